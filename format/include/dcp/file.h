@@ -1,0 +1,102 @@
+// The seam through which dcp reaches the filesystem. Every failure is an Error that names the file.
+//
+// Thread safety: the const methods, which include reads and writes at an offset, may run concurrently.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace dcp {
+
+struct FileStatus {
+  std::uint64_t size_bytes = 0;
+  std::int64_t modified_ns = 0;
+  std::uint64_t inode = 0;
+  bool is_regular = false;
+  bool is_directory = false;
+
+  bool operator==(const FileStatus&) const = default;
+};
+
+// An open descriptor.
+class File {
+ public:
+  static File open(const std::string& path);
+  // Makes a new file for reading and writing, with the permissions that the umask allows.
+  static File create(const std::string& path);
+
+  File() = default;
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  const std::string& path() const { return path_; }
+  int descriptor() const { return descriptor_; }
+  FileStatus status() const;
+
+  // Reads from the current position, so pipes work too. Returns less than asked only at the end.
+  std::size_t read(std::span<std::byte> out);
+  // Fills `out`; a file that ends too early is an error.
+  void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const;
+  void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const;
+  // Asks the system to start storing a range without waiting, so that a later sync() has less to do.
+  void start_writeback(std::uint64_t offset_bytes, std::uint64_t size_bytes) const;
+  void sync() const;
+
+ private:
+  File(std::string path, int flags);
+
+  std::string path_;
+  int descriptor_ = -1;
+};
+
+// A whole file mapped read-only. It holds no descriptor, and copies share the mapping.
+class MappedFile {
+ public:
+  MappedFile() = default;
+  explicit MappedFile(const File& file);
+
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+ private:
+  std::shared_ptr<const void> region_;
+  std::span<const std::byte> bytes_;
+};
+
+// A file that appears under its name whole or not at all. Unless it is published, it is removed.
+class PendingFile {
+ public:
+  // The temporary file goes in `staging_directory`, or else beside `path`.
+  explicit PendingFile(std::string path, const std::string& staging_directory = {});
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  const File& file() const { return file_; }
+  // Syncs the contents and renames. Call sync_directory() where the order of renames must survive a crash.
+  void publish();
+
+ private:
+  std::string path_;
+  File file_;
+  bool published_ = false;
+};
+
+// Nothing if the path does not exist.
+std::optional<FileStatus> file_status(const std::string& path);
+std::string read_file(const std::string& path);
+void write_file_atomically(const std::string& path, std::string_view contents);
+void rename_file(const std::string& from, const std::string& to);
+// Returns whether there was a file to remove.
+bool remove_file(const std::string& path);
+void create_directories(const std::string& path);
+void sync_directory(const std::string& path);
+// The folder that holds `path`: "." for a bare name.
+std::string directory_of(const std::string& path);
+
+}  // namespace dcp

@@ -1,0 +1,40 @@
+// The reader of Megatron's MMapIndexedDataset: PREFIX.idx and PREFIX.bin (see docs/formats.md).
+//
+// Opening takes constant time: it checks the header and both file sizes. Each read checks its own range.
+// A dataset is an immutable value that may be copied, shared between threads and used after a fork.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dcp/dataset_index.h"
+#include "dcp/file.h"
+
+namespace dcp {
+
+enum class Access { kMapped, kPread };
+
+class IndexedDataset {
+ public:
+  explicit IndexedDataset(const std::string& prefix, Access access = Access::kMapped);
+  explicit IndexedDataset(DatasetIndex index, Access access = Access::kMapped);
+
+  const DatasetIndex& index() const { return index_; }
+
+  // Copies stored tokens of one sequence, from token `first` on, until `out` is full.
+  void read(std::uint64_t sequence, std::uint64_t first, std::span<std::byte> out) const;
+  // A whole sequence, or all the sequences of a document, converted to 64-bit integers.
+  std::vector<std::int64_t> sequence(std::uint64_t sequence) const;
+  std::vector<std::int64_t> document(std::uint64_t document) const;
+
+ private:
+  DatasetIndex index_;
+  MappedFile mapped_;
+  std::shared_ptr<const File> unmapped_;
+};
+
+}  // namespace dcp

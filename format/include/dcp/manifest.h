@@ -1,0 +1,67 @@
+// What dcp records about a dataset, in PREFIX.dcp/manifest.json (see docs/formats.md).
+// Datasets that other tools wrote have none, and everything works without it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dcp/checksum.h"
+#include "dcp/dtype.h"
+#include "dcp/tokenizer_info.h"
+
+namespace dcp {
+
+struct InputRecord {
+  std::string path;
+  std::uint64_t size_bytes = 0;
+  std::int64_t modified_ns = 0;
+
+  bool operator==(const InputRecord&) const = default;
+};
+
+// How a dataset was made. The writer's caller supplies it.
+struct Provenance {
+  std::optional<TokenizerInfo> tokenizer;
+  bool bos_written = false;
+  bool eod_written = false;  // Whether every non-empty document ends with `tokenizer->eod_id`.
+  std::string json_key;
+  std::vector<InputRecord> inputs;
+
+  bool operator==(const Provenance&) const = default;
+};
+
+struct DatasetCounts {
+  std::uint64_t documents = 0;
+  std::uint64_t empty_documents = 0;  // Those without a sequence.
+  std::uint64_t sequences = 0;
+  std::uint64_t tokens = 0;
+
+  bool operator==(const DatasetCounts&) const = default;
+};
+
+struct Manifest {
+  DType dtype = DType::kUInt16;
+  DatasetCounts counts;
+  Checksum bin;
+  Checksum idx;
+  Provenance provenance;
+
+  // Another tool may replace the pair and leave the manifest behind. Ignore one that fails this check.
+  bool describes(std::uint64_t idx_bytes, std::uint64_t bin_bytes) const {
+    return idx.size_bytes == idx_bytes && bin.size_bytes == bin_bytes;
+  }
+  bool operator==(const Manifest&) const = default;
+};
+
+// PREFIX.dcp, the folder for everything that dcp adds. A stray file beside the pair would break Megatron's
+// merge tool.
+std::string sidecar_directory(const std::string& prefix);
+std::string manifest_path(const std::string& prefix);
+
+// Nothing if the dataset has no manifest. A damaged one, or one from a later release, is an Error.
+std::optional<Manifest> read_manifest(const std::string& prefix);
+std::string to_json(const Manifest& manifest);
+
+}  // namespace dcp

@@ -1,0 +1,26 @@
+#include "dcp/checksum.h"
+
+#include <fmt/core.h>
+#include <isa-l/crc.h>
+#include <xxhash.h>
+#include <zlib.h>
+
+namespace dcp {
+
+void Checksum::append(std::span<const std::byte> bytes) {
+  if (bytes.empty()) return;
+  crc32 = crc32_gzip_refl(crc32, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  size_bytes += bytes.size();
+}
+
+void Checksum::append(const Checksum& next) {
+  crc32 = static_cast<std::uint32_t>(crc32_combine(crc32, next.crc32, static_cast<z_off_t>(next.size_bytes)));
+  size_bytes += next.size_bytes;
+}
+
+std::string fingerprint(std::span<const std::byte> bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+}  // namespace dcp

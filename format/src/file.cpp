@@ -1,0 +1,156 @@
+#include "dcp/file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "dcp/error.h"
+
+namespace dcp {
+namespace {
+
+[[noreturn]] void fail(const std::string& path, std::string_view action, int code = errno) {
+  throw Error(fmt::format("{}: cannot {}: {}", path, action, std::generic_category().message(code)));
+}
+
+FileStatus to_status(const struct stat& info) {
+  return {.size_bytes = static_cast<std::uint64_t>(info.st_size),
+          .modified_ns = info.st_mtim.tv_sec * 1'000'000'000LL + info.st_mtim.tv_nsec,
+          .inode = info.st_ino,
+          .is_regular = S_ISREG(info.st_mode),
+          .is_directory = S_ISDIR(info.st_mode)};
+}
+
+// Repeats `transfer(done)` over interruptions and short counts. Stops early only where it returns 0.
+template <typename Transfer>
+std::size_t transfer_all(const std::string& path, std::string_view action, std::size_t size,
+                         Transfer transfer) {
+  std::size_t done = 0;
+  while (done < size) {
+    const ssize_t count = transfer(done);
+    if (count == 0) break;
+    if (count > 0) {
+      done += static_cast<std::size_t>(count);
+    } else if (errno != EINTR) {
+      fail(path, action);
+    }
+  }
+  return done;
+}
+
+}  // namespace
+
+File::File(std::string path, int flags) : path_(std::move(path)) {
+  descriptor_ = static_cast<int>(TEMP_FAILURE_RETRY(::open(path_.c_str(), flags | O_CLOEXEC, 0666)));
+  if (descriptor_ < 0) fail(path_, (flags & O_CREAT) != 0 ? "create" : "open");
+}
+
+File File::open(const std::string& path) { return {path, O_RDONLY}; }
+
+File File::create(const std::string& path) { return {path, O_RDWR | O_CREAT | O_EXCL}; }
+
+File::File(File&& other) noexcept
+    : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(path_, other.path_);
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+FileStatus File::status() const {
+  struct stat info{};
+  if (::fstat(descriptor_, &info) != 0) fail(path_, "examine");
+  return to_status(info);
+}
+
+std::size_t File::read(std::span<std::byte> out) {
+  return transfer_all(path_, "read", out.size(), [&](std::size_t done) {
+    return ::read(descriptor_, out.data() + done, out.size() - done);
+  });
+}
+
+void File::read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const {
+  const std::size_t count = transfer_all(path_, "read", out.size(), [&](std::size_t done) {
+    return ::pread(descriptor_, out.data() + done, out.size() - done,
+                   static_cast<off_t>(offset_bytes + done));
+  });
+  if (count < out.size()) {
+    throw Error(fmt::format("{}: the file ends before byte {}; was it cut or rewritten while in use?", path_,
+                            offset_bytes + out.size()));
+  }
+}
+
+void File::write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const {
+  const std::size_t count = transfer_all(path_, "write", bytes.size(), [&](std::size_t done) {
+    return ::pwrite(descriptor_, bytes.data() + done, bytes.size() - done,
+                    static_cast<off_t>(offset_bytes + done));
+  });
+  if (count < bytes.size()) fail(path_, "write", ENOSPC);
+}
+
+void File::start_writeback(std::uint64_t offset_bytes, std::uint64_t size_bytes) const {
+  // Only a hint: sync() reports any failure.
+  ::sync_file_range(descriptor_, static_cast<off_t>(offset_bytes), static_cast<off_t>(size_bytes),
+                    SYNC_FILE_RANGE_WRITE);
+}
+
+void File::sync() const {
+  // EINVAL: this filesystem has no way to sync this kind of file, as some have none for folders.
+  if (TEMP_FAILURE_RETRY(::fsync(descriptor_)) != 0 && errno != EINVAL) fail(path_, "sync");
+}
+
+std::optional<FileStatus> file_status(const std::string& path) {
+  struct stat info{};
+  if (::stat(path.c_str(), &info) == 0) return to_status(info);
+  if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+  fail(path, "examine");
+}
+
+std::string read_file(const std::string& path) {
+  File file = File::open(path);
+  // A pipe reports no size. The spare byte shows the end of a regular file without growing the string.
+  std::string contents(file.status().size_bytes + 1, '\0');
+  std::size_t size = 0;
+  while ((size += file.read(std::as_writable_bytes(std::span(contents)).subspan(size))) == contents.size()) {
+    contents.resize(2 * size);
+  }
+  contents.resize(size);
+  return contents;
+}
+
+void rename_file(const std::string& from, const std::string& to) {
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail(to, "be replaced by " + from);
+}
+
+bool remove_file(const std::string& path) {
+  if (::unlink(path.c_str()) == 0) return true;
+  if (errno != ENOENT) fail(path, "remove");
+  return false;
+}
+
+void create_directories(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) fail(path, "create the folder", error.value());
+}
+
+void sync_directory(const std::string& path) { File::open(path).sync(); }
+
+std::string directory_of(const std::string& path) {
+  const std::string parent = std::filesystem::path(path).parent_path();
+  return parent.empty() ? "." : parent;
+}
+
+}  // namespace dcp

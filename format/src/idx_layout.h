@@ -1,0 +1,29 @@
+// Where things are in an .idx file, for its reader and its writer.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+
+namespace dcp::idx {
+
+static_assert(std::endian::native == std::endian::little, "Megatron's files are little-endian");
+
+inline constexpr std::array<char, 9> kMagic = {'M', 'M', 'I', 'D', 'I', 'D', 'X', 0, 0};
+inline constexpr std::uint64_t kVersion = 1;
+
+struct [[gnu::packed]] Header {
+  std::array<char, 9> magic = kMagic;
+  std::uint64_t version = kVersion;
+  std::uint8_t dtype = 0;
+  std::uint64_t sequences = 0;
+  std::uint64_t bounds = 0;  // Documents + 1.
+
+  std::uint64_t offsets_at() const { return sizeof(Header) + sequences * sizeof(std::int32_t); }
+  std::uint64_t bounds_at() const { return offsets_at() + sequences * sizeof(std::int64_t); }
+  // Also the size of a file without modes.
+  std::uint64_t modes_at() const { return bounds_at() + bounds * sizeof(std::int64_t); }
+};
+static_assert(sizeof(Header) == 34);
+
+}  // namespace dcp::idx

@@ -1,0 +1,75 @@
+#include "dcp/manifest.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "dcp/error.h"
+#include "dcp/file.h"
+
+template <typename T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& out, const std::optional<T>& value) { out = value ? json(*value) : json(); }
+  static void from_json(const json& in, std::optional<T>& value) {
+    value = in.is_null() ? std::nullopt : std::optional<T>(in.get<T>());
+  }
+};
+
+namespace dcp {
+
+// The member names are the stored keys: renaming one needs a new version and a migration.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerOptions, type, model, vocab_file, merge_file, vocab_size,
+                                   special_tokens, hf_use_fast, hf_include_special_tokens, trust_remote_code,
+                                   sentencepiece_ignore_extra_whitespaces, sentencepiece_legacy,
+                                   tiktoken_pattern, tiktoken_num_special_tokens, null_eod_id, null_pad_id,
+                                   eod_token)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerInfo, options, hash, vocab_size, bos_id, eos_id, eod_id, pad_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputRecord, path, size_bytes, modified_ns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Provenance, tokenizer, bos_written, eod_written, json_key, inputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetCounts, documents, empty_documents, sequences, tokens)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksum, size_bytes, crc32)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, counts, bin, idx, provenance)
+
+namespace {
+
+constexpr int kManifestVersion = 1;
+
+[[noreturn]] void fail_damaged(const std::string& path, std::string_view cause) {
+  throw Error(fmt::format("{}: the manifest is damaged ({}). Restore it, or delete it to go on without one",
+                          path, cause));
+}
+
+}  // namespace
+
+std::string sidecar_directory(const std::string& prefix) { return prefix + ".dcp"; }
+
+std::string manifest_path(const std::string& prefix) { return sidecar_directory(prefix) + "/manifest.json"; }
+
+std::optional<Manifest> read_manifest(const std::string& prefix) {
+  const std::string path = manifest_path(prefix);
+  if (!file_status(path)) return std::nullopt;
+  try {
+    const auto json = nlohmann::json::parse(read_file(path));
+    if (const int version = json.at("version"); version != kManifestVersion) {
+      throw Error(fmt::format("{}: the manifest has version {}, and this dcp reads version {}. Upgrade dcp",
+                              path, version, kManifestVersion));
+    }
+    auto manifest = json.get<Manifest>();
+    const std::optional<DType> dtype = dtype_named(json.at("dtype").get<std::string>());
+    if (!dtype) fail_damaged(path, "unknown dtype");
+    manifest.dtype = *dtype;
+    return manifest;
+  } catch (const nlohmann::json::exception& error) {
+    fail_damaged(path, error.what());
+  }
+}
+
+std::string to_json(const Manifest& manifest) {
+  nlohmann::json json = manifest;
+  json["version"] = kManifestVersion;
+  json["dtype"] = name_of(manifest.dtype);
+  // File names need not be UTF-8.
+  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace dcp

@@ -1,0 +1,63 @@
+# Shared by the scripts in this folder: installing packages, building, and Python environments.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${DCP_BUILD_DIR:-$root/build}
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/dcp
+
+# install_packages NAME...: installs the Debian packages that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "Not Debian or Ubuntu: assuming that the equivalents of these are installed: $*" >&2
+    return
+  fi
+  local missing=() sudo=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    "${missing[@]}" >/dev/null
+}
+
+# install_listed FILE: the same for a list in scripts/packages.
+install_listed() {
+  # shellcheck disable=SC2046
+  install_packages $(sed 's/#.*//' "$root/scripts/packages/$1")
+}
+
+# configure DIRECTORY [CMAKE OPTION...]
+configure() {
+  install_listed build.txt
+  cmake -S "$root" -B "$1" -G Ninja --log-level=WARNING ${CI:+-DDCP_WERROR=ON} "${@:2}"
+}
+
+# build_targets [TARGET...]: all of them by default.
+build_targets() {
+  configure "$build"
+  cmake --build "$build" --parallel "$(nproc)" ${1:+--target "$@"}
+}
+
+# python_environment NAME [VERSION]: makes $cache/NAME from scripts/packages/NAME.pip, outside the checkout.
+# uv finds a Python of that version on this machine, or else downloads one.
+python_environment() {
+  local environment=$cache/$1 requirements=$root/scripts/packages/$1.pip search=$PATH
+  cmp -s "$requirements" "$environment/requirements.txt" && return
+  if [[ ! -x $cache/uv/bin/uv ]]; then
+    install_packages python3-venv ca-certificates
+    python3 -m venv "$cache/uv"
+    "$cache/uv/bin/pip" install -q uv
+  fi
+  for inactive in "${PYENV_ROOT:-$HOME/.pyenv}"/versions/*/bin; do search+=:$inactive; done
+  echo "Installing the Python packages of $1.pip in $environment" >&2
+  [[ -x $environment/bin/python ]] ||
+    PATH=$search "$cache/uv/bin/uv" venv -q --clear --python "${2:->=3.10}" "$environment"
+  "$cache/uv/bin/uv" pip install -q --python "$environment" -r "$requirements"
+  cp "$requirements" "$environment/requirements.txt"
+}
+
+# megatron-core 0.19 needs Python 3.12.
+peer_environment() { python_environment peers 3.12; }
