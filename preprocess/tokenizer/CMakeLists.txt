@@ -1,0 +1,3 @@
+target_sources(dcp_preprocess PRIVATE
+  builtin_tokenizers.cpp
+  tokenizer.cpp)

@@ -1,0 +1,63 @@
+#include "tools/common/command.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "dcp/error.h"
+
+namespace dcp::tools {
+namespace {
+
+CLI::Option* add_hidden(CLI::App& app, const std::string& name, const std::function<void()>& on_use) {
+  const auto callback = [on_use](const CLI::results_t&) {
+    on_use();
+    return true;
+  };
+  return app.add_option(name, callback)->expected(0, -1)->allow_extra_args()->take_all()->group("");
+}
+
+}  // namespace
+
+Command::Command(const std::string& name, const std::string& description)
+    : app_(std::make_unique<CLI::App>(description, name)) {
+  app_->set_version_flag("--version", DCP_VERSION);
+  app_->get_formatter()->column_width(44);
+  // As in Python's argparse, a repeated flag's last value counts.
+  app_->option_defaults()->take_last();
+}
+
+void Command::ignore_flag(const std::string& name) {
+  add_hidden(*app_, name, [] {});
+}
+
+void Command::refuse_flag(const std::string& name, const std::string& reason) {
+  add_hidden(*app_, name, [=] { throw UsageError(fmt::format("{} is not supported: {}", name, reason)); });
+}
+
+int Command::run(int argc, char** argv, const std::function<void()>& body) {
+  const auto report = [&](std::string_view message, int status) {
+    std::fputs(fmt::format("{}: error: {}\n", app_->get_name(), message).c_str(), stderr);
+    return status;
+  };
+  try {
+    app_->parse(argc, argv);
+    body();
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+      return report("cannot write standard output", 1);
+    return 0;
+  } catch (const CLI::Success& help_or_version) {
+    return app_->exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    return report(fmt::format("{} (see --help)", error.what()), 2);
+  } catch (const UsageError& error) {
+    return report(error.what(), 2);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", 1);
+  } catch (const std::exception& error) {
+    return report(error.what(), 1);
+  }
+}
+
+}  // namespace dcp::tools

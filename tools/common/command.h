@@ -1,0 +1,29 @@
+// What every command does alike: parsing, reporting errors and choosing the exit status.
+#pragma once
+
+#include <CLI/App.hpp>
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace dcp::tools {
+
+class Command {
+ public:
+  Command(const std::string& name, const std::string& description);
+
+  CLI::App& flags() { return *app_; }
+  // Declares a Megatron flag that only tunes Python: it is accepted and has no effect.
+  void ignore_flag(const std::string& name);
+  // Declares a Megatron flag that changes the data and that dcp lacks: giving it is an error.
+  void refuse_flag(const std::string& name, const std::string& reason);
+
+  // Parses, then calls `body`. Returns 0 if done, 1 if the data or the system failed, and 2 if the command
+  // line is wrong.
+  int run(int argc, char** argv, const std::function<void()>& body);
+
+ private:
+  std::unique_ptr<CLI::App> app_;
+};
+
+}  // namespace dcp::tools

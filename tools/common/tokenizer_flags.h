@@ -1,0 +1,11 @@
+#pragma once
+
+#include "dcp/tokenizer_info.h"
+#include "tools/common/command.h"
+
+namespace dcp::tools {
+
+// Declares Megatron's tokenizer flags. `options` must outlive the parsing.
+void add_tokenizer_flags(Command& command, TokenizerOptions& options);
+
+}  // namespace dcp::tools
