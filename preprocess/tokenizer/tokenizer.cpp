@@ -2,20 +2,82 @@
 
 #include <fmt/core.h>
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include "dcp/error.h"
+#include "dcp/file.h"
 #include "preprocess/tokenizer/builtin_tokenizers.h"
+#include "preprocess/tokenizer/files/hub.h"
+#include "preprocess/tokenizer/files/huggingface.h"
+#include "preprocess/tokenizer/files/sentencepiece.h"
+#include "preprocess/tokenizer/files/tiktoken.h"
 
 namespace dcp {
+namespace {
+
+std::string type_of_files(const TokenizerOptions& options) {
+  if (!options.vocab_file.empty() || !options.merge_file.empty()) return "GPT2BPETokenizer";
+  if (options.model.empty()) throw UsageError("no tokenizer is named: give --tokenizer-model");
+  const std::optional<FileStatus> status = file_status(options.model);
+  // SentencePiece models go by many names, such as tokenizer.model.v3.
+  const bool is_other_file = status && !status->is_directory && !boost::iends_with(options.model, ".json");
+  return is_other_file ? "SentencePieceTokenizer" : "HuggingFaceTokenizer";
+}
+
+std::unique_ptr<Tokenizer> load_path_or_hub_name(const std::string& model, const TokenizerOptions& options) {
+  return load_huggingface(is_hub_name(model) && !file_status(model) ? hub_folder(model) : model, options);
+}
+
+std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
+  const std::string& type = options.type;
+  const bool has_pair = !options.vocab_file.empty() || !options.merge_file.empty();
+  // Megatron ignores flags that do not go with the type, which would hide a wrong tokenizer.
+  const auto check_files = [&](bool takes_model, bool takes_pair) {
+    if (takes_model && options.model.empty()) throw UsageError(type + " needs --tokenizer-model");
+    if (!takes_model && !options.model.empty()) {
+      throw UsageError(fmt::format("{} does not read --tokenizer-model: name one tokenizer", type));
+    }
+    if (has_pair && !takes_pair) {
+      throw UsageError(
+          fmt::format("{} does not read --vocab-file or --merge-file: name one tokenizer", type));
+    }
+  };
+  if (type == "ByteTokenizer" || type == "NullTokenizer") {
+    check_files(false, false);
+    return type == "ByteTokenizer" ? make_byte_tokenizer(options) : make_null_tokenizer(options);
+  }
+  if (type == "GPT2BPETokenizer") {
+    check_files(false, true);
+    if (!has_pair) return load_huggingface(hub_folder("gpt2"), options);
+    if (options.vocab_file.empty() || options.merge_file.empty())
+      throw UsageError("--vocab-file and --merge-file go together");
+    return load_vocab_and_merges(options);
+  }
+  if (type == "HuggingFaceTokenizer") {
+    check_files(true, false);
+    return load_path_or_hub_name(options.model, options);
+  }
+  if (type == "SentencePieceTokenizer" || type == "GPTSentencePieceTokenizer" || type == "Llama2Tokenizer") {
+    check_files(true, false);
+    return load_sentencepiece(options);
+  }
+  if (type == "TikTokenizer") {
+    check_files(true, false);
+    return load_tiktoken(options);
+  }
+  throw UsageError(
+      fmt::format("--tokenizer-type {} is not supported. The types are HuggingFaceTokenizer, "
+                  "GPT2BPETokenizer, SentencePieceTokenizer, GPTSentencePieceTokenizer, Llama2Tokenizer, "
+                  "TikTokenizer, NullTokenizer and ByteTokenizer",
+                  type));
+}
+
+}  // namespace
 
 std::unique_ptr<Tokenizer> Tokenizer::load(const TokenizerOptions& options) {
-  std::unique_ptr<Tokenizer> tokenizer;
-  if (options.type == "ByteTokenizer") {
-    tokenizer = make_byte_tokenizer(options);
-  } else if (options.type == "NullTokenizer") {
-    tokenizer = make_null_tokenizer(options);
-  } else {
-    throw UsageError(fmt::format("--tokenizer-type {} is not supported", options.type));
-  }
+  TokenizerOptions typed = options;
+  if (typed.type.empty()) typed.type = type_of_files(options);
+  std::unique_ptr<Tokenizer> tokenizer = load_by_type(typed);
   TokenizerInfo& info = tokenizer->info_;
   info.eod_id = options.eod_token.empty() ? info.eos_id : tokenizer->find_token(options.eod_token);
   if (!info.eod_id && !options.eod_token.empty()) {

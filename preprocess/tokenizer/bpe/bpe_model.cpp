@@ -1,0 +1,177 @@
+#include "preprocess/tokenizer/bpe/bpe_model.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "dcp/checksum.h"
+#include "dcp/error.h"
+#include "preprocess/tokenizer/bpe/byte_alphabet.h"
+#include "preprocess/tokenizer/split/pattern.h"
+#include "preprocess/tokenizer/unicode/utf8.h"
+
+namespace dcp {
+
+std::vector<Merge> merges_from_ranks(const Vocabulary& vocabulary, const std::vector<std::int32_t>& ranks) {
+  const auto ranked = [&](std::string_view part) {
+    const std::int32_t id = vocabulary.find(part);
+    return id != kNoToken && ranks[id] != kNoRank ? id : kNoToken;
+  };
+  std::vector<Merge> merges;
+  for (std::int32_t id = 0; id < vocabulary.id_limit(); ++id) {
+    const std::string_view token = ranks[id] == kNoRank ? "" : vocabulary.token(id);
+    for (std::size_t cut = 1; cut < token.size(); ++cut) {
+      if (utf8::is_continuation(token[cut])) continue;
+      const std::int32_t left = ranked(token.substr(0, cut));
+      const std::int32_t right = left == kNoToken ? kNoToken : ranked(token.substr(cut));
+      if (right != kNoToken) merges.push_back({left, right, ranks[id], id});
+    }
+  }
+  return merges;
+}
+
+int fallback_byte(std::string_view token) {
+  if (token.size() != 6 || !token.starts_with("<0x") || token[5] != '>') return -1;
+  std::uint8_t byte = 0;
+  return std::from_chars(&token[3], &token[5], byte, 16).ptr == &token[5] ? byte : -1;
+}
+
+BpeModel::BpeModel(BpeSpec spec) : spec_(std::move(spec)), cuts_(1 << 16) {
+  if (spec_.merges.size() >= kNoRank)
+    throw Error(fmt::format("more than {} merges are not supported", kNoRank));
+  table_ = MergeTable(spec_.merges);
+  fingerprint_ = fmt::format("{} {} {} {} {} {} {} {}", spec_.vocabulary.fingerprint(),
+                             dcp::fingerprint(std::as_bytes(std::span(spec_.merges))), spec_.byte_level,
+                             spec_.space_is_marker, spec_.byte_fallback, spec_.ignore_merges,
+                             spec_.fuse_unknown, spec_.unknown_id);
+  if (spec_.byte_level) {
+    index_bytes();
+  } else {
+    index_chars();
+  }
+  spec_.merges = std::vector<Merge>();
+}
+
+void BpeModel::index_bytes() {
+  for (int byte = 0; byte < 256; ++byte) {
+    std::string token;
+    byte_alphabet::spell(std::string(1, static_cast<char>(byte)), token);
+    byte_ids_[byte] = vocabulary().find(token);
+    if (byte_ids_[byte] == kNoToken && spec_.byte_fallback) {
+      throw Error("byte_fallback in a byte-level vocabulary that lacks some bytes is not supported");
+    }
+  }
+}
+
+void BpeModel::index_chars() {
+  char_ids_.assign(0x80, kNoToken);
+  for (std::int32_t id = 0; id < vocabulary().id_limit(); ++id) {
+    const std::string_view token = vocabulary().token(id);
+    if (!utf8::is_one_char(token)) continue;
+    const char32_t code = utf8::decode(token.data()).code;
+    if (code >= char_ids_.size()) char_ids_.resize(code + 1, kNoToken);
+    char_ids_[code] = id;
+  }
+  if (spec_.space_is_marker) char_ids_[' '] = vocabulary().find(kSpaceMarker);
+
+  bool spells_everything = true;
+  for (int byte = 0; byte < 256; ++byte) {
+    byte_ids_[byte] = spec_.byte_fallback ? vocabulary().find(fmt::format("<0x{:02X}>", byte)) : kNoToken;
+    const bool needed =
+        byte < 0x80 ? char_ids_[byte] == kNoToken : byte != 0xC0 && byte != 0xC1 && byte < 0xF5;
+    if (needed && byte_ids_[byte] == kNoToken) spells_everything = false;
+  }
+  if (!spells_everything && std::ranges::max(byte_ids_) != kNoToken) {
+    throw Error("byte_fallback with only some of the tokens <0x00> to <0xFF> is not supported");
+  }
+  spec_.byte_fallback = spells_everything;
+  find_cuts(spells_everything);
+}
+
+void BpeModel::find_cuts(bool spells_everything) {
+  // Dropping a character lets its neighbours merge.
+  if (spec_.ignore_merges || (!spells_everything && spec_.unknown_id == kNoToken)) return;
+  std::vector<std::uint8_t> cuts(cuts_.size());
+  for (int after = 0; after < 256; ++after) {
+    // Unknown characters fuse, so the cut must be before one that is sure to be known.
+    const bool starts_symbol = spells_everything ? !utf8::is_continuation(static_cast<char>(after))
+                                                 : after < 0x80 && char_ids_[after] != kNoToken;
+    std::fill_n(&cuts[after << 8], 256, starts_symbol);
+  }
+  for (const Merge& merge : spec_.merges) {
+    const std::string_view left = vocabulary().token(merge.left);
+    const std::string_view right = vocabulary().token(merge.right);
+    // The spelling of these does not show what text they cover.
+    if (left.empty() || right.empty() || merge.left == spec_.unknown_id || merge.right == spec_.unknown_id ||
+        fallback_byte(left) >= 0 || fallback_byte(right) >= 0) {
+      return;
+    }
+    for (const char before : {left.back(), left.ends_with(kSpaceMarker) ? ' ' : left.back()}) {
+      for (const char after : {right[0], right.starts_with(kSpaceMarker) ? ' ' : right[0]}) {
+        cuts[pair_index(before, after)] = 0;
+      }
+    }
+  }
+  cuts_ = std::move(cuts);
+}
+
+std::size_t BpeModel::split_at_cuts(std::string_view text, std::uint32_t* ends) const {
+  const std::uint8_t* const cuts = cuts_.data();
+  const auto limit = static_cast<std::uint32_t>(std::min(text.size(), kSplitBytes));
+  std::uint32_t* out = ends;
+  std::uint32_t at = 1;
+#pragma GCC unroll 8
+  for (; at < limit; ++at) {
+    *out = at;
+    out += cuts[pair_index(text[at - 1], text[at])];
+  }
+  while (at < text.size() && !can_cut(text[at - 1], text[at])) ++at;
+  *out++ = at;
+  return out - ends;
+}
+
+std::int32_t* BpeModel::add_unknown(std::int32_t* out, bool after_unknown) const {
+  if (spec_.unknown_is_error)
+    throw Error("the tokenizer has no token for a character of this text, and lacks its unk_token");
+  if (spec_.unknown_id != kNoToken && !(after_unknown && spec_.fuse_unknown)) *out++ = spec_.unknown_id;
+  return out;
+}
+
+std::int32_t* BpeModel::to_symbols(std::string_view word, std::int32_t* out) const {
+  bool after_unknown = false;
+  const auto add = [&](std::int32_t id) {
+    if (id != kNoToken) [[likely]] {
+      *out++ = id;
+    } else {
+      out = add_unknown(out, after_unknown);
+    }
+    after_unknown = id == kNoToken;
+  };
+  const auto add_bytes = [&](std::string_view bytes) {
+    for (const char byte : bytes) add(byte_ids_[static_cast<std::uint8_t>(byte)]);
+  };
+  if (spec_.byte_level) {
+    add_bytes(word);
+    return out;
+  }
+  utf8::for_each(word, [&](char32_t code, std::string_view bytes) {
+    const std::int32_t id = code < char_ids_.size() ? char_ids_[code] : kNoToken;
+    if (id == kNoToken && spec_.byte_fallback) {
+      add_bytes(bytes);
+    } else {
+      add(id);
+    }
+  });
+  return out;
+}
+
+std::int32_t BpeModel::whole_word_token(std::string_view word, std::string& scratch) const {
+  if (!spec_.ignore_merges || word.size() > vocabulary().longest_token_bytes()) return kNoToken;
+  if (!spec_.byte_level) return vocabulary().find(word);
+  scratch.clear();
+  byte_alphabet::spell(word, scratch);
+  return vocabulary().find(scratch);
+}
+
+}  // namespace dcp

@@ -1,0 +1,74 @@
+// A byte-pair encoding: how a word becomes symbols, and which symbols merge. Immutable.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "preprocess/tokenizer/bpe/merge_table.h"
+#include "preprocess/tokenizer/bpe/vocabulary.h"
+
+namespace dcp {
+
+// U+2581, which SentencePiece-style vocabularies have in place of the space.
+inline constexpr std::string_view kSpaceMarker = "\u2581";
+
+struct BpeSpec {
+  Vocabulary vocabulary;
+  std::vector<Merge> merges;
+  bool byte_level = false;  // Symbols are bytes, spelt in GPT-2's alphabet, and not characters.
+  // A space stands for kSpaceMarker, which spares rewriting the text. Needs that token, and no ignore_merges.
+  bool space_is_marker = false;
+  bool byte_fallback = false;  // A character without a token becomes tokens such as <0xE2>.
+  bool ignore_merges = false;  // A word that is a token is that token.
+  bool fuse_unknown = false;
+  std::int32_t unknown_id = kNoToken;  // Without one, a symbol that has no token is dropped,
+  bool unknown_is_error = false;       // unless the file names an unknown token that it does not have.
+};
+
+// For vocabularies that rank tokens and not pairs: every way to make a token from two others.
+// `ranks` is by id, with kNoRank for tokens that take no part.
+std::vector<Merge> merges_from_ranks(const Vocabulary& vocabulary, const std::vector<std::int32_t>& ranks);
+
+// The byte that a token such as <0x0A> stands for, or -1.
+int fallback_byte(std::string_view token);
+
+class BpeModel {
+ public:
+  explicit BpeModel(BpeSpec spec);
+
+  const Vocabulary& vocabulary() const { return spec_.vocabulary; }
+  const MergeTable& merges() const { return table_; }
+  const std::string& fingerprint() const { return fingerprint_; }
+
+  // Stores the symbols that merging starts from, at most one for each byte, and returns their end.
+  std::int32_t* to_symbols(std::string_view word, std::int32_t* out) const;
+  // The token that `word` is without merging, or kNoToken.
+  std::int32_t whole_word_token(std::string_view word, std::string& scratch) const;
+
+  // Whether a word may be cut between these two bytes, because no merge joins the characters that they end
+  // and start. This gives models that have no pre-tokenizer short words to cache.
+  bool can_cut(char before, char after) const { return cuts_[pair_index(before, after)] != 0; }
+  // Has split_words()'s contract, and cuts wherever can_cut() allows.
+  std::size_t split_at_cuts(std::string_view text, std::uint32_t* ends) const;
+
+ private:
+  static std::size_t pair_index(char before, char after) {
+    return static_cast<std::uint8_t>(before) | static_cast<std::uint8_t>(after) << 8;
+  }
+  void index_bytes();
+  void index_chars();
+  void find_cuts(bool spells_everything);
+  std::int32_t* add_unknown(std::int32_t* out, bool after_unknown) const;
+
+  BpeSpec spec_;
+  MergeTable table_;
+  std::string fingerprint_;
+  std::array<std::int32_t, 256> byte_ids_{};
+  std::vector<std::int32_t> char_ids_;
+  std::vector<std::uint8_t> cuts_;
+};
+
+}  // namespace dcp

@@ -1,0 +1,45 @@
+#include "preprocess/tokenizer/bpe/byte_alphabet.h"
+
+#include <array>
+#include <cstdint>
+
+#include "preprocess/tokenizer/unicode/utf8.h"
+
+namespace dcp::byte_alphabet {
+namespace {
+
+// Bytes that print in Latin-1 stand for themselves, and the rest take the code points from 256 on.
+constexpr auto kCodeOfByte = [] {
+  std::array<char16_t, 256> codes{};
+  char16_t spare = 256;
+  for (char16_t byte = 0; byte < 256; ++byte) {
+    const bool prints = (byte > 0x20 && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
+    codes[byte] = prints ? byte : spare++;
+  }
+  return codes;
+}();
+
+constexpr auto kByteOfCode = [] {
+  std::array<std::int16_t, 512> bytes{};
+  bytes.fill(-1);
+  for (std::int16_t byte = 0; byte < 256; ++byte) bytes[kCodeOfByte[byte]] = byte;
+  return bytes;
+}();
+
+}  // namespace
+
+void spell(std::string_view bytes, std::string& out) {
+  for (const char byte : bytes) utf8::append(out, kCodeOfByte[static_cast<std::uint8_t>(byte)]);
+}
+
+void read(std::string_view token, std::string& out) {
+  const std::size_t start = out.size();
+  bool spelt = true;
+  utf8::for_each(token, [&](char32_t code, std::string_view) {
+    spelt = spelt && code < kByteOfCode.size() && kByteOfCode[code] >= 0;
+    if (spelt) out += static_cast<char>(kByteOfCode[code]);
+  });
+  if (!spelt) out.replace(start, std::string::npos, token);
+}
+
+}  // namespace dcp::byte_alphabet

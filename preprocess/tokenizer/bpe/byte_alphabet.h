@@ -1,0 +1,13 @@
+// GPT-2's way to spell any bytes as printable text, one character for each byte.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace dcp::byte_alphabet {
+
+void spell(std::string_view bytes, std::string& out);
+// Appends the bytes that `token` spells or, if it has other characters, the token itself.
+void read(std::string_view token, std::string& out);
+
+}  // namespace dcp::byte_alphabet

@@ -1,0 +1,68 @@
+#include "preprocess/tokenizer/bpe/long_merger.h"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+namespace dcp {
+namespace {
+
+// The urgency of each symbol's merge with the next, under a binary tree of maxima.
+class Urgencies {
+ public:
+  explicit Urgencies(std::size_t size)
+      : values_(size + kGroup), leaves_(std::bit_ceil(size / kGroup + 1)), tree_(2 * leaves_) {}
+
+  void set(std::size_t place, std::int32_t urgency) {
+    values_[place] = urgency;
+    std::int32_t highest = 0;
+    for (std::size_t i = 0; i < kGroup; ++i)
+      highest = std::max(highest, values_[place / kGroup * kGroup + i]);
+    for (std::size_t node = leaves_ + place / kGroup; node > 0 && tree_[node] != highest; node /= 2) {
+      tree_[node] = highest;
+      highest = std::max(highest, tree_[node ^ 1]);
+    }
+  }
+
+  bool any() const { return tree_[1] > 0; }
+
+  std::size_t leftmost_highest() const {
+    std::size_t node = 1;
+    while (node < leaves_) node = 2 * node + (tree_[2 * node] == tree_[1] ? 0 : 1);
+    std::size_t place = (node - leaves_) * kGroup;
+    while (values_[place] != tree_[1]) ++place;
+    return place;
+  }
+
+ private:
+  static constexpr std::size_t kGroup = 16;
+  std::vector<std::int32_t> values_;
+  std::size_t leaves_;
+  std::vector<std::int32_t> tree_;
+};
+
+}  // namespace
+
+std::size_t merge_long_word(const MergeTable& table, std::span<std::int32_t> ids) {
+  // A merge leaves a gap of negative values. Both of its ends hold minus its length, to step over it.
+  const auto after = [&](std::size_t place) {
+    return ++place < ids.size() && ids[place] < 0 ? place - ids[place] : place;
+  };
+  const auto before = [&](std::size_t place) { return ids[--place] < 0 ? place + ids[place] : place; };
+
+  Urgencies urgencies(ids.size());
+  for (std::size_t i = 0; i + 1 < ids.size(); ++i) urgencies.set(i, table.find(ids[i], ids[i + 1]).urgency);
+  while (urgencies.any()) {
+    const std::size_t left = urgencies.leftmost_highest();
+    const std::size_t right = after(left);
+    const std::size_t next = after(right);
+    ids[left] = table.find(ids[left], ids[right]).result;
+    ids[left + 1] = ids[right] = ids[next - 1] = -static_cast<std::int32_t>(next - left - 1);
+    urgencies.set(right, 0);
+    urgencies.set(left, next < ids.size() ? table.find(ids[left], ids[next]).urgency : 0);
+    if (left > 0) urgencies.set(before(left), table.find(ids[before(left)], ids[left]).urgency);
+  }
+  return std::remove_if(ids.begin(), ids.end(), [](std::int32_t id) { return id < 0; }) - ids.begin();
+}
+
+}  // namespace dcp

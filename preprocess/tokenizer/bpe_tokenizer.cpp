@@ -1,0 +1,91 @@
+#include "preprocess/tokenizer/bpe_tokenizer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "dcp/checksum.h"
+#include "dcp/error.h"
+#include "preprocess/tokenizer/bpe/byte_alphabet.h"
+#include "preprocess/tokenizer/unicode/utf8.h"
+
+namespace dcp {
+namespace {
+
+std::int32_t find_in(const Vocabulary& added, const Vocabulary& vocabulary, std::string_view token) {
+  const std::int32_t id = added.find(token);
+  return id != kNoToken ? id : vocabulary.find(token);
+}
+
+class BpeTokenizer final : public Tokenizer {
+ public:
+  BpeTokenizer(BpeRecipe& recipe, const TokenizerOptions& options)
+      : chain_(recipe.chain.finish(recipe.spec)),
+        spelling_(recipe.chain.spelling()),
+        has_byte_tokens_(recipe.spec.byte_fallback),
+        model_(std::move(recipe.spec)),
+        added_(std::move(recipe.added)) {
+    info_.options = options;
+    info_.vocab_size = std::max(model_.vocabulary().id_limit(), added_.id_limit());
+    info_.bos_id = find_token(recipe.bos_token);
+    info_.eos_id = find_token(recipe.eos_token);
+    info_.pad_id = find_token(recipe.pad_token);
+    const std::string identity = recipe.chain.description() + model_.fingerprint();
+    info_.hash = fingerprint(std::as_bytes(std::span(identity)));
+    for (const auto* ids : {&recipe.prefix_ids, &recipe.suffix_ids}) {
+      if (std::ranges::any_of(*ids, [&](std::int32_t id) { return id < 0 || id >= info_.vocab_size; })) {
+        throw Error("the post-processor adds an id that is outside the vocabulary");
+      }
+    }
+    if (!info_.bos_id && recipe.prefix_ids.size() == 1) info_.bos_id = recipe.prefix_ids[0];
+    if (options.hf_include_special_tokens) {
+      prefix_ids_ = recipe.prefix_ids;
+      suffix_ids_ = recipe.suffix_ids;
+    }
+  }
+
+  std::unique_ptr<Encoder> make_encoder() const override { return chain_.make_encoder(model_); }
+  std::size_t next_cut(std::string_view text, std::size_t from) const override {
+    return chain_.next_cut(model_, text, from);
+  }
+
+ private:
+  std::optional<std::int32_t> find_token(std::string_view token) const override {
+    const std::int32_t id = token.empty() ? kNoToken : find_in(added_, model_.vocabulary(), token);
+    return id == kNoToken ? std::nullopt : std::optional(id);
+  }
+
+  std::string decode_checked(std::span<const std::int64_t> ids) const override {
+    std::string text;
+    for (const std::int64_t id : ids) {
+      const bool is_added = !added_.token(id).empty();
+      const std::string_view token = is_added ? added_.token(id) : model_.vocabulary().token(id);
+      if (spelling_.bytes && !is_added) {
+        byte_alphabet::read(token, text);
+      } else if (has_byte_tokens_ && fallback_byte(token) >= 0) {
+        text += static_cast<char>(fallback_byte(token));
+      } else {
+        utf8::for_each(token, [&](char32_t, std::string_view c) {
+          text += spelling_.marked_spaces && c == kSpaceMarker ? " " : c;
+        });
+      }
+    }
+    return spelling_.leading_marker && text.starts_with(' ') ? text.substr(1) : text;
+  }
+
+  Chain chain_;
+  Spelling spelling_;
+  bool has_byte_tokens_;
+  BpeModel model_;
+  Vocabulary added_;
+};
+
+}  // namespace
+
+std::int32_t BpeRecipe::find(std::string_view token) const { return find_in(added, spec.vocabulary, token); }
+
+std::unique_ptr<Tokenizer> make_bpe_tokenizer(BpeRecipe recipe, const TokenizerOptions& options) {
+  return std::make_unique<BpeTokenizer>(recipe, options);
+}
+
+}  // namespace dcp

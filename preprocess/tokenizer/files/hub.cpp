@@ -1,0 +1,140 @@
+#include "preprocess/tokenizer/files/hub.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <cstdlib>
+
+#include "dcp/error.h"
+#include "dcp/file.h"
+#include "preprocess/tokenizer/files/http.h"
+
+namespace dcp {
+namespace {
+
+// The first of these variables that is set.
+std::string setting(std::initializer_list<const char*> names, const std::string& fallback = {}) {
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != 0) return value;
+  }
+  return fallback;
+}
+
+bool is_on(std::initializer_list<const char*> names) {
+  const std::string value = setting(names);
+  return std::ranges::any_of(std::array{"1", "on", "yes", "true"},
+                             [&](const char* on) { return boost::iequals(value, on); });
+}
+
+std::string path_setting(std::initializer_list<const char*> names, const std::string& fallback) {
+  const std::string path = setting(names, fallback);
+  return path.starts_with("~/") ? setting({"HOME"}) + path.substr(1) : path;
+}
+
+std::string hub_home() {
+  return path_setting({"HF_HOME"}, setting({"XDG_CACHE_HOME"}, "~/.cache") + "/huggingface");
+}
+
+std::string read_if_present(const std::string& path) {
+  return file_status(path) ? boost::trim_copy(read_file(path)) : "";
+}
+
+std::string access_token() {
+  if (is_on({"HF_HUB_DISABLE_IMPLICIT_TOKEN"})) return "";
+  const std::string token = boost::trim_copy(setting({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}));
+  return token.empty() ? read_if_present(path_setting({"HF_TOKEN_PATH"}, hub_home() + "/token")) : token;
+}
+
+// It becomes part of a path, so nothing else may pass.
+bool is_commit(std::string_view text) {
+  return text.size() == 40 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+void store(const std::string& path, std::string_view contents) {
+  create_directories(directory_of(path));
+  write_file_atomically(path, contents);
+}
+
+// One model's folder in the cache, in the layout that huggingface_hub reads and writes.
+class CachedModel {
+ public:
+  explicit CachedModel(const std::string& name)
+      : name_(name),
+        root_(path_setting({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hub_home() + "/hub") + "/models--" +
+              boost::replace_all_copy(name, "/", "--")),
+        commit_(read_if_present(root_ + "/refs/main")) {}
+
+  std::string folder() const { return root_ + "/snapshots/" + commit_; }
+  bool has(const std::string& file) const { return is_commit(commit_) && file_status(folder() + "/" + file); }
+
+  void fetch(const std::string& file) {
+    if (has(file) || (is_commit(commit_) && file_status(absence_mark(file)))) return;
+    HttpResponse response = request(file);
+    const bool absent = response.status == 404 && is_commit(commit_);
+    if (response.status != 200 && !absent) {
+      throw Error(fmt::format("the hub answered {} for {}. Check the name; a gated model needs HF_TOKEN",
+                              response.status, file));
+    }
+    if (!is_commit(commit_)) {
+      commit_ = response.headers["x-repo-commit"];
+      if (!is_commit(commit_))
+        throw Error("the answer names no commit, so it is not from a hub. Check HF_ENDPOINT");
+      store(root_ + "/refs/main", commit_);
+    }
+    store(absent ? absence_mark(file) : folder() + "/" + file, absent ? "" : response.body);
+  }
+
+ private:
+  std::string absence_mark(const std::string& file) const {
+    return root_ + "/.no_exist/" + commit_ + "/" + file;
+  }
+
+  HttpResponse request(const std::string& file) const {
+    const std::string endpoint = boost::trim_right_copy_if(setting({"HF_ENDPOINT"}, "https://huggingface.co"),
+                                                           [](char c) { return c == '/'; });
+    return http_get({.url = fmt::format("{}/{}/resolve/{}/{}", endpoint, name_,
+                                        is_commit(commit_) ? commit_ : "main", file),
+                     .bearer_token = access_token(),
+                     .ca_file = setting({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}),
+                     .stall_seconds = std::max(
+                         1L, std::strtol(setting({"HF_HUB_DOWNLOAD_TIMEOUT"}, "10").c_str(), nullptr, 10))});
+  }
+
+  std::string name_;
+  std::string root_;
+  std::string commit_;
+};
+
+}  // namespace
+
+bool is_hub_name(std::string_view name) {
+  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./";
+  return !name.empty() && name.find_first_not_of(kAllowed) == std::string_view::npos &&
+         std::ranges::count(name, '/') <= 1 && name.find("..") == std::string_view::npos && name[0] != '.' &&
+         name[0] != '/' && name.back() != '/' && !boost::iends_with(name, ".json") &&
+         !boost::iends_with(name, ".model");
+}
+
+std::string hub_folder(const std::string& name) {
+  CachedModel model(name);
+  try {
+    if (model.has("tokenizer.json") && model.has("tokenizer_config.json")) return model.folder();
+    if (is_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})) {
+      if (model.has("tokenizer.json")) return model.folder();
+      throw Error("HF_HUB_OFFLINE forbids downloading it");
+    }
+    // In this order, a cache that has the last file has them all.
+    for (const char* file :
+         {"tokenizer.json", "special_tokens_map.json", "config.json", "tokenizer_config.json"})
+      model.fetch(file);
+    return model.folder();
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}: no such file, folder or cached hub model, and {}", name, error.what()));
+  }
+}
+
+}  // namespace dcp

@@ -1,0 +1,240 @@
+#include "preprocess/tokenizer/files/huggingface.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "dcp/file.h"
+#include "preprocess/tokenizer/files/huggingface_steps.h"
+
+namespace dcp {
+namespace {
+
+using Array = simdjson::dom::array;
+using Object = simdjson::dom::object;
+
+constexpr const char* kGpt2Special = "<|endoftext|>";
+
+Vocabulary read_vocabulary(Json tokens) {
+  const auto object = as<Object>(tokens, "vocab");
+  Vocabulary vocabulary(object.size());
+  for (const auto [token, id] : object) vocabulary.add(token, as<std::int64_t>(id, token));
+  return vocabulary;
+}
+
+class MergeReader {
+ public:
+  explicit MergeReader(BpeSpec& spec) : spec_(spec) {}
+
+  void add(std::string_view left, std::string_view right) {
+    joined_.assign(left).append(right);
+    const auto rank = static_cast<std::int32_t>(spec_.merges.size());
+    spec_.merges.push_back({id_of(left), id_of(right), rank, id_of(joined_)});
+  }
+
+  void add_line(std::string_view line) {
+    if (line.starts_with("#version")) return;
+    const std::size_t space = line.find(' ');
+    if (space == std::string_view::npos || line.rfind(' ') != space)
+      fail(fmt::format("{:?} is not two tokens and a space", line));
+    add(line.substr(0, space), line.substr(space + 1));
+  }
+
+  void add_json(Json merge) {
+    if (merge.is_string()) return add_line(as<std::string_view>(merge, "merges"));
+    const auto pair = as<Array>(merge, "merges");
+    if (pair.size() != 2) fail("it is not a pair of tokens");
+    add(as<std::string_view>(*pair.begin(), "merges"), as<std::string_view>(*++pair.begin(), "merges"));
+  }
+
+ private:
+  [[noreturn]] void fail(const std::string& cause) const {
+    throw Error(fmt::format("merge {}: {}", spec_.merges.size() + 1, cause));
+  }
+
+  std::int32_t id_of(std::string_view token) const {
+    const std::int32_t id = spec_.vocabulary.find(token);
+    if (id == kNoToken) fail(fmt::format("{:?} is not in the vocabulary", token));
+    return id;
+  }
+
+  BpeSpec& spec_;
+  std::string joined_;
+};
+
+BpeSpec read_model(Json model) {
+  // Old files name no type.
+  const std::string_view type = text_field(model, "type");
+  if (type.empty() ? !optional_field(model, "merges") : type != "BPE") {
+    throw Error(fmt::format(
+        "the model {} is not supported, only BPE. For a unigram model, give its SentencePiece file",
+        type.empty() ? "without merges" : type));
+  }
+  if (optional_field<double>(model, "dropout").value_or(0) != 0) throw Error("BPE dropout is not supported");
+  for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
+    if (!text_field(model, affix).empty()) throw Error(fmt::format("BPE with {} is not supported", affix));
+  }
+  BpeSpec spec;
+  spec.vocabulary = read_vocabulary(field(model, "vocab"));
+  spec.byte_fallback = flag_field(model, "byte_fallback");
+  spec.ignore_merges = flag_field(model, "ignore_merges");
+  spec.fuse_unknown = flag_field(model, "fuse_unk");
+  if (const std::string_view unknown = text_field(model, "unk_token"); !unknown.empty()) {
+    spec.unknown_id = spec.vocabulary.find(unknown);
+    spec.unknown_is_error = spec.unknown_id == kNoToken;
+  }
+  const auto merges = field<Array>(model, "merges");
+  spec.merges.reserve(merges.size());
+  MergeReader reader(spec);
+  for (const Json merge : merges) reader.add_json(merge);
+  return spec;
+}
+
+// Gives added tokens their ids as the reference does, which is by their order and not by the ids they list.
+class AddedTokenList {
+ public:
+  explicit AddedTokenList(BpeRecipe& recipe) : recipe_(recipe) {}
+
+  void add(AddedToken token, bool normalized) {
+    if (token.text.empty()) return;
+    token.id = recipe_.find(token.text);
+    if (token.id == kNoToken) token.id = std::max(recipe_.spec.vocabulary.count(), recipe_.added.id_limit());
+    if (recipe_.added.find(token.text) == kNoToken) recipe_.added.add(token.text, token.id);
+    by_id_[token.id] = {token, normalized};
+  }
+
+  void add_special(const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) {
+      if (!simdjson::validate_utf8(text)) throw UsageError("--tokenizer-special-tokens must be UTF-8");
+      if (recipe_.added.find(text) == kNoToken) add({text}, false);
+    }
+  }
+
+  // The tokens that are sought in normalized text are normalized themselves.
+  void add_step(bool normalized) const {
+    std::vector<AddedToken> tokens;
+    for (const auto& [id, entry] : by_id_) {
+      if (entry.second != normalized) continue;
+      tokens.push_back(entry.first);
+      if (normalized) tokens.back().text = recipe_.chain.rewritten(entry.first.text);
+    }
+    recipe_.chain.find_tokens(std::move(tokens));
+  }
+
+ private:
+  BpeRecipe& recipe_;
+  std::map<std::int32_t, std::pair<AddedToken, bool>> by_id_;
+};
+
+BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& options) {
+  const JsonFile file(path);
+  const Json root = file.root();
+  if (!optional_field(root, "model")) {
+    throw Error(root.is_array() ? "this looks like a tiktoken vocabulary. Add --tokenizer-type TikTokenizer"
+                                : "this is not a tokenizer.json, since it has no \"model\"");
+  }
+  BpeRecipe recipe;
+  recipe.spec = read_model(field(root, "model"));
+  AddedTokenList added(recipe);
+  if (const auto tokens = optional_field<Array>(root, "added_tokens")) {
+    for (const Json token : *tokens) {
+      added.add({.text = std::string(field<std::string_view>(token, "content")),
+                 .single_word = flag_field(token, "single_word"),
+                 .strip_left = flag_field(token, "lstrip"),
+                 .strip_right = flag_field(token, "rstrip")},
+                flag_field(token, "normalized"));
+    }
+  }
+  added.add_special(options.special_tokens);
+  added.add_step(false);
+  if (const auto normalizer = optional_field(root, "normalizer")) read_normalizer(*normalizer, recipe.chain);
+  added.add_step(true);
+  if (const auto splitter = optional_field(root, "pre_tokenizer"))
+    read_pre_tokenizer(*splitter, recipe.chain);
+  if (const auto processor = optional_field(root, "post_processor")) read_post_processor(*processor, recipe);
+  return recipe;
+}
+
+// Not simdjson, which refuses the huge model_max_length of most of these files.
+nlohmann::json read_settings(const std::string& path) {
+  if (!file_status(path)) return nlohmann::json::object();
+  auto settings = nlohmann::json::parse(read_text_file(path), nullptr, /*allow_exceptions=*/false);
+  if (!settings.is_object()) throw Error(path + ": not a valid JSON object. Download it again");
+  return settings;
+}
+
+// A setting is a string, or an object with the string in "content".
+std::string text_setting(const nlohmann::json& settings, const char* key) {
+  const auto found = settings.find(key);
+  if (found == settings.end()) return "";
+  return found->is_string()   ? found->get<std::string>()
+         : found->is_object() ? text_setting(*found, "content")
+                              : "";
+}
+
+void read_special_names(const std::string& folder, BpeRecipe& recipe) {
+  const nlohmann::json config = read_settings(folder + "/tokenizer_config.json");
+  const nlohmann::json older = read_settings(folder + "/special_tokens_map.json");
+  const auto token = [&](const char* key, const char* stand_in) {
+    const std::string name = text_setting(config.contains(key) ? config : older, key);
+    return name.empty() ? text_setting(config.contains(stand_in) ? config : older, stand_in) : name;
+  };
+  recipe.bos_token = token("bos_token", "cls_token");
+  recipe.eos_token = token("eos_token", "sep_token");
+  recipe.pad_token = token("pad_token", "pad_token");
+  // GPT-2's own files leave these to the defaults of its Python class.
+  if (recipe.eos_token.empty() &&
+      (text_setting(config, "tokenizer_class").starts_with("GPT2") ||
+       text_setting(read_settings(folder + "/config.json"), "model_type") == "gpt2")) {
+    recipe.bos_token = recipe.eos_token = kGpt2Special;
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Tokenizer> load_huggingface(const std::string& path, const TokenizerOptions& options) {
+  const std::optional<FileStatus> status = file_status(path);
+  const bool is_folder = status && status->is_directory;
+  const std::string json_path = is_folder ? (std::filesystem::path(path) / "tokenizer.json").string() : path;
+  if (is_folder && !file_status(json_path)) {
+    throw Error(
+        fmt::format("{}: there is no tokenizer.json here. Give --tokenizer-model a SentencePiece model's own "
+                    "path, or give --vocab-file and --merge-file",
+                    path));
+  }
+  return naming_file(json_path, [&] {
+    BpeRecipe recipe = read_tokenizer_json(json_path, options);
+    // A file under another name may share its folder with other tokenizers' settings.
+    if (std::filesystem::path(json_path).filename() == "tokenizer.json")
+      read_special_names(directory_of(json_path), recipe);
+    return make_bpe_tokenizer(std::move(recipe), options);
+  });
+}
+
+std::unique_ptr<Tokenizer> load_vocab_and_merges(const TokenizerOptions& options) {
+  BpeRecipe recipe;
+  recipe.spec.vocabulary =
+      naming_file(options.vocab_file, [&] { return read_vocabulary(JsonFile(options.vocab_file).root()); });
+  naming_file(options.merge_file, [&] {
+    const std::string text = read_text_file(options.merge_file);
+    MergeReader reader(recipe.spec);
+    for (std::size_t start = 0; start < text.size();) {
+      const std::size_t end = std::min(text.find_first_of("\r\n", start), text.size());
+      if (end > start) reader.add_line(std::string_view(text).substr(start, end - start));
+      start = end + 1;
+    }
+  });
+  AddedTokenList added(recipe);
+  added.add_special({kGpt2Special});
+  added.add_special(options.special_tokens);
+  added.add_step(false);
+  recipe.chain.split_on_regex(known_pattern("gpt2").regexes[0]);
+  recipe.chain.spell_bytes();
+  recipe.bos_token = recipe.eos_token = kGpt2Special;
+  return make_bpe_tokenizer(std::move(recipe), options);
+}
+
+}  // namespace dcp

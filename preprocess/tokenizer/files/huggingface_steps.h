@@ -1,0 +1,13 @@
+// The parts of a tokenizer.json that surround its model.
+#pragma once
+
+#include "preprocess/tokenizer/bpe_tokenizer.h"
+#include "preprocess/tokenizer/files/json_file.h"
+
+namespace dcp {
+
+void read_normalizer(Json normalizer, ChainBuilder& chain);
+void read_pre_tokenizer(Json pre_tokenizer, ChainBuilder& chain);
+void read_post_processor(Json processor, BpeRecipe& recipe);
+
+}  // namespace dcp

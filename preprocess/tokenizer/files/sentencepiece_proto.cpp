@@ -1,0 +1,102 @@
+#include "preprocess/tokenizer/files/sentencepiece_proto.h"
+
+#include <cstring>
+
+namespace dcp {
+namespace {
+
+struct Malformed {};
+
+struct Field {
+  std::uint64_t number = 0;
+  std::uint64_t integer = 0;
+  std::string_view bytes;
+};
+
+std::string_view take(std::string_view& rest, std::uint64_t size) {
+  if (size > rest.size()) throw Malformed();
+  const std::string_view taken = rest.substr(0, size);
+  rest.remove_prefix(size);
+  return taken;
+}
+
+std::uint64_t take_varint(std::string_view& rest) {
+  std::uint64_t value = 0;
+  for (int shift = 0; shift < 64; shift += 7) {
+    const auto byte = static_cast<std::uint8_t>(take(rest, 1)[0]);
+    value |= std::uint64_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) return value;
+  }
+  throw Malformed();
+}
+
+// Walks one message of the protocol-buffer wire format.
+template <typename Visit>
+void for_each_field(std::string_view message, Visit visit) {
+  enum WireType { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
+  while (!message.empty()) {
+    const std::uint64_t key = take_varint(message);
+    Field field{.number = key >> 3, .integer = 0, .bytes = {}};
+    switch (key & 7) {
+      case kVarint:
+        field.integer = take_varint(message);
+        break;
+      case kSized:
+        field.bytes = take(message, take_varint(message));
+        break;
+      case kFixed32:
+      case kFixed64:
+        field.bytes = take(message, (key & 7) == kFixed32 ? 4 : 8);
+        break;
+      default:
+        throw Malformed();
+    }
+    visit(field);
+  }
+}
+
+}  // namespace
+
+std::optional<SentencePieceProto> parse_sentencepiece(std::string_view bytes) {
+  SentencePieceProto model;
+  const auto read_piece = [&](const Field& field) {
+    SentencePieceProto::Piece& piece = model.pieces.back();
+    if (field.number == 1) piece.text = field.bytes;
+    if (field.number == 2 && field.bytes.size() == sizeof(float))
+      std::memcpy(&piece.score, field.bytes.data(), sizeof(float));
+    if (field.number == 3) piece.type = field.integer;
+  };
+  const auto read_trainer = [&](const Field& field) {
+    if (field.number == 3) model.is_bpe = field.integer == 2;
+    if (field.number == 24) model.whitespace_as_suffix = field.integer != 0;
+    if (field.number == 35) model.byte_fallback = field.integer != 0;
+    if (field.number == 46 && !field.bytes.empty()) model.bos_piece = field.bytes;
+    if (field.number == 47 && !field.bytes.empty()) model.eos_piece = field.bytes;
+    if (field.number == 48 && !field.bytes.empty()) model.pad_piece = field.bytes;
+  };
+  const auto read_normalizer = [&](const Field& field) {
+    if (field.number == 2) model.maps_characters = !field.bytes.empty();
+    if (field.number == 3) model.add_dummy_prefix = field.integer != 0;
+    if (field.number == 4) model.remove_extra_whitespaces = field.integer != 0;
+    if (field.number == 5) model.escape_whitespaces = field.integer != 0;
+  };
+  // The settings come last, so a file that was cut between two pieces lacks them.
+  bool has_normalizer = false;
+  try {
+    for_each_field(bytes, [&](const Field& field) {
+      if (field.number == 1) {
+        model.pieces.emplace_back();
+        for_each_field(field.bytes, read_piece);
+      }
+      if (field.number == 2) for_each_field(field.bytes, read_trainer);
+      if (field.number == 3) for_each_field(field.bytes, read_normalizer);
+      has_normalizer |= field.number == 3;
+    });
+  } catch (const Malformed&) {
+    return std::nullopt;
+  }
+  if (model.pieces.empty() || !has_normalizer) return std::nullopt;
+  return model;
+}
+
+}  // namespace dcp

@@ -1,0 +1,12 @@
+// Megatron's TikTokenizer files: a JSON list of {rank, token_bytes}. The reference is `tiktoken`.
+#pragma once
+
+#include <memory>
+
+#include "dcp/tokenizer.h"
+
+namespace dcp {
+
+std::unique_ptr<Tokenizer> load_tiktoken(const TokenizerOptions& options);
+
+}  // namespace dcp

@@ -1,0 +1,48 @@
+// The split patterns of the major tokenizers, run without a regex engine.
+//
+// None of them looks behind, so splitting may start afresh at any word's start. ("Word" here and in bpe/ is a
+// pre-token: a piece of text that no merge crosses.)
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace dcp {
+
+struct Pattern {
+  enum Family { kGpt2, kCl100k, kO200k, kDeepSeek };
+
+  Family family = kGpt2;
+  bool contractions = true;  // 's, 't, 're, 've, 'm, 'll and 'd.
+  int most_digits = 0;       // In one word: 1 or 3, or 0 for any number.
+};
+
+// A built-in pattern, and the regular expressions which, each splitting the last one's pieces, it equals.
+struct KnownPattern {
+  std::string_view name;
+  Pattern pattern;
+  std::span<const std::string_view> regexes;
+};
+
+std::span<const KnownPattern> known_patterns();
+const KnownPattern& known_pattern(std::string_view name);
+
+// The length of the contraction at the start of `text`, apostrophe included, or 0.
+std::size_t contraction_size(std::string_view text, bool any_case);
+
+// The plain version: the length of the first word of `text`, which is not empty.
+std::size_t first_word_size(const Pattern& pattern, std::string_view text);
+
+// A splitter takes about this much text in one call, and its output needs this much room.
+inline constexpr std::size_t kSplitBytes = 2048;
+inline constexpr std::size_t kSplitRoom = kSplitBytes + 192;
+
+// The vector version: stores where the first words of `text` end, and returns how many it found, at least
+// one. `text` is not empty and needs kTextPadding.
+std::size_t split_words(const Pattern& pattern, std::string_view text, std::uint32_t* ends);
+
+}  // namespace dcp

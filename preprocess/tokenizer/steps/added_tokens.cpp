@@ -1,0 +1,115 @@
+#include "preprocess/tokenizer/steps/added_tokens.h"
+
+#include <algorithm>
+#include <array>
+#include <bitset>
+
+#include "preprocess/tokenizer/split/byte_finder.h"
+#include "preprocess/tokenizer/unicode/tables.h"
+#include "preprocess/tokenizer/unicode/utf8.h"
+
+namespace dcp {
+namespace {
+
+bool has_trait(utf8::Char c, unicode::Trait trait) { return (unicode::trait_table()[c.code] & trait) != 0; }
+
+class AddedTokenStep final : public Step {
+ public:
+  explicit AddedTokenStep(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)), nodes_(256) {
+    for (const AddedToken& token : tokens_) {
+      std::uint32_t node = static_cast<std::uint8_t>(token.text.at(0));
+      first_bytes_.set(node);
+      for (std::size_t i = 1; i < token.text.size(); ++i) {
+        inner_pairs_.set(pair_index(token.text[i - 1], token.text[i]));
+        if (child(node, token.text[i]) == 0) {
+          nodes_.push_back({.sibling = nodes_[node].child, .byte = token.text[i]});
+          nodes_[node].child = nodes_.size() - 1;
+        }
+        node = child(node, token.text[i]);
+      }
+      if (nodes_[node].token == nullptr) nodes_[node].token = &token;
+      last_bytes_.set(static_cast<std::uint8_t>(token.text.back()));
+    }
+    finder_ = ByteFinder(first_bytes_);
+  }
+
+  void run(Piece piece, Next& next) const override {
+    const std::string_view text = piece.text;
+    std::size_t done = 0;
+    for (std::size_t at = 0; (at = finder_.find(text, at)) < text.size();) {
+      const AddedToken* token = longest_match(text.substr(at));
+      std::size_t start = at;
+      at += token == nullptr ? 1 : token->text.size();
+      std::size_t end = at;
+      const auto before = [&] { return utf8::decode_before(text.data() + start); };
+      const auto after = [&] { return utf8::decode(text.data() + end); };
+      const auto touches = [&](unicode::Trait trait) {
+        return (start > 0 && has_trait(before(), trait)) || (end < text.size() && has_trait(after(), trait));
+      };
+      if (token == nullptr || (token->single_word && touches(unicode::kWordPart))) continue;
+      if (token->strip_left) {
+        while (start > done && has_trait(before(), unicode::kWhite)) start -= before().size;
+        start = std::max(start, done);
+      }
+      if (token->strip_right) {
+        if (end < done) end = done;  // The last token took this whitespace too; do not scan it again.
+        while (end < text.size() && has_trait(after(), unicode::kWhite)) end += after().size;
+      }
+      if (done < start) next.pass(piece.part(done, start));
+      if (start < end) next.pass_id(token->id);
+      done = end;
+    }
+    next.pass(piece.part(done, text.size()));
+  }
+
+  // No token may span the cut, end at it or start at it.
+  bool allows_cut(Seam& seam) const override {
+    const char before = utf8::encode(seam.before).back();
+    const char after = utf8::encode(seam.after).front();
+    return !inner_pairs_[pair_index(before, after)] && !last_bytes_[static_cast<std::uint8_t>(before)] &&
+           !first_bytes_[static_cast<std::uint8_t>(after)];
+  }
+
+ private:
+  // A trie. The first 256 nodes are the roots, so 0 can mean "none" for the others.
+  struct Node {
+    const AddedToken* token = nullptr;
+    std::uint32_t child = 0;
+    std::uint32_t sibling = 0;
+    char byte = 0;
+  };
+
+  static std::size_t pair_index(char first, char second) {
+    return static_cast<std::uint8_t>(first) << 8 | static_cast<std::uint8_t>(second);
+  }
+
+  std::uint32_t child(std::uint32_t parent, char byte) const {
+    std::uint32_t node = nodes_[parent].child;
+    while (node != 0 && nodes_[node].byte != byte) node = nodes_[node].sibling;
+    return node;
+  }
+
+  const AddedToken* longest_match(std::string_view text) const {
+    std::uint32_t node = static_cast<std::uint8_t>(text[0]);
+    const AddedToken* longest = nodes_[node].token;
+    for (std::size_t i = 1; i < text.size() && (node = child(node, text[i])) != 0; ++i) {
+      if (nodes_[node].token != nullptr) longest = nodes_[node].token;
+    }
+    return longest;
+  }
+
+  std::vector<AddedToken> tokens_;
+  std::vector<Node> nodes_;
+  ByteFinder finder_;
+  std::bitset<1 << 16> inner_pairs_;
+  std::bitset<256> first_bytes_;
+  std::bitset<256> last_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Step> find_added_tokens(std::vector<AddedToken> tokens) {
+  return std::make_unique<AddedTokenStep>(std::move(tokens));
+}
+
+}  // namespace dcp

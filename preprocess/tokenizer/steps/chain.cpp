@@ -1,0 +1,109 @@
+#include "preprocess/tokenizer/steps/chain.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "dcp/error.h"
+#include "preprocess/tokenizer/bpe/word_encoder.h"
+#include "preprocess/tokenizer/unicode/tables.h"
+#include "preprocess/tokenizer/unicode/utf8.h"
+
+namespace dcp {
+namespace {
+
+class ChainEncoder final : public Encoder {
+ public:
+  ChainEncoder(const Chain& chain, const BpeModel& model) : chain_(chain), model_(model), words_(model) {
+    links_.reserve(chain.steps.size());
+    for (std::size_t step = 0; step < chain.steps.size(); ++step) links_.emplace_back(*this, step + 1);
+  }
+
+  void encode(std::string_view text, TokenBuffer& out) override { run({text, Piece::kTextStart}, out); }
+  void encode_after_cut(std::string_view text, TokenBuffer& out) override {
+    run({text, Piece::kAfterCut}, out);
+  }
+
+ private:
+  class Link final : public Next {
+   public:
+    Link(ChainEncoder& encoder, std::size_t target) : encoder_(encoder), target_(target) {}
+
+    void pass(Piece piece) override { encoder_.feed(target_, piece); }
+    void pass_id(std::int32_t id) override { encoder_.words_.add_id(id); }
+    std::string& rewrite() override {
+      if (!rewritten_.empty()) encoder_.words_.flush();  // Queued words may point into it.
+      rewritten_.clear();
+      return rewritten_;
+    }
+    void pass_rewritten(Piece::Origin origin) override {
+      const std::size_t size = rewritten_.size();
+      pass({{rewritten_.append(kTextPadding, '\0').data(), size}, origin});
+    }
+    // A rare long text should not keep its memory.
+    void release() {
+      if (rewritten_.capacity() > 4 << 20) std::string().swap(rewritten_);
+    }
+
+   private:
+    ChainEncoder& encoder_;
+    std::size_t target_;
+    std::string rewritten_;
+  };
+
+  void run(Piece piece, TokenBuffer& out) {
+    words_.start(out);
+    feed(0, piece);
+    words_.flush();
+    for (Link& link : links_) link.release();
+  }
+
+  void feed(std::size_t step, Piece piece) {
+    if (piece.text.empty()) return;
+    if (step < links_.size()) return chain_.steps[step]->run(piece, links_[step]);
+    std::string_view text = piece.text;
+    if (text.size() > std::numeric_limits<std::int32_t>::max())
+      throw Error("a text is past the limit of 2 GiB");
+    do {
+      const std::size_t count = chain_.pattern ? split_words(*chain_.pattern, text, ends_.data())
+                                               : model_.split_at_cuts(text, ends_.data());
+      words_.add_words(text.data(), {ends_.data(), count});
+      text.remove_prefix(ends_[count - 1]);
+    } while (!text.empty());
+  }
+
+  const Chain& chain_;
+  const BpeModel& model_;
+  WordEncoder words_;
+  std::vector<Link> links_;  // What follows each step.
+  std::array<std::uint32_t, kSplitRoom> ends_;
+};
+
+}  // namespace
+
+std::unique_ptr<Encoder> Chain::make_encoder(const BpeModel& model) const {
+  return std::make_unique<ChainEncoder>(*this, model);
+}
+
+std::size_t Chain::next_cut(const BpeModel& model, std::string_view text, std::size_t from) const {
+  const std::uint8_t* traits = unicode::trait_table();
+  for (std::size_t at = std::max<std::size_t>(from, 1); at < text.size(); ++at) {
+    if (utf8::is_continuation(text[at])) continue;
+    const utf8::Char after = utf8::decode(&text[at]);
+    if (at + after.size == text.size()) break;
+    Seam seam{utf8::decode_before(&text[at]).code, after.code, utf8::decode(&text[at + after.size]).code};
+    if ((traits[seam.before] & (unicode::kLetter | unicode::kNumber)) == 0 ||
+        !std::ranges::all_of(steps, [&](const auto& step) { return step->allows_cut(seam); })) {
+      continue;
+    }
+    // In every built-in pattern, whitespace or a symbol after a letter or digit starts a word, unless it
+    // opens a contraction.
+    const bool starts_word =
+        pattern ? (traits[seam.after] & (unicode::kWhite | unicode::kSymbol)) != 0 && seam.after != '\''
+                : model.can_cut(text[at - 1], utf8::encode(seam.after)[0]);
+    if (starts_word) return at;
+  }
+  return text.size();
+}
+
+}  // namespace dcp

@@ -1,0 +1,28 @@
+// Steps that turn one piece into one other.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "preprocess/tokenizer/steps/step.h"
+#include "preprocess/tokenizer/unicode/normalizer.h"
+
+namespace dcp {
+
+struct Prefix {
+  std::string text;
+  std::vector<std::string> unless_starts_with = {};
+  bool text_start_only = false;
+};
+
+std::unique_ptr<Step> prepend(Prefix prefix);
+// Neither may be empty.
+std::unique_ptr<Step> replace(std::string pattern, std::string content);
+std::unique_ptr<Step> normalize_unicode(unicode::Normalizer::Form form);
+// Spells each byte in GPT-2's alphabet.
+std::unique_ptr<Step> spell_bytes();
+// SentencePiece's remove_extra_whitespaces.
+std::unique_ptr<Step> squeeze_spaces();
+
+}  // namespace dcp

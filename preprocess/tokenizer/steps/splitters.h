@@ -1,0 +1,16 @@
+// The general pre-tokenizer, for whatever the built-in patterns do not cover.
+#pragma once
+
+#include <memory>
+
+#include "preprocess/tokenizer/split/regex_syntax.h"
+#include "preprocess/tokenizer/steps/step.h"
+
+namespace dcp {
+
+// What becomes of a match.
+enum class SplitBehavior { kIsolated, kRemoved, kMergedWithPrevious, kMergedWithNext, kContiguous };
+
+std::unique_ptr<Step> split_by_regex(const RegexOutline& regex, SplitBehavior behavior, bool invert);
+
+}  // namespace dcp
