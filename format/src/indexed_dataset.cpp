@@ -2,11 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "dcp/error.h"
 
 namespace dcp {
+
+void check_bin_size(const std::string& prefix, std::uint64_t actual_bytes, std::uint64_t described_bytes) {
+  if (actual_bytes == described_bytes) return;
+  throw Error(fmt::format(
+      "{0}.bin: it has {1} bytes, but {0}.idx describes {2}. The file is cut or belongs to another index: "
+      "copy or preprocess both again",
+      prefix, actual_bytes, described_bytes));
+}
 
 IndexedDataset::IndexedDataset(const std::string& prefix, Access access)
     : IndexedDataset(DatasetIndex(prefix), access) {}
@@ -18,27 +24,13 @@ IndexedDataset::IndexedDataset(DatasetIndex index, Access access) : index_(std::
   if (file_status(prefix + ".idx") != index_.status()) {
     throw Error(fmt::format("{}: the dataset was replaced after its .idx was read; start again", prefix));
   }
-  if (const std::uint64_t size_bytes = bin.status().size_bytes; size_bytes != index_.bin_bytes()) {
-    throw Error(fmt::format(
-        "{0}.bin: it has {1} bytes, but {0}.idx describes {2}. The file is cut or belongs to another index: "
-        "copy or preprocess both again",
-        prefix, size_bytes, index_.bin_bytes()));
-  }
-  if (access == Access::kMapped) {
-    mapped_ = MappedFile(bin);
-  } else {
-    unmapped_ = std::make_shared<const File>(std::move(bin));
-  }
+  check_bin_size(prefix, bin.status().size_bytes, index_.bin_bytes());
+  bin_ = FileReader(std::move(bin), access);
 }
 
 void IndexedDataset::read(std::uint64_t sequence, std::uint64_t first, std::span<std::byte> out) const {
   const std::size_t width = size_of(index_.dtype());
-  const std::uint64_t offset_bytes = index_.locate(sequence, first, (out.size() + width - 1) / width);
-  if (unmapped_) {
-    unmapped_->read_at(offset_bytes, out);
-  } else {
-    std::ranges::copy(mapped_.bytes().subspan(offset_bytes, out.size()), out.begin());
-  }
+  bin_.read(index_.locate(sequence, first, (out.size() + width - 1) / width), out);
 }
 
 std::vector<std::int64_t> IndexedDataset::sequence(std::uint64_t sequence) const {

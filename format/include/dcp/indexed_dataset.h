@@ -6,17 +6,17 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "dcp/dataset_index.h"
-#include "dcp/file.h"
+#include "dcp/file_reader.h"
 
 namespace dcp {
 
-enum class Access { kMapped, kPread };
+// Throws unless PREFIX.bin, which has `actual_bytes`, is as long as its .idx says.
+void check_bin_size(const std::string& prefix, std::uint64_t actual_bytes, std::uint64_t described_bytes);
 
 class IndexedDataset {
  public:
@@ -33,8 +33,7 @@ class IndexedDataset {
 
  private:
   DatasetIndex index_;
-  MappedFile mapped_;
-  std::shared_ptr<const File> unmapped_;
+  FileReader bin_;
 };
 
 }  // namespace dcp

@@ -1,0 +1,48 @@
+// An .idx file read in pieces, for work on thousands of datasets, where mappings may run out or be refused.
+// DatasetIndex is the convenient reader.
+//
+// Thread safety: the methods may run concurrently.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "dcp/dtype.h"
+#include "dcp/file.h"
+
+namespace dcp {
+
+// Enough to find any sequence without reading the header again.
+struct IdxLayout {
+  DType dtype = DType::kUInt16;
+  std::uint64_t sequences = 0;
+  std::uint64_t document_bounds = 0;  // Documents + 1.
+  std::uint64_t bin_bytes = 0;
+
+  // Where the arrays of 32-bit lengths and 64-bit byte offsets start in the file.
+  static std::uint64_t lengths_at();
+  std::uint64_t offsets_at() const;
+  bool operator==(const IdxLayout&) const = default;
+};
+
+class IdxFile {
+ public:
+  // Takes constant time, and fails as DatasetIndex does.
+  explicit IdxFile(const std::string& prefix);
+
+  const File& file() const { return file_; }
+  const FileStatus& status() const { return status_; }
+  const IdxLayout& layout() const { return layout_; }
+  // Where a sequence starts in the .bin file, in tokens. One past the last sequence gives the file's end.
+  std::int64_t tokens_before(std::uint64_t sequence) const;
+
+ private:
+  bool read_layout();
+
+  File file_;
+  FileStatus status_;
+  IdxLayout layout_;
+};
+
+}  // namespace dcp

@@ -1,0 +1,95 @@
+#include "dcp/staging_directory.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <filesystem>
+#include <random>
+#include <set>
+
+#include "dcp/error.h"
+
+namespace dcp {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kSuffix = ".dcp-staging";
+constexpr std::string_view kLockSuffix = ".dcp-staging.lock";
+constexpr std::size_t kMostSingleSyncs = 32;
+constexpr std::chrono::hours kLongestSilence(6);
+
+std::string host_tag() {
+  std::array<char, 128> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return fmt::format("{}@", name.data());
+}
+
+std::string new_path(const std::string& target) {
+  create_directories(target);
+  std::random_device random;
+  return fmt::format("{}/{}{:08x}{:08x}{}", target, host_tag(), random(), random(), kSuffix);
+}
+
+bool long_silent(const fs::path& folder) {
+  const auto recent = [](const fs::path& path) {
+    std::error_code gone;
+    return fs::last_write_time(path, gone) > fs::file_time_type::clock::now() - kLongestSilence;
+  };
+  std::error_code gone;
+  for (fs::directory_iterator entry(folder, gone), end; entry != end; entry.increment(gone)) {
+    if (recent(entry->path())) return false;
+  }
+  return !recent(folder) && !recent(folder.string() + ".lock");
+}
+
+}  // namespace
+
+StagingDirectory::StagingDirectory(const std::string& target)
+    : target_(target), path_(new_path(target)), sign_of_life_(path_ + ".lock") {
+  create_directories(path_);
+}
+
+StagingDirectory::~StagingDirectory() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+void StagingDirectory::sync(std::span<const std::string> names) const {
+  if (names.size() <= kMostSingleSyncs) {
+    for (const std::string& name : names) File::open(path_ + "/" + name).sync();
+  } else if (const File folder = File::open(path_); ::syncfs(folder.descriptor()) != 0) {
+    throw Error(fmt::format("{}: cannot sync: {}", target_, std::generic_category().message(errno)));
+  }
+}
+
+FileStatus StagingDirectory::publish(const std::string& name) const {
+  const std::string staged = path_ + "/" + name;
+  // Asked first, since another builder may replace the published file at once.
+  const std::optional<FileStatus> status = file_status(staged);
+  rename_file(staged, target_ + "/" + name);
+  return status.value_or(FileStatus{});
+}
+
+void StagingDirectory::remove_abandoned(const std::string& target) {
+  std::set<fs::path> folders;
+  std::error_code ignored;
+  for (fs::directory_iterator entry(target, ignored), end; entry != end; entry.increment(ignored)) {
+    const std::string& path = entry->path().native();
+    if (path.ends_with(kSuffix)) folders.insert(path);
+    if (path.ends_with(kLockSuffix)) folders.insert(fs::path(path).replace_extension());
+  }
+  for (const fs::path& folder : folders) {
+    // Locks may be per host or missing, so a free lock proves death only on the owner's own host.
+    const bool silent = long_silent(folder);
+    if (!silent && !folder.filename().string().starts_with(host_tag())) continue;
+    const FileLock lock(folder.string() + ".lock", FileLock::Wait::kNo);
+    if (lock.state() == FileLock::State::kHeld || (silent && lock.state() == FileLock::State::kUnavailable)) {
+      fs::remove_all(folder, ignored);
+    }
+  }
+}
+
+}  // namespace dcp
