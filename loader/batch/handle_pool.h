@@ -1,0 +1,32 @@
+// Bounds the descriptors and mappings that open files hold. The pool owns the files, and their users keep
+// weak pointers; a file that is dropped while in use closes when that use ends. Thread-safe.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <random>
+#include <vector>
+
+namespace dcp::batch {
+
+class HandlePool {
+ public:
+  HandlePool();
+
+  // May drop another file to make room.
+  void keep(std::shared_ptr<const void> file, bool holds_descriptor);
+
+ private:
+  struct Kind {
+    std::size_t most = 0;
+    std::vector<std::shared_ptr<const void>> files;
+  };
+
+  std::mutex mutex_;
+  Kind mapped_;
+  Kind unmapped_;
+  std::minstd_rand random_;
+};
+
+}  // namespace dcp::batch

@@ -1,0 +1,116 @@
+#include "loader/batch/set_files.h"
+
+#include <fmt/core.h>
+
+#include "dcp/error.h"
+#include "dcp/indexed_dataset.h"
+#include "loader/index/description.h"
+
+namespace dcp::batch {
+namespace {
+
+// Nothing if the file is gone or is not the recorded one.
+std::optional<File> open_recorded(const std::string& path, index::Stamp& stamp) {
+  try {
+    File file = File::open(path);
+    return index::recognise(file, stamp) ? std::optional(std::move(file)) : std::nullopt;
+  } catch (const Error&) {
+    if (file_status(path)) throw;
+    return std::nullopt;
+  }
+}
+
+[[noreturn]] void fail_changed(const std::string& what) {
+  throw Error(what + ": it or its index cache changed while the job was reading it. Start the job again");
+}
+
+}  // namespace
+
+SetFiles::SetFiles(const index::Job& job, const index::SetRequest& set, index::StartPolicy policy,
+                   Access bin_access)
+    : job_(job),
+      set_(set),
+      policy_(policy),
+      bin_access_(bin_access),
+      record_(index::obtain_record(job, set, policy)),
+      slots_(record_.datasets.size()) {
+  for (std::size_t i = 0; i < slots_.size(); ++i) slots_[i].record = record_.datasets[i];
+  for (std::size_t i = 1; i < record_.blend.files.size(); ++i) {
+    const std::string path =
+        job.directory_of(set) + "/" + index::file_name(record_.blend.stem, index::kBlendFiles[i]);
+    index::Stamp stamp = record_.blend.files[i];
+    std::optional<File> file = open_recorded(path, stamp);
+    if (!file) fail_changed(path);
+    blend_.emplace_back(std::move(*file));
+  }
+}
+
+OpenDataset SetFiles::open(std::size_t dataset) {
+  Slot& slot = slots_.at(dataset);
+  const std::string& prefix = set_.list.prefixes[dataset];
+  const std::lock_guard lock(slot.mutex);
+  // A rank that did not check everything at the start may meet data that changed before it. The first renewal
+  // may only bring another process's record, and the second then rebuilds.
+  for (int renewals = 0;; ++renewals) {
+    if (std::optional<OpenDataset> opened = try_open(prefix, slot)) return std::move(*opened);
+    if (renewals == 2) fail_changed(prefix);
+    const bool pinned = policy_.check_everything || set_.mixing == index::Mixing::kSingle || slot.bin_status;
+    if (pinned && !index::recognise(prefix + ".idx", slot.record.idx)) fail_changed(prefix);
+    slot.record = renew(dataset, slot.record);
+    slot.idx = {};
+    slot.arrays = {};
+  }
+}
+
+template <typename Reader>
+std::shared_ptr<const Reader> SetFiles::keep(File file, Access access, std::weak_ptr<const Reader>& handle) {
+  auto reader = std::make_shared<const Reader>(std::move(file), access);
+  pool_.keep(reader, reader->holds_descriptor());
+  handle = reader;
+  return reader;
+}
+
+std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& slot) {
+  index::DatasetRecord& record = slot.record;
+  OpenDataset opened{&prefix, record.layout, slot.idx.lock(), slot.bin.lock(), {}, {}, {}};
+  if (!opened.idx) {
+    std::optional<File> file = open_recorded(prefix + ".idx", record.idx);
+    if (!file) return std::nullopt;
+    opened.idx = keep(std::move(*file), Access::kMapped, slot.idx);
+  }
+  const std::array arrays = {&opened.document_index, &opened.sample_index, &opened.shuffle_index};
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    if ((*arrays[i] = slot.arrays[i].lock())) continue;
+    const std::string name = index::file_name(record.entry.stem, index::kDatasetFiles[i + 1]);
+    std::optional<File> file =
+        open_recorded(job_.directory_of(prefix) + "/" + name, record.entry.files[i + 1]);
+    if (!file) return std::nullopt;
+    *arrays[i] = keep(std::move(*file), Access::kMapped, slot.arrays[i]);
+  }
+  if (!opened.bin) {
+    File file = File::open(prefix + ".bin");
+    const FileStatus status = file.status();
+    // Writers remove the old .idx before they touch the .bin, so an unchanged .idx vouches for the pair.
+    if (status != slot.bin_status && !index::recognise(prefix + ".idx", record.idx)) fail_changed(prefix);
+    check_bin_size(prefix, status.size_bytes, record.layout.bin_bytes);
+    slot.bin_status = status;
+    opened.bin = keep(std::move(file), bin_access_, slot.bin);
+  }
+  return opened;
+}
+
+index::DatasetRecord SetFiles::renew(std::size_t dataset, const index::DatasetRecord& stale) {
+  const std::lock_guard lock(renewal_mutex_);
+  if (!renewed_ || renewed_->datasets[dataset] == stale) {
+    renewed_ = index::renew_record(job_, set_, renewed_.value_or(record_), policy_);
+  }
+  // Earlier batches came from the old blend, under the old rules for tokens.
+  const index::DatasetRecord& fresh = renewed_->datasets[dataset];
+  if (renewed_->blend.stem != record_.blend.stem || renewed_->tokens != record_.tokens ||
+      fresh.layout.dtype != stale.layout.dtype) {
+    fail_changed(set_.list.prefixes[dataset]);
+  }
+  return fresh;
+}
+
+}  // namespace dcp::batch

@@ -1,0 +1,69 @@
+// The files behind one sample set. Each is opened when it is first read, and checked against the cache's
+// record. Thread-safe.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "dcp/file_reader.h"
+#include "dcp/npy.h"
+#include "loader/batch/handle_pool.h"
+#include "loader/index/warm_start.h"
+
+namespace dcp::batch {
+
+// Keeps a dataset's files open while it lives.
+struct OpenDataset {
+  const std::string* prefix = nullptr;
+  IdxLayout layout;
+  std::shared_ptr<const FileReader> idx;
+  std::shared_ptr<const FileReader> bin;
+  std::shared_ptr<const NpyArray> document_index;
+  std::shared_ptr<const NpyArray> sample_index;
+  std::shared_ptr<const NpyArray> shuffle_index;
+};
+
+class SetFiles {
+ public:
+  // `job` and `set` must outlive this.
+  SetFiles(const index::Job& job, const index::SetRequest& set, index::StartPolicy policy, Access bin_access);
+
+  // As it was at the start.
+  const index::Record& record() const { return record_; }
+  // The dataset index and the dataset sample index. Empty for a single dataset.
+  const std::vector<NpyArray>& blend() const { return blend_; }
+  OpenDataset open(std::size_t dataset);
+
+ private:
+  struct Slot {
+    std::mutex mutex;
+    index::DatasetRecord record;
+    std::optional<FileStatus> bin_status;  // Set once the dataset has been read.
+    std::weak_ptr<const FileReader> idx;
+    std::weak_ptr<const FileReader> bin;
+    std::array<std::weak_ptr<const NpyArray>, 3> arrays;
+  };
+
+  std::optional<OpenDataset> try_open(const std::string& prefix, Slot& slot);
+  template <typename Reader>
+  std::shared_ptr<const Reader> keep(File file, Access access, std::weak_ptr<const Reader>& handle);
+  index::DatasetRecord renew(std::size_t dataset, const index::DatasetRecord& stale);
+
+  const index::Job& job_;
+  const index::SetRequest& set_;
+  const index::StartPolicy policy_;
+  const Access bin_access_;
+  const index::Record record_;
+  std::vector<NpyArray> blend_;
+  std::vector<Slot> slots_;
+  HandlePool pool_;
+
+  std::mutex renewal_mutex_;
+  std::optional<index::Record> renewed_;
+};
+
+}  // namespace dcp::batch

@@ -1,0 +1,21 @@
+// Decides which ids are special to a job, from its tokenizer and from what is known about its data.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "dcp/batch_reader.h"
+#include "loader/batch/segments.h"
+#include "loader/index/token_facts.h"
+
+namespace dcp::batch {
+
+struct TokenRules {
+  MaskRule mask;
+  std::optional<std::int32_t> reset_after;  // The id after which positions start again.
+};
+
+// Throws if the tokenizer is not the data's, or if an option needs an EOD that the data lacks.
+TokenRules token_rules(const BatchOptions& options, const index::TokenFacts& facts);
+
+}  // namespace dcp::batch

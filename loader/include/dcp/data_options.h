@@ -1,0 +1,69 @@
+// What a training job reads, as plain values. Each member is the flag of that name, with Megatron's meaning
+// and default (see docs/index-cache.md). An empty string or list is a flag that was not given.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dcp/tokenizer_info.h"
+
+namespace dcp {
+
+enum class Split { kTrain, kValid, kTest };
+inline constexpr std::array<Split, 3> kSplits = {Split::kTrain, Split::kValid, Split::kTest};
+
+constexpr std::string_view name_of(Split split) {
+  return split == Split::kTrain ? "train" : split == Split::kValid ? "valid" : "test";
+}
+
+enum class MegatronVersion { k0_19, kMain };
+
+struct DataOptions {
+  // The sources, in one of five ways. A list holds prefixes, or weights and prefixes in turn.
+  std::vector<std::string> data_path;
+  std::string data_args_path;
+  std::vector<std::string> train_data_path;
+  std::vector<std::string> valid_data_path;
+  std::vector<std::string> test_data_path;
+  std::string per_split_data_args_path;
+  std::string data_file_list;  // Argonne's Megatron-DeepSpeed: lines of `weight prefix [corpus]`.
+
+  // The samples and their order.
+  std::string split;  // Default: "969, 30, 1", unless each split has its own sources.
+  std::int64_t seq_length = 0;
+  std::int64_t seed = 1234;
+  double mid_level_dataset_surplus = 0.005;
+  bool blend_sample_in_corpus = false;
+  bool shuffle_sample_in_corpus = false;
+
+  // How many samples.
+  std::int64_t global_batch_size = 0;
+  std::optional<std::int64_t> train_iters;
+  std::optional<std::int64_t> train_samples;
+  std::vector<std::int64_t> phase_transition_iterations;
+  std::int64_t eval_iters = 100;
+  std::optional<std::int64_t> eval_interval;  // Without it, there is one round of validation.
+  std::optional<std::int64_t> eval_global_batch_size;
+  std::optional<std::int64_t> start_eval_at_iter;
+  bool skip_train = false;
+  bool full_validation = false;
+  bool multiple_validation_sets = false;
+
+  // The job's tokenizer. Without one, the datasets' manifests say what it is.
+  std::optional<TokenizerInfo> tokenizer;
+
+  // The index cache.
+  std::string data_cache_path;  // Default: PREFIX/cache/GPTDataset_indices.
+  std::string per_dataset_sequences_path;
+  MegatronVersion megatron_version = MegatronVersion::k0_19;
+  std::optional<std::string> chat_template;  // This and the next only enter Megatron's file names.
+  bool use_gigatoken = false;
+  int builder_threads = 0;                // 0: the cores that this process may use.
+  std::uint64_t memory_budget_bytes = 0;  // For indices built at the same time. 0: half of the memory.
+};
+
+}  // namespace dcp

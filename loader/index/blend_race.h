@@ -1,0 +1,58 @@
+// The Blender's inner loops, in vector code chosen at run time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+namespace dcp::index {
+
+// The most candidates that Race::run() keeps in registers.
+inline constexpr std::size_t kMostRacers = 48;
+
+// Datasets of equal weight take turns in list order, so they race as one.
+struct Group {
+  std::int64_t rounds = 0;  // What the member whose turn it is has given.
+  std::int64_t limit = -1;
+  std::uint16_t first = 0;  // These three are places in Race::members.
+  std::uint16_t end = 0;
+  std::uint16_t next = 0;
+};
+
+// Groups that may win. Past `size` come entries that cannot, so that whole vectors can be loaded.
+struct Field {
+  static constexpr std::size_t kPadding = 8;
+
+  void reserve(std::size_t most) {
+    weights.resize(most + kPadding);
+    taken.resize(most + kPadding);
+    groups.resize(most + kPadding);
+  }
+  void pad() {
+    for (std::size_t i = size; i < size + kPadding; ++i) taken[i] = std::numeric_limits<double>::infinity();
+  }
+
+  std::size_t size = 0;
+  std::vector<double> weights;
+  std::vector<double> taken;  // Group::rounds, or infinity at the limit.
+  std::vector<std::uint32_t> groups;
+};
+
+struct Race {
+  // Draws from `field` until step `end`, or until the winner would be below `floor`. Returns the least error
+  // that won.
+  double run(Field& field, std::int64_t end, double floor);
+
+  std::vector<Group> groups;
+  std::vector<std::int16_t> members;
+  std::int64_t step = 0;
+  std::int16_t* datasets = nullptr;  // Where the next draw goes.
+  std::int64_t* samples = nullptr;
+};
+
+// Copies to `chosen` the entries whose error reaches `floor` by `step`, and their places to `origins`.
+void select_candidates(const Field& field, std::int64_t step, double floor, Field& chosen,
+                       std::uint32_t* origins);
+
+}  // namespace dcp::index

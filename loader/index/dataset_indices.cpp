@@ -1,0 +1,184 @@
+#include "loader/index/dataset_indices.h"
+
+#include <fmt/core.h>
+#include <tbb/parallel_for.h>
+#include <tbb/parallel_invoke.h>
+#include <tbb/parallel_pipeline.h>
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "dcp/error.h"
+#include "loader/index/large_array.h"
+#include "loader/index/numpy_random.h"
+
+namespace dcp::index {
+namespace {
+
+constexpr std::size_t kChunkDocuments = 32 << 10;
+constexpr std::size_t kChunksInFlight = 16;
+
+// Small datasets are built side by side, and gain nothing from tasks of their own.
+template <typename... Work>
+void run_together(const DatasetPlan& plan, const Work&... work) {
+  if (plan.document_index().rows + plan.samples > 4 * kChunkDocuments) {
+    tbb::parallel_invoke(work...);
+  } else {
+    (work(), ...);
+  }
+}
+
+void read_lengths(const DatasetPlan& plan, std::span<std::int32_t> lengths) {
+  const File idx = File::open(plan.source->prefix + ".idx");
+  idx.read_at(IdxLayout::lengths_at() + plan.part.first_sequence * sizeof(std::int32_t),
+              std::as_writable_bytes(lengths));
+  plan.source->check_unchanged(idx);
+  std::int64_t tokens = 0;
+  std::int32_t shortest = 0;
+  for (const std::int32_t length : lengths) {
+    tokens += length;
+    shortest = std::min(shortest, length);
+  }
+  if (shortest < 0 || tokens != plan.part.tokens) {
+    throw Error(fmt::format(
+        "{}: sequences {} to {} span {} tokens by their offsets, but their lengths {}. The file is damaged: "
+        "copy "
+        "or preprocess it again",
+        idx.path(), plan.part.first_sequence, plan.part.first_sequence + plan.part.sequences - 1,
+        plan.part.tokens, shortest < 0 ? "include a negative one" : fmt::format("add up to {}", tokens)));
+  }
+}
+
+void shuffle_documents(const DatasetPlan& plan, NumpyRandom& random, std::span<std::int32_t> documents) {
+  const auto sequences = static_cast<std::size_t>(plan.part.sequences);
+  for (std::size_t start = 0; start < documents.size(); start += sequences) {
+    const std::span<std::int32_t> epoch = documents.subspan(start, sequences);
+    std::iota(epoch.begin(), epoch.end(), static_cast<std::int32_t>(plan.part.first_sequence));
+  }
+  const std::size_t apart = plan.samples_before_last_epoch ? sequences : 0;
+  random.shuffle(documents.first(documents.size() - apart));
+  random.shuffle(documents.last(apart));
+}
+
+// A run of the document index, on its way to the rows of the samples that start in it.
+template <typename T>
+struct Chunk {
+  std::size_t first_document = 0;
+  std::vector<std::int32_t> lengths;
+  std::int64_t first_token = 0;
+  std::int64_t tokens = 0;
+  std::vector<T> rows;
+
+  void gather(std::span<const std::int32_t> documents, std::span<const std::int32_t> all, std::int64_t base) {
+    constexpr std::size_t kAhead = 64;
+    lengths.resize(std::min(kChunkDocuments, documents.size() - first_document));
+    const std::span<const std::int32_t> ids = documents.subspan(first_document);
+    std::int64_t sum = 0;
+    for (std::size_t i = 0; i < lengths.size(); ++i) {
+      if (i + kAhead < ids.size()) __builtin_prefetch(&all[ids[i + kAhead] - base]);
+      sum += lengths[i] = all[ids[i] - base];
+    }
+    tokens = sum;
+  }
+
+  // Row k holds the document and the offset of token k * seq_length. Row 0 is not made here.
+  void find_rows(std::int64_t seq_length) {
+    const std::int64_t first_row = std::max<std::int64_t>((first_token + seq_length - 1) / seq_length, 1);
+    std::int64_t offset = first_row * seq_length - first_token;
+    rows.resize(offset < tokens ? 2 * ((tokens - offset - 1) / seq_length + 1) : 0);
+    // Each turn either keeps a row or moves to the next document, without a branch to mispredict.
+    std::size_t document = 0;
+    for (T *row = rows.data(), *end = row + rows.size(); row != end;) {
+      const std::int64_t length = lengths[document];
+      row[0] = static_cast<T>(first_document + document);
+      row[1] = static_cast<T>(offset);
+      const std::int64_t inside = (offset - length) >> 63;  // All ones, or zero.
+      row += inside & 2;
+      document += inside + 1;
+      offset += (inside & (seq_length + length)) - length;
+    }
+  }
+};
+
+template <typename T>
+void write_samples(const DatasetPlan& plan, std::span<const std::int32_t> documents,
+                   std::span<const std::int32_t> lengths, OutputFile& out) {
+  constexpr std::array<T, 2> kFirstRow = {0, 0};
+  out.append(std::span<const T>(kFirstRow));
+  std::array<Chunk<T>, kChunksInFlight> chunks;  // Leaving in order, they are free again in order.
+  std::size_t started = 0;
+  std::int64_t tokens = 0;
+  const auto start = [&](tbb::flow_control& flow) {
+    if (started * kChunkDocuments >= documents.size()) flow.stop();
+    Chunk<T>* chunk = &chunks[started % kChunksInFlight];
+    chunk->first_document = started++ * kChunkDocuments;
+    return chunk;
+  };
+  const auto gather = [&](Chunk<T>* chunk) {
+    chunk->gather(documents, lengths, plan.part.first_sequence);
+    return chunk;
+  };
+  const auto place = [&](Chunk<T>* chunk) {
+    chunk->first_token = std::exchange(tokens, tokens + chunk->tokens);
+    return chunk;
+  };
+  const auto find_rows = [&](Chunk<T>* chunk) {
+    chunk->find_rows(plan.seq_length);
+    return chunk;
+  };
+  const auto write = [&](Chunk<T>* chunk) { out.append(std::span(chunk->rows)); };
+
+  if (documents.size() <= kChunkDocuments) return write(find_rows(place(gather(chunks.data()))));
+  constexpr auto kInOrder = tbb::filter_mode::serial_in_order;
+  constexpr auto kParallel = tbb::filter_mode::parallel;
+  using Item = Chunk<T>*;
+  tbb::parallel_pipeline(kChunksInFlight, tbb::make_filter<void, Item>(kInOrder, start) &
+                                              tbb::make_filter<Item, Item>(kParallel, gather) &
+                                              tbb::make_filter<Item, Item>(kInOrder, place) &
+                                              tbb::make_filter<Item, Item>(kParallel, find_rows) &
+                                              tbb::make_filter<Item, void>(kInOrder, write));
+}
+
+template <typename T>
+void write_shuffle(const DatasetPlan& plan, NumpyRandom& random, OutputFile& out) {
+  const LargeArray<T> memory(plan.samples);
+  const std::span<T> order = memory.span();
+  std::iota(order.begin(), order.end(), T{0});
+  const std::size_t together = plan.samples_before_last_epoch.value_or(plan.samples);
+  random.shuffle(order.first(together));
+  random.shuffle(order.subspan(together));
+  out.append(order);
+}
+
+}  // namespace
+
+std::uint64_t memory_to_build(const DatasetPlan& plan) {
+  const std::uint64_t documents = plan.document_index().rows;
+  const double in_flight = std::min(1.0, double{kChunkDocuments * kChunksInFlight} / documents);
+  return (plan.part.sequences + documents) * sizeof(std::int32_t) + plan.shuffle_index().file_bytes() +
+         static_cast<std::uint64_t>(in_flight * plan.sample_index().file_bytes());
+}
+
+void write_dataset_indices(const DatasetPlan& plan, OutputFile& document_index, OutputFile& sample_index,
+                           OutputFile& shuffle_index) {
+  const LargeArray<std::int32_t> lengths(plan.part.sequences);
+  const LargeArray<std::int32_t> documents(plan.document_index().rows);
+  NumpyRandom random(plan.seed);
+  run_together(
+      plan, [&] { shuffle_documents(plan, random, documents.span()); },
+      [&] { read_lengths(plan, lengths.span()); });
+
+  document_index.start_array(plan.document_index());
+  sample_index.start_array(plan.sample_index());
+  shuffle_index.start_array(plan.shuffle_index());
+  const auto samples =
+      plan.sample_index().type == NpyType::kInt64 ? write_samples<std::int64_t> : write_samples<std::int32_t>;
+  const auto shuffle = plan.shuffle_index().type == NpyType::kInt64 ? write_shuffle<std::int64_t>
+                                                                    : write_shuffle<std::uint32_t>;
+  run_together(
+      plan, [&] { samples(plan, documents.span(), lengths.span(), sample_index); },
+      [&] { shuffle(plan, random, shuffle_index); }, [&] { document_index.append(documents.span()); });
+}
+
+}  // namespace dcp::index

@@ -1,0 +1,54 @@
+// One entry of the cache: a description and the arrays beside it, for a dataset's split or for a blend.
+// Different entries may be used on different threads.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dcp/staging_directory.h"
+#include "loader/index/description.h"
+#include "loader/index/output_file.h"
+#include "loader/index/record.h"
+
+namespace dcp::index {
+
+struct Entry {
+  enum class State {
+    kMissing,
+    kUnchecked,  // No record vouches for the files.
+    kStale,      // The files or their source changed after they were recorded.
+    kReused,
+    kAdopted,  // Was unchecked or stale, and equals a fresh build.
+    kStaged,
+    kBuilt,
+  };
+
+  // Sets the state from the files, and from an earlier record if there is one.
+  void inspect(const EntryRecord* recorded, bool source_unchanged);
+  bool needs_work() const { return state < State::kReused; }
+  // Compares files that are there with a fresh build, which is hashed and not stored.
+  bool adopt();
+  void stage(const StagingDirectory& staging);
+  std::vector<std::string> file_names() const;
+  void publish(const StagingDirectory& staging);
+  // Why the entry needs work, as a sentence.
+  std::string problem() const;
+
+  std::string subject;  // Names the entry to users.
+  std::string directory;
+  const Description* description = nullptr;
+  std::span<const std::string_view> endings;
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t disk_bytes = 0;
+  std::function<void(std::span<OutputFile> arrays)> write_arrays;
+
+  State state = State::kMissing;
+  bool replaces_files = false;
+  EntryRecord record;
+};
+
+}  // namespace dcp::index

@@ -1,0 +1,101 @@
+#include "dcp/index_cache.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "dcp/error.h"
+#include "loader/index/cache_update.h"
+#include "loader/index/resources.h"
+#include "loader/index/sequence_counts.h"
+#include "loader/index/set_lock.h"
+
+namespace dcp {
+namespace {
+
+using index::CacheUpdate;
+using index::Job;
+using index::SetRequest;
+
+void keep_phase(std::vector<SetRequest>& sets, int phase) {
+  const auto phases = std::ranges::count(sets, Split::kTrain, &SetRequest::split);
+  if (phase < 0 || phase >= phases) {
+    throw UsageError(fmt::format("--phase {}: training has {} phases, counted from 0", phase, phases));
+  }
+  sets.erase(sets.begin() + phase + 1, sets.begin() + phases);
+  sets.erase(sets.begin(), sets.begin() + phase);
+}
+
+void update_sequence_counts(index::SequenceCounts& counts, const CacheUpdate& update, CacheAction action,
+                            CacheReport& report) {
+  bool changed = false;
+  for (const auto& [prefix, source] : update.sources()) {
+    std::optional<std::string> problem = counts.problem_with(prefix, source.layout);
+    if (!problem) continue;
+    if (action == CacheAction::kCheck) report.problems.push_back(std::move(*problem));
+    counts.set(prefix, source.layout);
+    changed = true;
+  }
+  if (changed && action == CacheAction::kBuild) counts.write();
+
+  if (update.tokenizer() == nullptr) return;
+  const DType assumed = update.tokenizer()->vocab_size > 65536 ? DType::kInt32 : DType::kUInt16;
+  for (const auto& [prefix, source] : update.sources()) {
+    if (source.layout.dtype == assumed) continue;
+    report.warnings.push_back(fmt::format(
+        "do not give --per-dataset-sequences-path to Megatron: it would read the {} tokens of {} as {}",
+        name_of(source.layout.dtype), prefix, name_of(assumed)));
+    break;
+  }
+}
+
+void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report) {
+  if (update.tokenizer() == nullptr && job.options.data_file_list.empty()) {
+    report.warnings.emplace_back(
+        "no dataset has a manifest that names its tokenizer, so only dcp will find this cache. For Megatron, "
+        "give the job's tokenizer flags");
+  }
+  for (const SampleSetReport& set : report.sets) {
+    if (set.samples >= set.samples_requested.value_or(0)) continue;
+    report.warnings.push_back(
+        fmt::format("{} ends after {} of the {} samples asked for: datasets without weights are read once. "
+                    "Give weights to "
+                    "repeat them",
+                    set.name, set.samples, set.samples_requested.value_or(0)));
+  }
+}
+
+CacheReport run(const Job& job, CacheAction action) {
+  CacheUpdate update(job, job.sets);
+  std::optional<index::SequenceCounts> counts;
+  if (!job.options.per_dataset_sequences_path.empty()) counts.emplace(job.options.per_dataset_sequences_path);
+
+  std::vector<std::string> problems;
+  if (action == CacheAction::kCheck) problems = update.inspect();
+  if (action == CacheAction::kBuild) {
+    const auto locks = index::lock_sets(job, job.sets);
+    std::set<std::string> directories;
+    for (const SetRequest& set : job.sets) directories.insert(job.directory_of(set));
+    std::ranges::for_each(directories, StagingDirectory::remove_abandoned);
+    update.inspect();
+    update.build();
+  }
+  CacheReport report = update.report();
+  report.problems = std::move(problems);
+  if (counts) update_sequence_counts(*counts, update, action, report);
+  add_warnings(job, update, report);
+  return report;
+}
+
+}  // namespace
+
+CacheReport prepare_cache(const DataOptions& options, CacheAction action, std::optional<int> phase) {
+  Job job(options);
+  if (phase) keep_phase(job.sets, *phase);
+  CacheReport report;
+  index::run_on_threads(options.builder_threads, [&] { report = run(job, action); });
+  return report;
+}
+
+}  // namespace dcp

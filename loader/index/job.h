@@ -1,0 +1,43 @@
+// A job's options, checked and turned into the streams of samples that it asks for. No dataset is opened.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dcp/data_options.h"
+#include "loader/index/blend_list.h"
+#include "loader/index/split_rule.h"
+
+namespace dcp::index {
+
+enum class Mixing { kSingle, kWeighted, kUnweighted, kCorpora };
+
+// One stream of samples: a split, one phase of training, or one of several validation sets.
+struct SetRequest {
+  std::string name;
+  Split split = Split::kTrain;
+  Mixing mixing = Mixing::kSingle;
+  BlendList list;
+  std::optional<std::int64_t> samples;  // Nothing means one epoch.
+  std::int64_t first_sample = 0;        // The samples of earlier phases.
+};
+
+struct Job {
+  explicit Job(DataOptions given);
+
+  // Where a dataset's indices go.
+  std::string directory_of(const std::string& prefix) const;
+  // Where a set's blend and record go.
+  std::string directory_of(const SetRequest& set) const { return directory_of(set.list.prefixes.front()); }
+  // Named after all that decides the set's order, except for the data itself.
+  std::string record_name(const SetRequest& set) const;
+  std::string record_path(const SetRequest& set) const { return directory_of(set) + "/" + record_name(set); }
+
+  DataOptions options;
+  SplitRule split_rule;
+  std::vector<SetRequest> sets;  // The phases of training come first, in order.
+};
+
+}  // namespace dcp::index

@@ -1,0 +1,134 @@
+#include "loader/index/plan.h"
+
+#include <fmt/core.h>
+#include <tbb/parallel_for.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "dcp/error.h"
+#include "loader/index/weights.h"
+
+namespace dcp::index {
+namespace {
+
+std::int64_t rounded_up(double value) { return static_cast<std::int64_t>(std::ceil(value)); }
+
+void check_has_tokens(const Job& job, const SetRequest& set, const Source& source) {
+  const SplitPart& part = source.part(set.split);
+  const std::int64_t needed =
+      set.mixing == Mixing::kUnweighted || !set.samples ? job.options.seq_length + 1 : 1;
+  if (part.tokens >= needed) return;
+  const std::string amount = part.tokens <= 0
+                                 ? "no tokens"
+                                 : fmt::format("{} tokens, fewer than one sample's {}", part.tokens, needed);
+  const std::string remedy =
+      job.split_rule.divides()
+          ? fmt::format("Give the split more with --split (now {}), or 0 to go without it",
+                        job.split_rule.text())
+          : "Leave the dataset out";
+  throw Error(fmt::format("{}: the {} split gets {} of its {} sequences, with {}. {}", source.prefix,
+                          name_of(set.split), part.sequences, source.layout.sequences, amount, remedy));
+}
+
+std::vector<double> given_shares(const SetRequest& set) {
+  if (set.mixing == Mixing::kWeighted) return normalized(set.list.weights);
+  if (set.mixing != Mixing::kCorpora) return std::vector<double>(set.list.prefixes.size(), 1.0);
+  std::vector<double> shares = set.list.weights;
+  normalized(shares);  // Checks that they add up.
+  const double sum = std::accumulate(shares.begin(), shares.end(), 0.0);
+  for (double& share : shares) share /= sum;
+  return shares;
+}
+
+DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& source, double share,
+                        const std::string& tokenizer) {
+  const double exact = static_cast<double>(set.samples.value_or(0)) * share;
+  const std::int64_t draws = rounded_up(set.mixing == Mixing::kCorpora ? exact * 1.005 : exact);
+  std::optional<std::int64_t> samples;
+  if (set.mixing == Mixing::kWeighted) {
+    samples = rounded_up(static_cast<double>(draws) * (1 + job.options.mid_level_dataset_surplus));
+  } else if (set.mixing != Mixing::kUnweighted && set.samples) {
+    samples = draws;
+  }
+  DatasetPlan plan = plan_dataset(source.part(set.split), job.options.seq_length, samples);
+  plan.source = &source;
+  plan.seed = static_cast<std::uint32_t>(job.options.seed);
+  plan.planned_draws = samples ? draws : plan.samples;
+  plan.description = describe_dataset(job, set, source.prefix, samples, tokenizer);
+  return plan;
+}
+
+}  // namespace
+
+NpyShape DatasetPlan::document_index() const {
+  return {NpyType::kInt32, static_cast<std::uint64_t>(epochs * part.sequences)};
+}
+
+NpyShape DatasetPlan::sample_index() const {
+  const bool wide = document_index().rows > std::numeric_limits<std::int32_t>::max();
+  return {wide ? NpyType::kInt64 : NpyType::kInt32, static_cast<std::uint64_t>(samples) + 1, 2};
+}
+
+NpyShape DatasetPlan::shuffle_index() const {
+  const bool wide = samples >= std::numeric_limits<std::uint32_t>::max() - 1;
+  return {wide ? NpyType::kInt64 : NpyType::kUInt32, static_cast<std::uint64_t>(samples)};
+}
+
+DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length,
+                         std::optional<std::int64_t> samples) {
+  // A sample has one token more than `seq_length`, which is also the next sample's first.
+  const auto samples_in = [&](std::int64_t epochs) { return (epochs * part.tokens - 1) / seq_length; };
+  DatasetPlan plan;
+  plan.part = part;
+  plan.seq_length = seq_length;
+  plan.epochs = samples.value_or(0) * seq_length / part.tokens + 1;
+  if (static_cast<double>(plan.epochs) * static_cast<double>(part.sequences) > 0x1p56) {
+    throw Error(
+        fmt::format("{} epochs over {} sequences are too many to index", plan.epochs, part.sequences));
+  }
+  plan.samples = samples_in(plan.epochs);
+  if (plan.epochs > 1) {
+    const std::int64_t before = samples_in(plan.epochs - 1);
+    const auto most_of_an_epoch = static_cast<std::int64_t>(0.8 * static_cast<double>(samples_in(1)));
+    if (samples.value_or(0) - before < most_of_an_epoch) plan.samples_before_last_epoch = before;
+  }
+  return plan;
+}
+
+SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources,
+                 const std::string& tokenizer) {
+  const std::vector<std::string>& prefixes = set.list.prefixes;
+  for (const std::string& prefix : prefixes) check_has_tokens(job, set, sources.at(prefix));
+  SetPlan plan{&set, std::vector<DatasetPlan>(prefixes.size()), 0, given_shares(set), std::nullopt};
+  tbb::parallel_for(std::size_t{0}, prefixes.size(), [&](std::size_t i) {
+    plan.datasets[i] = plan_member(job, set, sources.at(prefixes[i]), plan.shares[i], tokenizer);
+  });
+  if (set.mixing == Mixing::kSingle) {
+    plan.samples = plan.datasets.front().samples;
+    return plan;
+  }
+
+  std::vector<std::string> texts;
+  std::vector<double> weights = plan.shares;
+  for (std::size_t i = 0; i < prefixes.size(); ++i) {
+    const DatasetPlan& dataset = plan.datasets[i];
+    texts.push_back(dataset.description.text);
+    plan.samples += dataset.planned_draws;
+    if (set.mixing == Mixing::kUnweighted) weights[i] = static_cast<double>(dataset.samples);
+  }
+  plan.shares = normalized(weights);  // Megatron normalises given weights a second time.
+  if (set.mixing == Mixing::kUnweighted && set.samples) {
+    plan.samples = std::min(plan.samples, *set.samples);
+    for (std::size_t i = 0; i < prefixes.size(); ++i) {
+      plan.datasets[i].planned_draws = std::llround(plan.shares[i] * static_cast<double>(plan.samples));
+    }
+  }
+  plan.blend = set.samples ? describe_blend(job, set, texts, plan.shares, plan.samples)
+                           : describe_blend(job, set, texts, weights, std::nullopt);
+  return plan;
+}
+
+}  // namespace dcp::index

@@ -1,0 +1,50 @@
+// The sizes and names of a sample set's indices, worked out without building them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dcp/npy.h"
+#include "loader/index/description.h"
+#include "loader/index/source.h"
+
+namespace dcp::index {
+
+// The document, sample and shuffle indices of one split of one dataset.
+struct DatasetPlan {
+  const Source* source = nullptr;
+  SplitPart part;
+  std::int64_t seq_length = 0;
+  std::uint32_t seed = 0;
+  std::int64_t epochs = 1;
+  std::int64_t samples = 0;
+  // Set if the last epoch is shuffled apart from the others: the samples before it.
+  std::optional<std::int64_t> samples_before_last_epoch;
+  std::int64_t planned_draws = 0;
+  Description description;
+
+  NpyShape document_index() const;
+  NpyShape sample_index() const;
+  NpyShape shuffle_index() const;
+};
+
+struct SetPlan {
+  const SetRequest* request = nullptr;
+  std::vector<DatasetPlan> datasets;
+  std::int64_t samples = 0;
+  std::vector<double> shares;
+  std::optional<Description> blend;
+
+  NpyShape dataset_index() const { return {NpyType::kInt16, static_cast<std::uint64_t>(samples)}; }
+  NpyShape dataset_sample_index() const { return {NpyType::kInt64, static_cast<std::uint64_t>(samples)}; }
+};
+
+// Enough whole epochs for `samples`, or one epoch without it. The part must have tokens.
+DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::optional<std::int64_t> samples);
+
+// `tokenizer` comes from describe_tokenizer(). The plan points into `set` and `sources`.
+SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, const std::string& tokenizer);
+
+}  // namespace dcp::index

@@ -1,0 +1,70 @@
+#include "loader/index/record.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "dcp/error.h"
+#include "loader/index/description.h"
+
+namespace dcp {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdxLayout, dtype, sequences, document_bounds, bin_bytes)
+
+namespace index {
+
+// A list, since there are five for each dataset.
+static void to_json(nlohmann::json& out, const Stamp& stamp) {
+  out = {stamp.size_bytes, stamp.modified_ns, stamp.hash};
+}
+static void from_json(const nlohmann::json& in, Stamp& stamp) { stamp = {in.at(0), in.at(1), in.at(2)}; }
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenFacts, witness, tokenizer_name, tokenizer_hash, eos_id, pad_id,
+                                   written_eod_ids, without_eod)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EntryRecord, stem, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetRecord, idx, layout, entry)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, samples, tokenizer_description, tokens, datasets, blend, draws)
+
+namespace {
+
+constexpr int kRecordVersion = 1;
+
+bool fits(const Record& record, const SetRequest& set) {
+  const bool blended = set.mixing != Mixing::kSingle;
+  const auto whole = [](const DatasetRecord& dataset) {
+    return dataset.entry.files.size() == kDatasetFiles.size() &&
+           dtype_with_code(static_cast<std::uint8_t>(dataset.layout.dtype));
+  };
+  return record.datasets.size() == set.list.prefixes.size() && std::ranges::all_of(record.datasets, whole) &&
+         record.blend.files.size() == (blended ? kBlendFiles.size() : 0) &&
+         record.draws.size() == (blended ? record.datasets.size() : 0);
+}
+
+}  // namespace
+
+std::optional<Record> read_record(const Job& job, const SetRequest& set) {
+  const std::string path = job.record_path(set);
+  if (!file_status(path)) return std::nullopt;
+  try {
+    const auto json = nlohmann::json::parse(read_file(path));
+    if (const int version = json.at("version"); version > kRecordVersion) {
+      throw Error(fmt::format(
+          "{}: the record has version {}, and this dcp reads version {}. Upgrade dcp, or delete the file",
+          path, version, kRecordVersion));
+    }
+    auto record = json.get<Record>();
+    return fits(record, set) ? std::optional(std::move(record)) : std::nullopt;
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::string to_json(const Record& record) {
+  nlohmann::json json = record;
+  json["version"] = kRecordVersion;
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace index
+}  // namespace dcp

@@ -1,0 +1,49 @@
+// What dcp stores beside a sample set's cache files: all that a warm start needs, and the stamps that show
+// whether the files and their sources are still the same. See docs/index-cache.md.
+//
+// The member names are the stored keys: changing one needs a new version.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dcp/idx_file.h"
+#include "loader/index/stamp.h"
+#include "loader/index/token_facts.h"
+
+namespace dcp::index {
+
+struct EntryRecord {
+  std::string stem;
+  std::vector<Stamp> files;  // In the order of kDatasetFiles or kBlendFiles.
+
+  bool operator==(const EntryRecord&) const = default;
+};
+
+struct DatasetRecord {
+  Stamp idx;
+  IdxLayout layout;
+  EntryRecord entry;
+
+  bool operator==(const DatasetRecord&) const = default;
+};
+
+struct Record {
+  std::int64_t samples = 0;
+  std::string tokenizer_description;  // Its part in the entries' names.
+  TokenFacts tokens;
+  std::vector<DatasetRecord> datasets;
+  EntryRecord blend;                // Empty for a single dataset.
+  std::vector<std::int64_t> draws;  // What the blend takes from each dataset.
+
+  bool operator==(const Record&) const = default;
+};
+
+// Nothing if the file is missing or damaged, since a record can be made again. One that a later release wrote
+// is an Error.
+std::optional<Record> read_record(const Job& job, const SetRequest& set);
+std::string to_json(const Record& record);
+
+}  // namespace dcp::index

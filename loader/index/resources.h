@@ -1,0 +1,20 @@
+// What this process may use.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace dcp::index {
+
+// Runs `work`, and the parallel loops in it, on this many threads. 0 means the cores that this process may
+// use.
+void run_on_threads(int threads, const std::function<void()>& work);
+
+// The machine's memory, or less under a container's or a batch job's limit.
+std::uint64_t memory_limit_bytes();
+// On the filesystem of an existing folder. Nothing where it does not say.
+std::optional<std::uint64_t> free_disk_bytes(const std::string& directory);
+
+}  // namespace dcp::index

@@ -1,0 +1,86 @@
+#include "loader/index/source.h"
+
+#include <fmt/core.h>
+#include <tbb/parallel_for.h>
+
+#include <exception>
+#include <limits>
+#include <vector>
+
+#include "dcp/error.h"
+#include "dcp/indexed_dataset.h"
+#include "dcp/manifest.h"
+
+namespace dcp::index {
+namespace {
+
+void examine(const SplitRule& rule, Source& source) {
+  const std::string& prefix = source.prefix;
+  const IdxFile idx(prefix);
+  source.idx_status = idx.status();
+  const IdxLayout& layout = source.layout = idx.layout();
+  if (layout.dtype == DType::kFloat32 || layout.dtype == DType::kFloat64) {
+    throw Error(fmt::format("{}: it holds {} values, not token ids", prefix, name_of(layout.dtype)));
+  }
+  if (layout.sequences > std::numeric_limits<std::int32_t>::max()) {
+    throw Error(fmt::format("{}: its {} sequences are past Megatron's limit of 2^31 - 1; blend it in parts",
+                            prefix, layout.sequences));
+  }
+  const std::optional<FileStatus> bin = file_status(prefix + ".bin");
+  if (!bin) throw Error(fmt::format("{0}.bin: the file is missing, though {0}.idx is there", prefix));
+  check_bin_size(prefix, bin->size_bytes, layout.bin_bytes);
+
+  for (const Split split : kSplits) {
+    if (!rule.has(split)) continue;
+    const auto [first, end] = rule.range(split, static_cast<std::int64_t>(layout.sequences));
+    source.parts.at(static_cast<int>(split)) = {first, end - first,
+                                                idx.tokens_before(end) - idx.tokens_before(first)};
+  }
+  std::optional<Manifest> manifest = read_manifest(prefix);
+  if (manifest && manifest->describes(idx.status().size_bytes, layout.bin_bytes)) {
+    source.tokenizer = std::move(manifest->provenance.tokenizer);
+    source.eod_written = manifest->provenance.eod_written;
+  }
+}
+
+}  // namespace
+
+void Source::check_unchanged(const File& idx) const {
+  if (idx.status() != idx_status) {
+    throw Error(prefix + ": the dataset changed while its indices were being built; start again");
+  }
+}
+
+Stamp Source::stamp() const {
+  const File idx = File::open(prefix + ".idx");
+  Stamp taken = stamp_of(idx);
+  check_unchanged(idx);
+  return taken;
+}
+
+Sources survey(const Job& job, std::span<const SetRequest> sets) {
+  Sources sources;
+  std::vector<Source*> in_order;
+  for (const SetRequest& set : sets) {
+    for (const std::string& prefix : set.list.prefixes) {
+      const auto [place, is_new] = sources.try_emplace(prefix);
+      if (!is_new) continue;
+      place->second.prefix = prefix;
+      in_order.push_back(&place->second);
+    }
+  }
+  std::vector<std::exception_ptr> errors(in_order.size());
+  tbb::parallel_for(std::size_t{0}, in_order.size(), [&](std::size_t i) {
+    try {
+      examine(job.split_rule, *in_order[i]);
+    } catch (const Error&) {
+      errors[i] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+  return sources;
+}
+
+}  // namespace dcp::index

@@ -1,0 +1,43 @@
+// What can be learnt about a dataset in constant time, without opening its .bin file.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "dcp/idx_file.h"
+#include "loader/index/job.h"
+#include "loader/index/stamp.h"
+
+namespace dcp::index {
+
+struct SplitPart {
+  std::int64_t first_sequence = 0;
+  std::int64_t sequences = 0;
+  std::int64_t tokens = 0;
+};
+
+struct Source {
+  std::string prefix;
+  FileStatus idx_status;
+  IdxLayout layout;
+  std::array<SplitPart, 3> parts;
+  std::optional<TokenizerInfo> tokenizer;  // From the manifest.
+  bool eod_written = false;
+
+  const SplitPart& part(Split split) const { return parts.at(static_cast<int>(split)); }
+  // Throws unless `idx` is still the file that was surveyed.
+  void check_unchanged(const File& idx) const;
+  // Hashes the whole .idx file.
+  Stamp stamp() const;
+};
+
+using Sources = std::map<std::string, Source>;
+
+// Examines the sets' datasets in parallel. Of several errors, the one earliest in the lists is thrown.
+Sources survey(const Job& job, std::span<const SetRequest> sets);
+
+}  // namespace dcp::index

@@ -1,0 +1,52 @@
+#include "loader/index/stamp.h"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <new>
+#include <vector>
+
+namespace dcp::index {
+
+Hasher::Hasher() : state_(XXH3_createState(), XXH3_freeState) {
+  if (!state_) throw std::bad_alloc();
+  XXH3_128bits_reset(state_.get());
+}
+
+void Hasher::append(std::span<const std::byte> bytes) {
+  XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+std::string Hasher::hash() const {
+  const XXH128_hash_t digest = XXH3_128bits_digest(state_.get());
+  return fmt::format("{:016x}{:016x}", digest.high64, digest.low64);
+}
+
+Stamp stamp_of(const File& file) {
+  const FileStatus status = file.status();
+  std::vector<std::byte> buffer(std::min<std::uint64_t>(status.size_bytes, 256 << 10));
+  Hasher hasher;
+  for (std::uint64_t done = 0; done < status.size_bytes; done += buffer.size()) {
+    buffer.resize(std::min<std::uint64_t>(buffer.size(), status.size_bytes - done));
+    file.read_at(done, buffer);
+    hasher.append(buffer);
+  }
+  return {status.size_bytes, status.modified_ns, hasher.hash()};
+}
+
+bool recognise(const File& file, Stamp& stamp) {
+  const FileStatus status = file.status();
+  if (stamp.looks_like(status)) return true;
+  if (status.size_bytes != stamp.size_bytes || stamp_of(file).hash != stamp.hash) return false;
+  stamp.modified_ns = status.modified_ns;
+  return true;
+}
+
+bool recognise(const std::string& path, Stamp& stamp) {
+  const std::optional<FileStatus> status = file_status(path);
+  return stamp.looks_like(status) ||
+         (status && status->size_bytes == stamp.size_bytes && recognise(File::open(path), stamp));
+}
+
+}  // namespace dcp::index

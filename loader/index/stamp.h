@@ -1,0 +1,46 @@
+// Recognises a file again: quickly by its size and time, and for certain by its hash.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "dcp/file.h"
+
+struct XXH3_state_s;
+
+namespace dcp::index {
+
+struct Stamp {
+  std::uint64_t size_bytes = 0;
+  std::int64_t modified_ns = 0;
+  std::string hash;  // XXH3-128, as from fingerprint().
+
+  bool looks_like(const std::optional<FileStatus>& status) const {
+    return status && status->size_bytes == size_bytes && status->modified_ns == modified_ns;
+  }
+  bool operator==(const Stamp&) const = default;
+};
+
+class Hasher {
+ public:
+  Hasher();
+  void append(std::span<const std::byte> bytes);
+  std::string hash() const;
+
+ private:
+  std::shared_ptr<XXH3_state_s> state_;
+};
+
+// Reads the whole file.
+Stamp stamp_of(const File& file);
+
+// Whether the file has the stamp's contents. Where only its time differs, the stamp takes the new time.
+bool recognise(const File& file, Stamp& stamp);
+// The same, for a file that may be missing. It is opened only if the quick check cannot decide.
+bool recognise(const std::string& path, Stamp& stamp);
+
+}  // namespace dcp::index

@@ -1,0 +1,32 @@
+// What the manifests of a set's datasets say about their tokens.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "loader/index/source.h"
+
+namespace dcp::index {
+
+// The member names are keys of the stored record.
+struct TokenFacts {
+  std::string witness;  // The first dataset whose manifest names a tokenizer. Empty if there is none.
+  std::string tokenizer_name;
+  std::string tokenizer_hash;
+  std::int32_t eos_id = -1;  // -1 where there is none.
+  std::int32_t pad_id = -1;
+  std::vector<std::int32_t> written_eod_ids;
+  std::string without_eod;  // The first dataset known to have no EOD.
+
+  // Throws if the job's tokenizer is not the one that made the data.
+  void check_against(const std::optional<TokenizerInfo>& given) const;
+  bool operator==(const TokenFacts&) const = default;
+};
+
+// Throws if the datasets were made with different tokenizers.
+TokenFacts agreed_facts(const Sources& sources, std::span<const SetRequest> sets);
+
+}  // namespace dcp::index

@@ -1,0 +1,112 @@
+#include "loader/index/warm_start.h"
+
+#include <fmt/core.h>
+#include <tbb/parallel_for.h>
+
+#include <atomic>
+
+#include "dcp/error.h"
+#include "loader/index/cache_update.h"
+#include "loader/index/resources.h"
+#include "loader/index/set_lock.h"
+
+namespace dcp::index {
+namespace {
+
+// The description is for Megatron, so a loader does not spend a file operation on it.
+bool arrays_look_unchanged(const std::string& directory, const EntryRecord& entry,
+                           std::span<const std::string_view> endings) {
+  for (std::size_t i = 1; i < entry.files.size(); ++i) {
+    if (!entry.files[i].looks_like(file_status(directory + "/" + file_name(entry.stem, endings[i]))))
+      return false;
+  }
+  return true;
+}
+
+bool looks_unchanged(const Job& job, const std::string& prefix, const DatasetRecord& dataset) {
+  const std::optional<FileStatus> bin = file_status(prefix + ".bin");
+  return bin && bin->size_bytes == dataset.layout.bin_bytes &&
+         dataset.idx.looks_like(file_status(prefix + ".idx")) &&
+         arrays_look_unchanged(job.directory_of(prefix), dataset.entry, kDatasetFiles);
+}
+
+template <typename Test>
+bool holds_for_all(const Job& job, std::size_t count, const Test& test) {
+  if (count == 1) return test(0);
+  std::atomic<bool> holds = true;
+  run_on_threads(job.options.builder_threads, [&] {
+    tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
+      if (holds && !test(i)) holds = false;
+    });
+  });
+  return holds;
+}
+
+bool can_start(const Job& job, const SetRequest& set, Record& record, StartPolicy policy) {
+  const std::vector<std::string>& prefixes = set.list.prefixes;
+  if (policy.check_everything || set.mixing == Mixing::kSingle) {
+    return arrays_look_unchanged(job.directory_of(set), record.blend, kBlendFiles) &&
+           holds_for_all(job, prefixes.size(), [&](std::size_t i) {
+             return looks_unchanged(job, prefixes[i], record.datasets[i]);
+           });
+  }
+  for (std::size_t i = 1; i < kBlendFiles.size(); ++i) {
+    const std::string path = job.directory_of(set) + "/" + file_name(record.blend.stem, kBlendFiles[i]);
+    if (!recognise(path, record.blend.files[i])) return false;
+  }
+  // The order of an unweighted blend rests on the length of every dataset. Of another blend, the first
+  // dataset stands for the facts about tokens, which change in all of them or make the job fail on rank 0.
+  const bool rests_on_all = set.mixing == Mixing::kUnweighted && policy.may_build;
+  return holds_for_all(job, rests_on_all ? prefixes.size() : 1, [&](std::size_t i) {
+    return recognise(prefixes[i] + ".idx", record.datasets[i].idx);
+  });
+}
+
+[[noreturn]] void refuse_to_build(const std::string& problem) {
+  throw Error(fmt::format(
+      "--dataloader-fast-cache-load forbids building, but {}. Run dcp-prepare-cache with the job's flags",
+      problem));
+}
+
+Record update(const Job& job, const SetRequest& set, const std::optional<Record>& old, StartPolicy policy) {
+  if (!old && !policy.may_build) {
+    refuse_to_build(
+        fmt::format("{} has no checked cache for {} with these flags", job.directory_of(set), set.name));
+  }
+  Record record;
+  run_on_threads(job.options.builder_threads, [&] {
+    CacheUpdate cache(job, std::span(&set, 1),
+                      old ? std::optional(old->tokenizer_description) : std::nullopt);
+    const std::vector<std::string> problems = cache.inspect();
+    if (!problems.empty() && !policy.may_build) refuse_to_build(problems.front());
+    record = std::move(cache.build().front());
+  });
+  return record;
+}
+
+// `seen` is the record that was found wanting. Whoever held the lock may have left a better one.
+Record mend(const Job& job, const SetRequest& set, std::optional<Record> seen, StartPolicy policy) {
+  const IdxFile first(set.list.prefixes.front());  // A mistyped prefix must not leave a cache folder.
+  auto locks = policy.may_build ? lock_sets(job, std::span(&set, 1)) : std::list<FileLock>();
+  std::optional<Record> current = read_record(job, set);
+  if (current && current != seen) {
+    locks.clear();  // Thousands of ranks may be waiting.
+    if (can_start(job, set, *current, policy)) return std::move(*current);
+    if (policy.may_build) locks = lock_sets(job, std::span(&set, 1));
+  }
+  return update(job, set, current, policy);
+}
+
+}  // namespace
+
+Record obtain_record(const Job& job, const SetRequest& set, StartPolicy policy) {
+  std::optional<Record> record = read_record(job, set);
+  if (record && can_start(job, set, *record, policy)) return std::move(*record);
+  return mend(job, set, std::move(record), policy);
+}
+
+Record renew_record(const Job& job, const SetRequest& set, const Record& stale, StartPolicy policy) {
+  return mend(job, set, stale, policy);
+}
+
+}  // namespace dcp::index
