@@ -1,0 +1,1 @@
+dcp_program(read-batches SOURCES read_batches.cpp LIBRARIES dcp::loader)

@@ -1,6 +1,6 @@
 #include "tools/common/command.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <cstdio>
@@ -9,6 +9,8 @@
 
 namespace dcp::tools {
 namespace {
+
+constexpr const char* kIgnoreUnknown = "--ignore-unknown";
 
 CLI::Option* add_hidden(CLI::App& app, const std::string& name, const std::function<void()>& on_use) {
   const auto callback = [on_use](const CLI::results_t&) {
@@ -36,6 +38,31 @@ void Command::refuse_flag(const std::string& name, const std::string& reason) {
   add_hidden(*app_, name, [=] { throw UsageError(fmt::format("{} is not supported: {}", name, reason)); });
 }
 
+void Command::offer_ignore_unknown() {
+  app_->allow_extras();
+  app_->add_flag(kIgnoreUnknown)
+      ->description("Skip unknown flags, so that a training job's whole list can be given");
+}
+
+void Command::warn(std::string_view message) const {
+  std::fputs(fmt::format("{}: warning: {}\n", app_->get_name(), message).c_str(), stderr);
+}
+
+void Command::report_unknown_flags() const {
+  const std::vector<std::string> words = app_->remaining();
+  if (words.empty()) return;
+  if (app_->count(kIgnoreUnknown) == 0) {
+    throw UsageError(fmt::format("unknown arguments: {} (see --help, or skip them with {})",
+                                 fmt::join(words, " "), kIgnoreUnknown));
+  }
+  // Only the names: a value may be a key or a token, which does not belong in a log.
+  std::vector<std::string> names;
+  for (const std::string& word : words) {
+    if (names.empty() || word.starts_with("--")) names.push_back(word.substr(0, word.find('=')));
+  }
+  warn(fmt::format("ignored {}", fmt::join(names, " ")));
+}
+
 int Command::run(int argc, char** argv, const std::function<void()>& body) {
   const auto report = [&](std::string_view message, int status) {
     std::fputs(fmt::format("{}: error: {}\n", app_->get_name(), message).c_str(), stderr);
@@ -43,6 +70,7 @@ int Command::run(int argc, char** argv, const std::function<void()>& body) {
   };
   try {
     app_->parse(argc, argv);
+    report_unknown_flags();
     body();
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
       return report("cannot write standard output", 1);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace dcp::tools {
 
@@ -17,12 +18,19 @@ class Command {
   void ignore_flag(const std::string& name);
   // Declares a Megatron flag that changes the data and that dcp lacks: giving it is an error.
   void refuse_flag(const std::string& name, const std::string& reason);
+  // Declares --ignore-unknown, with which undeclared flags are listed on standard error and skipped.
+  void offer_ignore_unknown();
+
+  // Prints a line on standard error.
+  void warn(std::string_view message) const;
 
   // Parses, then calls `body`. Returns 0 if done, 1 if the data or the system failed, and 2 if the command
   // line is wrong.
   int run(int argc, char** argv, const std::function<void()>& body);
 
  private:
+  void report_unknown_flags() const;
+
   std::unique_ptr<CLI::App> app_;
 };
 

@@ -1,0 +1,82 @@
+#include "tools/training/cache_report_text.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tools/common/units.h"
+
+namespace dcp::tools {
+namespace {
+
+constexpr std::size_t kMostProblemsShown = 10;
+
+std::string table_of(const SampleSetReport& set) {
+  constexpr auto kRow = "{:>20} {:>20} {:>8} {:>9}  {}\n";
+  std::string text = fmt::format("{}: {} samples", set.name, format_count(set.samples));
+  if (set.samples_requested)
+    text += fmt::format(", for the {} asked for", format_count(*set.samples_requested));
+  text += "\n" + fmt::format(kRow, "tokens available", "tokens drawn", "share", "epochs", "source");
+  for (const SourceReport& source : set.sources) {
+    const bool named_corpus = !source.corpus.empty() && !source.corpus.starts_with(source.prefix);
+    text += fmt::format(kRow, format_count(source.tokens_available), format_count(source.tokens_drawn),
+                        fmt::format("{:.3g}%", 100 * source.share),
+                        fmt::format(fmt::runtime(source.epochs() < 1 ? "{:.2g}" : "{:.2f}"), source.epochs()),
+                        named_corpus ? fmt::format("{} ({})", source.prefix, source.corpus) : source.prefix);
+  }
+  return text + "\n";
+}
+
+std::string verdict_of(const CacheReport& report) {
+  std::string text = report.problems.empty() ? "ready" : "not ready";
+  for (std::size_t i = 0; i < std::min(report.problems.size(), kMostProblemsShown); ++i) {
+    text += "\n  " + report.problems[i];
+  }
+  if (report.problems.size() > kMostProblemsShown) {
+    text += fmt::format("\n  and {} more", format_count(report.problems.size() - kMostProblemsShown));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string to_table(const CacheReport& report, CacheAction action) {
+  std::string text;
+  for (const SampleSetReport& set : report.sets) text += table_of(set);
+  text += fmt::format("cache: {}, ", format_bytes(static_cast<double>(report.cache_bytes)));
+  if (action == CacheAction::kDryRun) return text + "not written\n";
+  if (action == CacheAction::kCheck) return text + verdict_of(report) + "\n";
+  text += fmt::format("{} entries built, {} reused", format_count(report.built), format_count(report.reused));
+  if (report.adopted > 0)
+    text += fmt::format(", {} found equal to a fresh build", format_count(report.adopted));
+  return text + "\n";
+}
+
+std::string to_json(const CacheReport& report, CacheAction action) {
+  using Json = nlohmann::ordered_json;
+  Json json = {{"sets", Json::array()}, {"cache_bytes", report.cache_bytes}, {"warnings", report.warnings}};
+  for (const SampleSetReport& set : report.sets) {
+    Json sources = Json::array();
+    for (const SourceReport& source : set.sources) {
+      sources.push_back({{"prefix", source.prefix},
+                         {"tokens_available", source.tokens_available},
+                         {"tokens_drawn", source.tokens_drawn},
+                         {"share", source.share},
+                         {"epochs", source.epochs()}});
+      if (!source.corpus.empty()) sources.back()["corpus"] = source.corpus;
+    }
+    json["sets"].push_back(
+        {{"name", set.name},
+         {"samples_requested", set.samples_requested ? Json(*set.samples_requested) : Json()},
+         {"samples", set.samples},
+         {"sources", std::move(sources)}});
+  }
+  if (action == CacheAction::kBuild) {
+    json.update({{"built", report.built}, {"reused", report.reused}, {"adopted", report.adopted}});
+  } else if (action == CacheAction::kCheck) {
+    json.update({{"ready", report.problems.empty()}, {"problems", report.problems}});
+  }
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace dcp::tools

@@ -1,0 +1,203 @@
+#include "tools/training/job_flags.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <utility>
+
+#include "dcp/error.h"
+#include "dcp/tokenizer.h"
+#include "tools/common/tokenizer_flags.h"
+
+namespace dcp::tools {
+namespace {
+
+// Decimal only: CLI11 would read 010 as eight, where Python reads ten.
+template <typename Integer>
+Integer parse_integer(const std::string& flag, std::string text) {
+  std::erase(CLI::detail::trim(text), '_');
+  Integer value = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) {
+    throw CLI::ValidationError(flag, "\"" + text + "\" is not a whole number in range");
+  }
+  return value;
+}
+
+// Declares the flags of one heading of --help. An empty heading hides them.
+struct Group {
+  CLI::Option* call(const std::string& name, const std::function<void(const std::string&)>& use,
+                    const char* help) const {
+    // An empty value is an unset variable in a job script, and must not pass for an absent flag.
+    return app.add_option_function(name, use, help)->group(heading)->check([](const std::string& given) {
+      return given.empty() ? "the value is empty" : "";
+    });
+  }
+  void text(const char* name, std::string& target, const char* help) const {
+    call(name, [&target](const std::string& given) { target = given; }, help);
+  }
+  template <typename Target>
+  void integer(const char* name, Target& target, const char* help) const {
+    using Integer = std::conditional_t<std::is_integral_v<Target>, Target, std::int64_t>;
+    call(
+        name, [name, &target](const std::string& given) { target = parse_integer<Integer>(name, given); },
+        help)
+        ->type_name("INT");
+  }
+  void list(const char* name, std::vector<std::string>& target, const char* help) const {
+    // Converted at each use, so that the last use counts.
+    app.add_option(name, target, help)->group(heading)->take_all()->trigger_on_parse();
+  }
+  void toggle(const char* name, bool& target, const char* help, bool when_given = true) const {
+    app.add_flag_callback(name, [&target, when_given] { target = when_given; }, help)->group(heading);
+  }
+
+  CLI::App& app;
+  const char* heading;
+};
+
+void declare_other_megatron_flags(Command& command) {
+  for (const char* name : {"--num-dataset-builder-threads", "--dataloader-defer-npy-index-mmap",
+                           "--no-create-attention-mask-in-dataloader", "--validation-set-names",
+                           "--expert-model-parallel-size", "--object-storage-cache-path"}) {
+    command.ignore_flag(name);
+  }
+  const auto refuse = [&](std::initializer_list<const char*> names, const char* reason) {
+    for (const char* name : names) command.refuse_flag(name, reason);
+  };
+  refuse({"--mock-data"}, "dcp reads real datasets only");
+  refuse({"--fim-data"}, "dcp does not rearrange samples for fill-in-the-middle");
+  refuse({"--sft", "--use-varlen-dataset", "--perform-rl-step"}, "dcp yields GPT samples only");
+  refuse({"--sequence-packing-scheduler", "--dynamic-context-parallel", "--hybrid-context-parallel"},
+         "dcp does not pack sequences");
+  refuse({"--step-batch-size-schedule", "--rampup-batch-size", "--decrease-batch-size-if-needed"},
+         "the global batch size must be constant");
+  refuse({"--train-data-exact-num-epochs", "--train-doc-idx-path", "--train-sample-idx-path",
+          "--train-shuffle-idx-path"},
+         "dcp works out the indices from the number of samples");
+  refuse({"--yaml-cfg"}, "give the data settings as flags");
+  const auto check_type = [](const std::string& type) {
+    if (type != "single") throw UsageError("--dataloader-type " + type + " is not supported: only single is");
+  };
+  Group{command.flags(), ""}.call("--dataloader-type", check_type, "");
+}
+
+}  // namespace
+
+JobFlags::JobFlags(Command& command) {
+  command.offer_ignore_unknown();
+  add_source_flags(command.flags());
+  add_order_flags(command.flags());
+  add_batch_flags(command.flags());
+  add_cache_flags(command.flags());
+  add_tokenizer_flags(command, tokenizer_);
+  declare_other_megatron_flags(command);
+}
+
+void JobFlags::add_source_flags(CLI::App& app) {
+  DataOptions& data = options_.data;
+  const Group group{app, "Data"};
+  group.list("--data-path", data.data_path, "Dataset prefixes, or weights and prefixes in turn");
+  group.text("--data-args-path", data.data_args_path, "A file with the words of --data-path");
+  group.text("--split", data.split, "Ratios of train, valid and test (default: \"969, 30, 1\")");
+  group.list("--train-data-path", data.train_data_path, "As --data-path, for training alone");
+  group.list("--valid-data-path", data.valid_data_path, "The same for validation");
+  group.list("--test-data-path", data.test_data_path, "The same for testing");
+  group.text("--per-split-data-args-path", data.per_split_data_args_path,
+             "A JSON file with those three lists, as train, valid and test");
+  group.text("--data-file-list", data.data_file_list, "Argonne's lines of `weight prefix [corpus]`");
+  group.toggle("--blend-sample-in-corpus", data.blend_sample_in_corpus, "Interleave each corpus's files");
+  group.toggle("--shuffle-sample-in-corpus,--shuffle-sample", data.shuffle_sample_in_corpus,
+               "Shuffle each corpus's samples");
+}
+
+void JobFlags::add_order_flags(CLI::App& app) {
+  DataOptions& data = options_.data;
+  const Group group{app, "Samples"};
+  group.integer("--seq-length,--encoder-seq-length", data.seq_length, "Tokens in a sample (required)");
+  group.integer("--seed", data.seed, "Default: 1234");
+  group.integer("--global-batch-size", global_batch_size_, "Default: micro-batch x data-parallel size");
+  group.integer("--train-iters", data.train_iters, "Steps of training");
+  group.integer("--train-samples", data.train_samples, "Samples of training, in place of --train-iters");
+  const auto set_phases = [&data](const std::string& given) {
+    for (const std::string& item : CLI::detail::split(given, ',')) {
+      data.phase_transition_iterations.push_back(
+          parse_integer<std::int64_t>("--phase-transition-iterations", item));
+    }
+  };
+  group.call("--phase-transition-iterations", set_phases,
+             "Steps at which a new phase starts, such as 100,200");
+  group.integer("--eval-iters", data.eval_iters, "Steps in a round of evaluation (default: 100)");
+  group.integer("--eval-interval", data.eval_interval, "Steps between rounds (default: one round)");
+  group.integer("--eval-global-batch-size", data.eval_global_batch_size, "Default: --global-batch-size");
+  group.integer("--start-eval-at-iter", data.start_eval_at_iter, "No validation before this step");
+  group.toggle("--skip-train", data.skip_train, "Count one round of validation");
+  group.toggle("--full-validation", data.full_validation, "Validate on every sample, once");
+  group.toggle("--multiple-validation-sets", data.multiple_validation_sets,
+               "Keep the datasets of --valid-data-path apart");
+  app.add_option("--mid-level-dataset-surplus", data.mid_level_dataset_surplus,
+                 "Spare samples in each dataset of a blend (default: 0.005)")
+      ->group(group.heading);
+}
+
+void JobFlags::add_batch_flags(CLI::App& app) {
+  const Group group{app, "Batches"};
+  group.integer("--micro-batch-size", micro_batch_size_, "Default: 1");
+  group.integer("--eval-micro-batch-size", options_.eval_micro_batch_size, "Default: --micro-batch-size");
+  group.integer("--data-parallel-size", options_.grid.dp, "Default: 1");
+  group.integer("--context-parallel-size", options_.grid.cp, "Default: 1");
+  group.integer("--tensor-model-parallel-size", options_.grid.tp, "Default: 1");
+  group.integer("--pipeline-model-parallel-size", options_.grid.pp, "Default: 1");
+  group.toggle("--use-tp-pp-dp-mapping", options_.grid.use_tp_pp_dp_mapping,
+               "Order the ranks tp, cp, pp, dp");
+  group.toggle("--reset-position-ids", options_.reset_position_ids, "Start positions again after each EOD");
+  group.toggle("--eod-mask-loss", options_.eod_mask_loss, "Take no loss where the input is EOD");
+  group.toggle("--allow-ambiguous-pad-tokens", options_.allow_ambiguous_pad_tokens,
+               "Mask the pad id even where it is also EOS or EOD");
+  group.integer("--num-workers", options_.num_workers, "The loader's threads (default: 2)");
+  group.toggle("--no-mmap-bin-files", options_.mmap_bin_files, "Read tokens with pread", false);
+}
+
+void JobFlags::add_cache_flags(CLI::App& app) {
+  DataOptions& data = options_.data;
+  const Group group{app, "Index cache"};
+  group.text("--data-cache-path", data.data_cache_path, "Default: PREFIX/cache/GPTDataset_indices");
+  const auto set_version = [&data](const std::string& version) {
+    data.megatron_version = version == "main" ? MegatronVersion::kMain : MegatronVersion::k0_19;
+  };
+  group.call("--megatron-version", set_version, "Whose file names to use (default: 0.19)")
+      ->check(CLI::IsMember({"0.19", "main"}));
+  group.text("--per-dataset-sequences-path", data.per_dataset_sequences_path,
+             "Megatron's file of sequence counts, which dcp-prepare-cache writes");
+  group.toggle("--dataloader-fast-cache-load", options_.dataloader_fast_cache_load,
+               "Make a loader fail where it would have to build");
+  group.integer("--workers", data.builder_threads, "Threads that build (default: all cores)");
+  app.add_option("--memory-budget", data.memory_budget_bytes,
+                 "For indices built at the same time, such as 16GB (default: half of the memory)")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->type_name("SIZE")
+      ->group(group.heading);
+
+  // These are part of Megatron's cache names.
+  const Group hidden{app, ""};
+  hidden.call("--chat-template", [&data](const std::string& given) { data.chat_template = given; }, "");
+  hidden.toggle("--use-gigatoken", data.use_gigatoken, "");
+}
+
+LoaderOptions JobFlags::options() const {
+  LoaderOptions options = options_;
+  options.grid.place_of(0);  // Checks the sizes.
+  options.micro_batch_size = micro_batch_size_.value_or(1);
+  if (options.micro_batch_size < 1 || !std::in_range<int>(options.micro_batch_size)) {
+    throw UsageError("--micro-batch-size must be from 1 to 2147483647");
+  }
+  options.data.global_batch_size =
+      global_batch_size_.value_or(micro_batch_size_.value_or(0) * options.grid.dp);
+  if (tokenizer_.named()) {
+    options.data.tokenizer = Tokenizer::load(tokenizer_)->info();
+  } else if (tokenizer_ != TokenizerOptions{}) {
+    throw UsageError("the tokenizer flags need --tokenizer-model or --tokenizer-type");
+  }
+  return options;
+}
+
+}  // namespace dcp::tools

@@ -1,0 +1,35 @@
+// The flags that describe a training job's data, declared once for every command that takes them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "dcp/loader.h"
+#include "tools/common/command.h"
+
+namespace dcp::tools {
+
+class JobFlags {
+ public:
+  // This object must outlive the parsing.
+  explicit JobFlags(Command& command);
+  JobFlags(const JobFlags&) = delete;
+  JobFlags& operator=(const JobFlags&) = delete;
+
+  // After parsing. Loads the tokenizer, if the flags name one.
+  LoaderOptions options() const;
+
+ private:
+  void add_source_flags(CLI::App& app);
+  void add_order_flags(CLI::App& app);
+  void add_batch_flags(CLI::App& app);
+  void add_cache_flags(CLI::App& app);
+
+  LoaderOptions options_;
+  TokenizerOptions tokenizer_;
+  std::optional<std::int64_t> micro_batch_size_;
+  std::optional<std::int64_t> global_batch_size_;
+};
+
+}  // namespace dcp::tools
