@@ -18,21 +18,25 @@ File open_idx(const std::string& prefix) {
   }
 }
 
-[[noreturn]] void fail_damaged(const std::string& prefix, const std::string& cause) {
+}  // namespace
+
+using idx::fail_damaged;
+
+void idx::fail_damaged(const std::string& prefix, const std::string& cause) {
   throw Error(fmt::format("{}.idx: {}. The file is damaged: copy or preprocess it again", prefix, cause));
 }
-
-}  // namespace
 
 DatasetIndex::DatasetIndex(const std::string& prefix) : prefix_(prefix) {
   const File file = open_idx(prefix);
   status_ = file.status();
   file_ = MappedFile(file);
-  read_layout();
+  if (idx::is_legacy(file_.bytes())) {
+    converted_ = std::make_shared<std::vector<std::byte>>(idx::convert_legacy(prefix, file_.bytes()));
+  }
+  read_layout(converted_ ? std::span(*converted_) : file_.bytes());
 }
 
-void DatasetIndex::read_layout() {
-  const std::span<const std::byte> all = file_.bytes();
+void DatasetIndex::read_layout(std::span<const std::byte> all) {
   idx::Header header;
   if (all.size() < sizeof(header)) {
     fail_damaged(prefix_,

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -56,6 +59,30 @@ File File::open(const std::string& path) { return {path, O_RDONLY}; }
 
 File File::create(const std::string& path) { return {path, O_RDWR | O_CREAT | O_EXCL}; }
 
+File File::open_for_update(const std::string& path) { return {path, O_RDWR | O_CREAT}; }
+
+File File::standard_input() {
+  File file;
+  file.path_ = "standard input";
+  file.descriptor_ = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  if (file.descriptor_ < 0) fail(file.path_, "open");
+  return file;
+}
+
+std::optional<File> File::reopen_direct() const {
+  struct statfs info{};
+  if (::fstatfs(descriptor_, &info) != 0) return std::nullopt;
+  if (info.f_type != EXT4_SUPER_MAGIC && info.f_type != XFS_SUPER_MAGIC &&
+      info.f_type != OVERLAYFS_SUPER_MAGIC) {
+    return std::nullopt;
+  }
+  File direct;
+  direct.path_ = path_;
+  direct.descriptor_ = ::open(path_.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC);
+  if (direct.descriptor_ < 0) return std::nullopt;
+  return direct;
+}
+
 File::File(File&& other) noexcept
     : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
 
@@ -106,6 +133,13 @@ void File::start_writeback(std::uint64_t offset_bytes, std::uint64_t size_bytes)
                     SYNC_FILE_RANGE_WRITE);
 }
 
+void File::resize(std::uint64_t size_bytes) const {
+  if (status().size_bytes == size_bytes)
+    return;  // Even an idle truncation makes ext4 flush the file on close.
+  if (TEMP_FAILURE_RETRY(::ftruncate(descriptor_, static_cast<off_t>(size_bytes))) != 0)
+    fail(path_, "resize");
+}
+
 void File::sync() const {
   // EINVAL: this filesystem has no way to sync this kind of file, as some have none for folders.
   if (TEMP_FAILURE_RETRY(::fsync(descriptor_)) != 0 && errno != EINVAL) fail(path_, "sync");
@@ -138,6 +172,29 @@ bool remove_file(const std::string& path) {
   if (::unlink(path.c_str()) == 0) return true;
   if (errno != ENOENT) fail(path, "remove");
   return false;
+}
+
+void remove_tree(const std::string& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  if (error) fail(path, "remove", error.value());
+}
+
+void remove_directory_if_empty(const std::string& path) { ::rmdir(path.c_str()); }
+
+std::vector<std::string> list_directory(const std::string& path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path, error), end; entry != end; entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  if (error && error != std::errc::no_such_file_or_directory) fail(path, "list", error.value());
+  std::ranges::sort(names);
+  return names;
+}
+
+std::string absolute_path(const std::string& path) {
+  return std::filesystem::absolute(path).lexically_normal();
 }
 
 void create_directories(const std::string& path) {

@@ -3,7 +3,11 @@
 
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
 
 namespace dcp::idx {
 
@@ -25,5 +29,11 @@ struct [[gnu::packed]] Header {
   std::uint64_t modes_at() const { return bounds_at() + bounds * sizeof(std::int64_t); }
 };
 static_assert(sizeof(Header) == 34);
+
+[[noreturn]] void fail_damaged(const std::string& prefix, const std::string& cause);
+
+// The older TNTIDX layout, and the same index in the present one.
+bool is_legacy(std::span<const std::byte> file);
+std::vector<std::byte> convert_legacy(const std::string& prefix, std::span<const std::byte> file);
 
 }  // namespace dcp::idx

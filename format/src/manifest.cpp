@@ -2,18 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "dcp/error.h"
 #include "dcp/file.h"
-
-template <typename T>
-struct nlohmann::adl_serializer<std::optional<T>> {
-  static void to_json(json& out, const std::optional<T>& value) { out = value ? json(*value) : json(); }
-  static void from_json(const json& in, std::optional<T>& value) {
-    value = in.is_null() ? std::nullopt : std::optional<T>(in.get<T>());
-  }
-};
+#include "format/src/stored_json.h"
 
 namespace dcp {
 
@@ -25,9 +16,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerOptions, type, model, vocab_file, me
                                    eod_token)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerInfo, options, hash, vocab_size, bos_id, eos_id, eod_id, pad_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputRecord, path, size_bytes, modified_ns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Provenance, tokenizer, bos_written, eod_written, json_key, inputs)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetCounts, documents, empty_documents, sequences, tokens)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checksum, size_bytes, crc32)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Provenance, tokenizer, bos_written, eod_written, json_key, inputs, job,
+                                   skipped_records, replaced_surrogates)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, counts, bin, idx, provenance)
 
 namespace {
@@ -40,6 +30,14 @@ constexpr int kManifestVersion = 1;
 }
 
 }  // namespace
+
+DatasetCounts& DatasetCounts::operator+=(const DatasetCounts& other) {
+  documents += other.documents;
+  empty_documents += other.empty_documents;
+  sequences += other.sequences;
+  tokens += other.tokens;
+  return *this;
+}
 
 std::string sidecar_directory(const std::string& prefix) { return prefix + ".dcp"; }
 
@@ -62,6 +60,14 @@ std::optional<Manifest> read_manifest(const std::string& prefix) {
   } catch (const nlohmann::json::exception& error) {
     fail_damaged(path, error.what());
   }
+}
+
+std::optional<Manifest> read_current_manifest(const std::string& prefix) {
+  const std::optional<FileStatus> idx = file_status(prefix + ".idx");
+  const std::optional<FileStatus> bin = file_status(prefix + ".bin");
+  if (!idx || !bin) return std::nullopt;
+  std::optional<Manifest> manifest = read_manifest(prefix);
+  return manifest && manifest->describes(idx->size_bytes, bin->size_bytes) ? manifest : std::nullopt;
 }
 
 std::string to_json(const Manifest& manifest) {

@@ -8,14 +8,17 @@
 namespace dcp {
 namespace {
 
-// Random, because process ids repeat across the hosts that share a filesystem.
 std::string temporary_path(const std::string& path, const std::string& directory) {
-  std::random_device random;
-  return fmt::format("{}/{}.{:08x}{:08x}.tmp", directory.empty() ? directory_of(path) : directory,
-                     std::filesystem::path(path).filename().string(), random(), random());
+  return fmt::format("{}/{}.{}.tmp", directory.empty() ? directory_of(path) : directory,
+                     std::filesystem::path(path).filename().string(), unique_name());
 }
 
 }  // namespace
+
+std::string unique_name() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
 
 PendingFile::PendingFile(std::string path, const std::string& staging_directory)
     : path_(std::move(path)), file_(File::create(temporary_path(path_, staging_directory))) {}
@@ -29,6 +32,15 @@ void PendingFile::publish() {
   file_.sync();
   rename_file(file_.path(), path_);
   published_ = true;
+}
+
+bool PendingFile::publish_if_absent() {
+  file_.sync();
+  std::error_code error;
+  std::filesystem::create_hard_link(file_.path(), path_, error);
+  if (error == std::errc::file_exists) return false;
+  if (error) publish();  // The filesystem has no hard links; any other failure recurs and is reported.
+  return true;
 }
 
 void write_file_atomically(const std::string& path, std::string_view contents) {

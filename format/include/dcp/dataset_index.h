@@ -2,13 +2,16 @@
 //
 // Opening takes constant time: it checks the header and the file's size. A DatasetIndex is an immutable value
 // that holds no descriptor, and may be copied, shared between threads and used after a fork.
+// An index in the older TNTIDX layout is converted in memory instead.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "dcp/dtype.h"
 #include "dcp/file.h"
@@ -46,6 +49,8 @@ class DatasetIndex {
   const FileStatus& status() const { return status_; }
   std::span<const std::byte> bytes() const { return file_.bytes(); }
 
+  bool is_legacy() const { return converted_ != nullptr; }
+
   DType dtype() const { return dtype_; }
   std::uint64_t sequence_count() const { return lengths_.size(); }
   std::uint64_t document_count() const { return document_bounds_.size() - 1; }
@@ -64,11 +69,12 @@ class DatasetIndex {
   std::uint64_t locate(std::uint64_t sequence, std::uint64_t first, std::uint64_t count) const;
 
  private:
-  void read_layout();
+  void read_layout(std::span<const std::byte> all);
 
   std::string prefix_;
   FileStatus status_;
   MappedFile file_;
+  std::shared_ptr<const std::vector<std::byte>> converted_;
   DType dtype_ = DType::kUInt16;
   std::uint64_t bin_bytes_ = 0;
   PackedArray<std::int32_t> lengths_;

@@ -1,5 +1,6 @@
 // Streams a dataset to disk in constant memory, and publishes it whole or not at all: until finish()
 // returns, readers see the previous dataset or none. A writer that is destroyed unfinished leaves nothing.
+// It holds the dataset's lease, so a second writer of the same prefix is refused.
 //
 // Thread safety: write() may run on many threads at once, and beside reserve(). No other calls may overlap.
 #pragma once

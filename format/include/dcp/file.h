@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace dcp {
 
@@ -29,6 +30,10 @@ class File {
   static File open(const std::string& path);
   // Makes a new file for reading and writing, with the permissions that the umask allows.
   static File create(const std::string& path);
+  // Opens for reading and writing, and makes the file if it is missing.
+  static File open_for_update(const std::string& path);
+  // A copy of descriptor 0.
+  static File standard_input();
 
   File() = default;
   File(File&& other) noexcept;
@@ -46,7 +51,11 @@ class File {
   void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const;
   // Asks the system to start storing a range without waiting, so that a later sync() has less to do.
   void start_writeback(std::uint64_t offset_bytes, std::uint64_t size_bytes) const;
+  void resize(std::uint64_t size_bytes) const;
   void sync() const;
+  // The same file for page-aligned writes that bypass the page cache. Nothing unless it is on a local disk:
+  // a network filesystem is faster with its cache.
+  std::optional<File> reopen_direct() const;
 
  private:
   File(std::string path, int flags);
@@ -80,6 +89,8 @@ class PendingFile {
   const File& file() const { return file_; }
   // Syncs the contents and renames. Call sync_directory() where the order of renames must survive a crash.
   void publish();
+  // The same, unless the name is taken. Of several writers at once, exactly one gets true.
+  bool publish_if_absent();
 
  private:
   std::string path_;
@@ -94,7 +105,16 @@ void write_file_atomically(const std::string& path, std::string_view contents);
 void rename_file(const std::string& from, const std::string& to);
 // Returns whether there was a file to remove.
 bool remove_file(const std::string& path);
+// Removes a folder and all that is in it, if it exists.
+void remove_tree(const std::string& path);
+void remove_directory_if_empty(const std::string& path);
 void create_directories(const std::string& path);
+// The sorted names in a folder; none if it does not exist.
+std::vector<std::string> list_directory(const std::string& path);
+// Without "." and "..", and with symbolic links left as they are.
+std::string absolute_path(const std::string& path);
+// Sixteen hexadecimal digits. Random, because process ids repeat across the hosts that share a filesystem.
+std::string unique_name();
 void sync_directory(const std::string& path);
 // The folder that holds `path`: "." for a bare name.
 std::string directory_of(const std::string& path);

@@ -28,6 +28,9 @@ struct Provenance {
   bool eod_written = false;  // Whether every non-empty document ends with `tokenizer->eod_id`.
   std::string json_key;
   std::vector<InputRecord> inputs;
+  std::string job = {};  // A fingerprint of the inputs and settings, by which a rerun knows its own result.
+  std::uint64_t skipped_records = 0;
+  std::uint64_t replaced_surrogates = 0;
 
   bool operator==(const Provenance&) const = default;
 };
@@ -38,6 +41,7 @@ struct DatasetCounts {
   std::uint64_t sequences = 0;
   std::uint64_t tokens = 0;
 
+  DatasetCounts& operator+=(const DatasetCounts& other);
   bool operator==(const DatasetCounts&) const = default;
 };
 
@@ -62,6 +66,8 @@ std::string manifest_path(const std::string& prefix);
 
 // Nothing if the dataset has no manifest. A damaged one, or one from a later release, is an Error.
 std::optional<Manifest> read_manifest(const std::string& prefix);
+// The same, but nothing also where the pair is missing or is not the one that the manifest describes.
+std::optional<Manifest> read_current_manifest(const std::string& prefix);
 std::string to_json(const Manifest& manifest);
 
 }  // namespace dcp

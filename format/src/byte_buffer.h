@@ -1,0 +1,60 @@
+// A growing, page-aligned array of bytes that vector code may read and write a little past. It grows by
+// remapping, without a copy, and a large one is on huge pages, so that page faults stay cheap.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <string_view>
+#include <utility>
+
+namespace dcp {
+
+class ByteBuffer {
+ public:
+  static constexpr std::size_t kPadding = 128;
+
+  ByteBuffer() = default;
+  ByteBuffer(ByteBuffer&& other) noexcept { swap(other); }
+  ByteBuffer& operator=(ByteBuffer&& other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~ByteBuffer();
+
+  char* data() { return data_; }
+  std::size_t size() const { return size_; }
+  std::string_view text() const { return {data_, size_}; }
+  std::span<const std::byte> bytes() const { return std::as_bytes(std::span(data_, size_)); }
+
+  // Adds `count` bytes for the caller to fill.
+  std::span<std::byte> extend(std::size_t count) {
+    if (size_ + count + kPadding > mapped_bytes_) grow(size_ + count + kPadding);
+    return std::as_writable_bytes(std::span(data_ + std::exchange(size_, size_ + count), count));
+  }
+  void append(std::string_view text) {
+    std::ranges::copy(std::as_bytes(std::span(text)), extend(text.size()).begin());
+  }
+  void truncate(std::size_t size) { size_ = std::min(size_, size); }
+  // Keeps the memory for the next use, unless something unusually long made it large.
+  void clear() {
+    if (mapped_bytes_ > kMostKeptBytes) *this = {};
+    size_ = 0;
+  }
+
+ private:
+  static constexpr std::size_t kMostKeptBytes = 2 << 20;
+
+  void grow(std::size_t least_bytes);
+  void swap(ByteBuffer& other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    std::swap(mapped_bytes_, other.mapped_bytes_);
+  }
+
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t mapped_bytes_ = 0;
+};
+
+}  // namespace dcp

@@ -1,0 +1,125 @@
+#include "dcp/inspect.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <mutex>
+#include <utility>
+
+#include "format/src/idx_layout.h"
+#include "format/src/scan_file.h"
+
+namespace dcp {
+namespace {
+
+// Gathers the range of ids, and the first that is out of bounds, from pieces in any order.
+class IdCheck {
+ public:
+  explicit IdCheck(std::int64_t vocab_size) : vocab_size_(vocab_size) {}
+
+  template <typename T>
+  void add(std::uint64_t first_token, std::span<const T> ids) {
+    T lowest = std::numeric_limits<T>::max();
+    T highest = std::numeric_limits<T>::min();
+    for (const T id : ids) {
+      lowest = std::min(lowest, id);
+      highest = std::max(highest, id);
+    }
+    const auto is_bad = [&](std::int64_t id) { return id < 0 || id >= vocab_size_; };
+    const std::scoped_lock lock(mutex_);
+    const IdRange piece{lowest, highest};
+    const IdRange before = range.value_or(piece);
+    range = {std::min(before.lowest, piece.lowest), std::max(before.highest, piece.highest)};
+    if ((is_bad(lowest) || is_bad(highest)) && (!first_bad || first_token < first_bad->first)) {
+      const auto bad = std::ranges::find_if(ids, is_bad);
+      first_bad.emplace(first_token + (bad - ids.begin()), *bad);
+    }
+  }
+
+  std::optional<IdRange> range;
+  std::optional<std::pair<std::uint64_t, std::int64_t>> first_bad;  // The place and the id.
+
+ private:
+  const std::int64_t vocab_size_;
+  std::mutex mutex_;
+};
+
+void compare(const std::string& path, const Checksum& found, const Checksum& recorded) {
+  if (found == recorded) return;
+  throw Error(
+      fmt::format("{}: its checksum is {:08x} over {} bytes, but the manifest records {:08x} over {}. The "
+                  "file was damaged "
+                  "or replaced: copy or preprocess it again",
+                  path, found.crc32, found.size_bytes, recorded.crc32, recorded.size_bytes));
+}
+
+}  // namespace
+
+LengthStatistics measure_documents(const DatasetIndex& index) {
+  const std::uint64_t width = size_of(index.dtype());
+  std::uint64_t sequence = 0;
+  std::uint64_t tokens = 0;
+  const auto advance_to = [&](std::uint64_t end) {
+    for (; sequence < end; ++sequence) {
+      const std::int32_t length = index.lengths()[sequence];
+      const std::int64_t offset = index.offsets_bytes()[sequence];
+      if (length < 0 || std::cmp_not_equal(offset, tokens * width)) {
+        idx::fail_damaged(
+            index.prefix(),
+            fmt::format("sequence {} has {} tokens at byte {}, but those before it end at byte {}", sequence,
+                        length, offset, tokens * width));
+      }
+      tokens += length;
+    }
+  };
+
+  LengthStatistics statistics;
+  for (std::uint64_t document = 0; document < index.document_count(); ++document) {
+    const auto end = static_cast<std::uint64_t>(index.document_bounds()[document + 1]);
+    if (end < sequence || end > index.sequence_count()) {
+      idx::fail_damaged(index.prefix(), fmt::format("the bounds of document {} are out of order", document));
+    }
+    const std::uint64_t start = tokens;
+    advance_to(end);
+    const std::uint64_t length = tokens - start;
+    statistics.shortest = document == 0 ? length : std::min(statistics.shortest, length);
+    statistics.longest = std::max(statistics.longest, length);
+    const std::size_t bucket = std::bit_width(length);
+    if (bucket >= statistics.histogram.size()) statistics.histogram.resize(bucket + 1);
+    ++statistics.histogram[bucket];
+  }
+  advance_to(index.sequence_count());
+  return statistics;
+}
+
+std::optional<IdRange> verify_contents(const IndexedDataset& dataset, const std::optional<Manifest>& manifest,
+                                       std::optional<std::int64_t> vocab_size) {
+  const DatasetIndex& index = dataset.index();
+  if (manifest) {
+    Checksum found;
+    found.append(index.bytes());
+    compare(index.prefix() + ".idx", found, manifest->idx);
+  }
+  const std::string path = index.prefix() + ".bin";
+  IdCheck ids(vocab_size.value_or(std::numeric_limits<std::int64_t>::max()));
+  const Checksum found =
+      scan_file(File::open(path), index.bin_bytes(), [&](std::uint64_t offset, auto bytes) {
+        visit_dtype(index.dtype(), [&]<typename T>(T) {
+          if constexpr (std::is_integral_v<T>) {
+            ids.add(offset / sizeof(T),
+                    std::span(reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)));
+          }
+        });
+      });
+  if (manifest) compare(path, found, manifest->bin);
+  if (ids.first_bad) {
+    throw Error(fmt::format(
+        "{}: token {} has the id {}, which is outside {}", path, ids.first_bad->first, ids.first_bad->second,
+        vocab_size ? fmt::format("the vocabulary of {}", *vocab_size) : "any vocabulary"));
+  }
+  return ids.range;
+}
+
+}  // namespace dcp
