@@ -1,9 +1,12 @@
 find_package(simdjson REQUIRED)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 file(GLOB sources CONFIGURE_DEPENDS input/*.cpp pipeline/*.cpp)
 dcp_library(preprocess ${sources})
 target_link_libraries(dcp_preprocess
   PUBLIC dcp::format
-  PRIVATE fmt::fmt PkgConfig::hwy simdjson::simdjson TBB::tbb)
+  PRIVATE ${CMAKE_DL_LIBS} fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::isal PkgConfig::zstd
+          simdjson::simdjson TBB::tbb)
+add_subdirectory(parquet)
 add_subdirectory(tokenizer)

@@ -32,7 +32,11 @@ install_listed() {
 # configure DIRECTORY [CMAKE OPTION...]
 configure() {
   install_listed build.txt
-  cmake -S "$root" -B "$1" -G Ninja --log-level=WARNING ${CI:+-DDCP_WERROR=ON} "${@:2}"
+  # Debian has no Apache Arrow, so its C++ libraries come from its own Python wheel.
+  python_environment arrow
+  local pyarrow=("$cache"/arrow/lib/python*/site-packages/pyarrow)
+  cmake -S "$root" -B "$1" -G Ninja --log-level=WARNING ${CI:+-DDCP_WERROR=ON} \
+    -DDCP_PYARROW_DIR="${pyarrow[0]}" "${@:2}"
 }
 
 # build_targets [TARGET...]: all of them by default.

@@ -1,186 +1,248 @@
 #include "dcp/preprocess.h"
 
-#include <fmt/core.h>
-#include <simdjson.h>
-#include <tbb/enumerable_thread_specific.h>
-#include <tbb/info.h>
-#include <tbb/parallel_pipeline.h>
-#include <tbb/task_arena.h>
+#include <tbb/parallel_for.h>
 
-#include "dcp/dataset_writer.h"
-#include "dcp/file.h"
-#include "preprocess/input/byte_buffer.h"
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+
+#include "preprocess/pipeline/join_parts.h"
+#include "preprocess/pipeline/outputs.h"
+#include "preprocess/pipeline/pipeline.h"
+#include "preprocess/pipeline/rejects.h"
 
 namespace dcp {
 namespace {
 
-constexpr std::uint64_t kChunkBytes = 256 << 10;
+using Outcome = PreprocessReport::Outcome;
 
-struct Output {
-  ByteBuffer tokens;
-  std::vector<std::int32_t> lengths;
-  std::vector<std::uint32_t> sizes;
-  DatasetWriter::Reservation place;
-  DocumentBlock block() const { return {tokens.bytes(), lengths, sizes}; }
-};
-
-struct Chunk {
-  std::uint64_t begin = 0;
-  std::uint64_t lines = 0;
-  std::string error;
-  std::vector<Output> outputs;
-};
-
-struct Worker {
-  ByteBuffer input;
-  simdjson::dom::parser parser;
-  TokenBuffer ids;
-  std::unique_ptr<Encoder> encoder;
-};
-
-// The lines that start in the chunk at `begin`.
-std::string_view read_lines(const File& file, std::uint64_t size, std::uint64_t begin, ByteBuffer& buffer) {
-  const std::uint64_t from = begin == 0 ? 0 : begin - 1;
-  const std::uint64_t own = std::min(size, begin + kChunkBytes) - from;
-  buffer.clear();
-  file.read_at(from, buffer.extend(own));
-  const std::size_t first = begin == 0 ? 0 : std::min(buffer.text().find('\n'), own - 1) + 1;
-  if (first == own) return {};
-  std::size_t end = 0;
-  for (std::size_t searched = own - 1;
-       (end = buffer.text().find('\n', searched)) == std::string_view::npos;) {
-    searched = buffer.size();
-    if (from + searched == size) return buffer.text().substr(first);
-    file.read_at(from + searched, buffer.extend(std::min<std::uint64_t>(32 << 10, size - from - searched)));
+// One process's go at a job. A lone process holds the leases of the outputs throughout. Tasks hold only those
+// of their parts, and whichever finds all the parts finished takes the outputs and publishes.
+class Run {
+ public:
+  Run(const Job& job, PreprocessReport& report)
+      : job_(job), report_(report), workers_(job), meter_(job.options, report) {
+    report.workers = workers_.count();
   }
-  return buffer.text().substr(first, end + 1 - first);
-}
 
-void encode_field(simdjson::dom::element field, const PreprocessOptions& options, const Tokenizer& tokenizer,
-                  Worker& worker, Output& out) {
-  const TokenizerInfo& info = tokenizer.info();
-  TokenBuffer& ids = worker.ids;
-  ids.truncate(0);
-  std::uint32_t sequences = 0;
-  const auto add = [&](std::string_view text) {
-    const std::size_t start = ids.size();
-    if (options.prepend_bos && std::ranges::count(tokenizer.prefix_ids(), info.bos_id) == 0) {
-      ids.push_back(info.bos_id.value_or(0));
+  Outcome alone() {
+    // Checked before the lease too, so that a finished job in a read-only folder is still up to date.
+    const auto is_done = [&] {
+      return !job_.options.overwrite && find_outputs(job_, report_) &&
+             (report_.skipped_records == 0 || job_.options.skip_bad_records);
+    };
+    if (!file_status(job_.directory()) && is_done()) return Outcome::kUpToDate;
+    lease_outputs();
+    if (is_done()) {
+      remove_work();
+      return Outcome::kUpToDate;
     }
-    ids.append(tokenizer.prefix_ids());
-    worker.encoder->encode(text, ids);
-    ids.append(tokenizer.suffix_ids());
-    if (ids.size() == start) return;
-    out.lengths.push_back(static_cast<std::int32_t>(ids.size() - start));
-    ++sequences;
-  };
-  if (field.is_array()) {
-    for (const std::string_view text : simdjson::dom::array(field)) add(text);
-  } else {
-    add(field);
+    check_may_replace(job_);
+    remove_other_jobs();
+    try {
+      agree(1);
+      const std::vector<int> parts = parts_from(0, plan_.parts());
+      is_sealed() ? meter_.add_done(report_.progress.total_bytes, /*resumed=*/true)
+                  : fill(parts, /*yield=*/false);
+      publish();
+    } catch (...) {
+      remove_work_if_worthless();
+      throw;
+    }
+    return Outcome::kWritten;
   }
-  if (options.append_eod && sequences != 0) {
-    ids.push_back(info.eod_id.value_or(0));
-    ++out.lengths.back();
+
+  Outcome as_task(const Task& task) {
+    // Even with --overwrite: a task that starts late must not begin the finished job again.
+    if (find_outputs(job_, report_)) return Outcome::kUpToDate;
+    check_may_replace(job_);
+    agree(task.count);
+    if (task.index && task.count == plan_.tasks) {
+      fill(parts_from(*task.index * plan_.lanes, plan_.lanes), /*yield=*/false);
+    } else {
+      fill(parts_from(0, plan_.parts()), /*yield=*/true);
+    }
+    if (list_directory(job_.work_root()).size() > 1) {
+      report_.notes.push_back(
+          job_.work_root() +
+          " holds another job too. All tasks must have the same settings, and see the inputs "
+          "with the same paths, sizes and times");
+    }
+    find_unfinished_tasks();
+    if (report_.unfinished_tasks.empty()) {
+      try {
+        lease_outputs();
+      } catch (const LeaseHeld& held) {
+        report_.notes.emplace_back(held.what());
+        return Outcome::kShareDone;
+      }
+    }
+    if (find_outputs(job_, report_)) {  // Another task was quicker.
+      report_.unfinished_tasks.clear();
+      return Outcome::kWritten;
+    }
+    if (!report_.unfinished_tasks.empty()) return Outcome::kShareDone;
+    check_may_replace(job_);
+    publish();
+    return Outcome::kWritten;
   }
-  out.sizes.push_back(sequences);
-  visit_dtype(dtype_for_vocabulary(info.vocab_size), [&]<typename T>(T) {
-    std::copy_n(ids.ids().data(), ids.size(),
-                reinterpret_cast<T*>(out.tokens.extend(ids.size() * sizeof(T)).data()));
-  });
-}
+
+ private:
+  void lease_outputs() {
+    std::vector<std::string> prefixes = job_.prefixes;
+    std::ranges::sort(prefixes);  // Of two jobs that start at once, one gets them all.
+    for (const std::string& prefix : prefixes) leases_.emplace_back(sidecar_directory(prefix));
+  }
+
+  void agree(int tasks) {
+    // The number of shards must not depend on the workers.
+    plan_ = agree_on_plan(
+        job_, {tasks, job_.options.merge ? choose_lanes(job_.inputs, tasks, workers_.count()) : 1});
+  }
+
+  bool is_sealed() const { return job_.options.merge && job_.is_sealed(0); }
+
+  std::vector<int> parts_from(int first, int count) {
+    std::vector<int> parts;
+    for (int part = first; part < first + count; ++part) {
+      parts.push_back(part);
+      report_.progress.total_bytes += job_.is_repeatable() ? bytes_of(part) : 0;
+    }
+    return parts;
+  }
+
+  std::uint64_t bytes_of(int part) const {
+    std::uint64_t bytes = 0;
+    for (const Slice& slice : slices_of_part(job_.inputs, part, plan_.parts()))
+      bytes += slice.end - slice.begin;
+    return bytes;
+  }
+
+  // With `yield`, parts that other tasks are working on are left to them.
+  void fill(const std::vector<int>& parts, bool yield) {
+    const int wanted = std::max(plan_.lanes, choose_lanes(job_.inputs, 1, workers_.count()));
+    const int lanes = std::min({wanted, workers_.count(), static_cast<int>(parts.size())});
+    std::atomic<std::size_t> next = 0;
+    std::once_flag first_failure;
+    std::exception_ptr failure;
+    const auto run_lane = [&](int) {
+      for (std::size_t i = next++; i < parts.size() && !meter_.should_stop(); i = next++) {
+        try {
+          fill_part(parts[i], lanes, yield);
+        } catch (...) {
+          std::call_once(first_failure, [&] { failure = std::current_exception(); });
+          meter_.abort();
+        }
+      }
+    };
+    workers_.run([&] { tbb::parallel_for(0, lanes, run_lane, tbb::simple_partitioner()); });
+    if (failure) std::rethrow_exception(failure);
+    meter_.throw_if_stopped();
+  }
+
+  void fill_part(int part, int lanes, bool yield) {
+    const auto is_finished = [&] { return file_status(job_.finished_marker(part)).has_value(); };
+    std::optional<Lease> lease;
+    try {
+      if (!is_finished()) lease.emplace(job_.part_directory(part));
+    } catch (const LeaseHeld&) {
+      if (yield) return;
+      throw;
+    }
+    if (!lease || is_finished()) return meter_.add_done(bytes_of(part), /*resumed=*/true);
+
+    if (job_.options.merge || !job_.is_sealed(part)) {
+      const std::vector<Slice> slices = slices_of_part(job_.inputs, part, plan_.parts());
+      PartWriter writer(job_, part, *lease);
+      run_pipeline(job_, slices, writer, workers_, meter_, lanes);
+      if (plan_.parts() == 1 && job_.options.merge && !job_.options.task) {  // There is nothing to join.
+        const Stopwatch stopwatch(report_.serial_seconds.publishing);
+        gather_rejects(job_, {writer.state()});
+        return seal_drafts(job_, writer.drafts(), writer.state(), slices);
+      }
+      writer.start_checkpoint();
+      writer.wait_for_checkpoint();
+      if (!job_.options.merge) seal_drafts(job_, writer.drafts(), writer.state(), slices);
+    }
+    if (!job_.options.merge) stage_shards(job_, part);
+    sync_directory(job_.part_directory(part));
+    lease->check();
+    create_directories(job_.finished_marker(part));
+  }
+
+  // The markers share a folder, which this task has just changed, so not even NFS lists it from a stale
+  // cache.
+  void find_unfinished_tasks() {
+    const std::vector<std::string> finished = list_directory(job_.finished_directory());
+    std::vector<int>& tasks = report_.unfinished_tasks;
+    for (int part = 0; part < plan_.parts(); ++part) {
+      if (!std::ranges::binary_search(finished, std::to_string(part))) tasks.push_back(part / plan_.lanes);
+    }
+    tasks.erase(std::unique(tasks.begin(), tasks.end()), tasks.end());
+  }
+
+  void publish() {
+    const Stopwatch stopwatch(report_.serial_seconds.publishing);
+    if (!is_sealed()) workers_.run([&] { join_parts(job_, plan_, meter_); });
+    for (const Lease& lease : leases_) lease.check();
+    publish_outputs(job_, report_);
+    remove_work();
+  }
+
+  // Those with a live task are spared.
+  void remove_other_jobs() const {
+    namespace fs = std::filesystem;
+    for (const std::string& id : list_directory(job_.work_root())) {
+      if (id == job_.id) continue;
+      const fs::path directory = fs::path(job_.work_root()) / id;
+      try {
+        for (const std::string& name : list_directory(directory)) {
+          if (file_status(directory / name / "lease")) const Lease probe(directory / name);
+        }
+        remove_tree(directory);
+      } catch (const Error&) {
+        continue;
+      }
+    }
+  }
+
+  void remove_work() const {
+    // A task that is just giving up its lease can upset a try. Whatever is left is harmless.
+    std::error_code error;
+    for (int tries = 0; tries == 0 || (error && tries < 4); ++tries)
+      std::filesystem::remove_all(job_.directory(), error);
+    remove_other_jobs();
+    remove_directory_if_empty(job_.work_root());
+  }
+
+  void remove_work_if_worthless() const {
+    for (int part = 0; part < plan_.parts() && job_.is_repeatable(); ++part) {
+      if (load_checkpoint(job_, part) || job_.is_sealed(part) ||
+          file_status(job_.part_directory(part) + "/lease"))
+        return;
+    }
+    remove_work();
+  }
+
+  const Job& job_;
+  PreprocessReport& report_;
+  Workers workers_;
+  Meter meter_;
+  Plan plan_;
+  std::deque<Lease> leases_;
+};
 
 }  // namespace
 
 PreprocessReport preprocess(const PreprocessOptions& options, const Tokenizer& tokenizer) {
-  const TokenizerInfo& info = tokenizer.info();
-  if (options.append_eod && !info.eod_id) {
-    throw UsageError("--append-eod: this tokenizer names no end-of-text token; choose one with --eod-token");
-  }
-  if (options.prepend_bos && !info.bos_id) throw UsageError("--prepend-bos: this tokenizer has no BOS token");
   PreprocessReport report;
-  report.workers = options.workers > 0 ? options.workers : tbb::info::default_concurrency();
-  std::vector<DatasetWriter> writers;
-  writers.reserve(options.json_keys.size());
-  for (const std::string& key : options.json_keys) {
-    writers.emplace_back(fmt::format("{}_{}_document", options.output_prefix, key),
-                         dtype_for_vocabulary(info.vocab_size));
-  }
-  tbb::enumerable_thread_specific<Worker> workers;
-  std::vector<Chunk> chunks(4 * report.workers);
-  tbb::task_arena arena(report.workers);
-  std::vector<InputRecord> inputs;
-  for (const std::string& path : options.inputs) {
-    const File file = File::open(path);
-    const std::uint64_t size = file.status().size_bytes;
-    inputs.push_back({path, size, file.status().modified_ns});
-    std::uint64_t next = 0;
-    std::uint64_t lines = 0;
-    const auto issue = [&](tbb::flow_control& control) -> Chunk* {
-      if (next * kChunkBytes >= size) {
-        control.stop();
-        return nullptr;
-      }
-      Chunk& chunk = chunks[next % chunks.size()];
-      chunk.begin = next++ * kChunkBytes;
-      return &chunk;
-    };
-    const auto encode = [&](Chunk* chunk) {
-      Worker& worker = workers.local();
-      if (!worker.encoder) worker.encoder = tokenizer.make_encoder();
-      chunk->lines = 0;
-      chunk->outputs.resize(writers.size());
-      for (Output& out : chunk->outputs) {
-        out.tokens.clear();
-        out.lengths.clear();
-        out.sizes.clear();
-      }
-      std::string_view rest = read_lines(file, size, chunk->begin, worker.input);
-      try {
-        while (!rest.empty()) {
-          const std::string_view line = rest.substr(0, rest.find('\n'));
-          rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-          ++chunk->lines;
-          const simdjson::dom::element record = worker.parser.parse(line.data(), line.size(), false);
-          for (std::size_t k = 0; k < writers.size(); ++k) {
-            encode_field(record[options.json_keys[k]], options, tokenizer, worker, chunk->outputs[k]);
-          }
-        }
-      } catch (const std::exception& error) {
-        chunk->error = error.what();
-      }
-      return chunk;
-    };
-    const auto reserve = [&](Chunk* chunk) {
-      lines += chunk->lines;
-      if (!chunk->error.empty()) throw Error(fmt::format("{}:{}: {}", path, lines, chunk->error));
-      for (std::size_t k = 0; k < writers.size(); ++k) {
-        chunk->outputs[k].place = writers[k].reserve(chunk->outputs[k].block());
-      }
-      return chunk;
-    };
-    const auto write = [&](Chunk* chunk) {
-      for (std::size_t k = 0; k < writers.size(); ++k) {
-        writers[k].write(chunk->outputs[k].place, chunk->outputs[k].block());
-      }
-      return chunk;
-    };
-    using tbb::filter_mode;
-    arena.execute([&] {
-      // The last stage frees chunks in order, so that they can be reused in turn.
-      tbb::parallel_pipeline(chunks.size(),
-                             tbb::make_filter<void, Chunk*>(filter_mode::serial_in_order, issue) &
-                                 tbb::make_filter<Chunk*, Chunk*>(filter_mode::parallel, encode) &
-                                 tbb::make_filter<Chunk*, Chunk*>(filter_mode::serial_in_order, reserve) &
-                                 tbb::make_filter<Chunk*, Chunk*>(filter_mode::parallel, write) &
-                                 tbb::make_filter<Chunk*, void>(filter_mode::serial_in_order, [](Chunk*) {}));
-    });
-  }
-  const bool bos = options.prepend_bos || std::ranges::count(tokenizer.prefix_ids(), info.bos_id) != 0;
-  for (std::size_t k = 0; k < writers.size(); ++k) {
-    report.datasets.push_back(
-        writers[k].finish({info, bos, options.append_eod, options.json_keys[k], inputs}));
-  }
+  const Job job(options, tokenizer, report.notes);
+  report.dtype = job.dtype;
+  report.input_files = job.inputs.size();
+  if (job.writes_bos()) report.bos_id = tokenizer.info().bos_id;
+  if (job.provenance(0).eod_written) report.eod_id = tokenizer.info().eod_id;
+  Run run(job, report);
+  report.outcome = options.task ? run.as_task(*options.task) : run.alone();
   return report;
 }
 

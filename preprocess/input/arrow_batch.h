@@ -1,0 +1,51 @@
+// Rows of an Arrow record batch, as records.
+//
+// Thread safety: a batch is immutable and may be shared.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "format/src/byte_buffer.h"
+#include "preprocess/input/arrow_abi.h"
+#include "preprocess/input/record.h"
+
+namespace dcp {
+
+class ArrowBatch {
+ public:
+  // Takes both structures over. Throws BadRecord if a key names no column of text or of lists of text.
+  ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<std::string>& keys);
+
+  std::int64_t row_count() const { return owned_.array.length; }
+  // Copies the texts to `storage`, for its padding. Returns false if they are larger than `most_bytes`.
+  // Throws BadRecord.
+  bool read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage, Record& record) const;
+
+  struct Column {
+    const ArrowSchema* schema;
+    const ArrowArray* array;
+  };
+
+ private:
+  struct Owned {
+    ArrowSchema schema;
+    ArrowArray array;
+    Owned(const ArrowSchema& taken_schema, const ArrowArray& taken_array)
+        : schema(taken_schema), array(taken_array) {}
+    Owned(const Owned&) = delete;
+    Owned& operator=(const Owned&) = delete;
+    ~Owned() {
+      array.release(&array);
+      schema.release(&schema);
+    }
+  };
+
+  const std::vector<std::string>& keys_;
+  Owned owned_;
+  std::vector<std::vector<Column>>
+      paths_;  // For each key, the batch, the structs on the way, and the column.
+};
+
+}  // namespace dcp

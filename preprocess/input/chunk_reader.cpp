@@ -1,0 +1,132 @@
+#include "preprocess/input/chunk_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "preprocess/input/arrow_batch.h"
+#include "preprocess/input/file_signature.h"
+
+namespace dcp {
+namespace {
+
+constexpr std::size_t kNowhere = std::string_view::npos;
+
+// Where the line that runs through `from` ends, after its line break; or some place past `limit`.
+std::uint64_t find_line_end(const FileLines& range, std::uint64_t from, std::uint64_t limit,
+                            ByteBuffer& scratch) {
+  while (from < range.file_bytes && from <= limit) {
+    scratch.clear();
+    range.file->read_at(from, scratch.extend(std::min(kChunkBytes, range.file_bytes - from)));
+    if (const std::size_t found = scratch.text().find('\n'); found != kNowhere) return from + found + 1;
+    from += scratch.size();
+  }
+  return from;
+}
+
+}  // namespace
+
+ChunkReader::ChunkReader(const ReadSettings& settings, bool skip_bad_records)
+    : settings_(settings), skip_bad_records_(skip_bad_records), parser_(settings.keys) {}
+
+void ChunkReader::read(const Chunk& chunk, const Consumer& consume, ChunkTally& tally) {
+  if (const auto* range = std::get_if<FileLines>(&chunk.content)) {
+    read_range(*range, consume, tally);
+  } else if (std::holds_alternative<BufferedLines>(chunk.content)) {
+    read_text(chunk.text.text(), consume, tally);
+  } else if (std::holds_alternative<OversizeLine>(chunk.content)) {
+    reject_oversize(tally);
+  } else if (const auto* batch = std::get_if<std::shared_ptr<const ArrowBatch>>(&chunk.content)) {
+    for (std::int64_t row = 0; row < (*batch)->row_count(); ++row) {
+      const auto read_row = [&]() -> const Record& {
+        if (!(*batch)->read_row(row, settings_.max_record_bytes, buffer_, row_)) fail_oversize();
+        return row_;
+      };
+      take(read_row, consume, tally);
+    }
+  }
+  buffer_.clear();
+  parser_.trim();
+}
+
+template <typename ReadRecord>
+void ChunkReader::take(const ReadRecord& read_record, const Consumer& consume, ChunkTally& tally) {
+  ++tally.lines;
+  try {
+    const Record& record = read_record();
+    consume(record);
+    tally.replaced_surrogates += record.replaced_surrogates;
+  } catch (const BadRecord& fault) {
+    if (!skip_bad_records_) throw;
+    tally.rejects.push_back({tally.lines, fault.what()});
+  }
+}
+
+void ChunkReader::fail_oversize() const {
+  throw BadRecord(fmt::format("the record is larger than the limit of {} bytes (see --max-record-bytes)",
+                              settings_.max_record_bytes));
+}
+
+void ChunkReader::reject_oversize(ChunkTally& tally) {
+  take([&]() -> const Record& { fail_oversize(); }, {}, tally);
+}
+
+void ChunkReader::read_text(std::string_view text, const Consumer& consume, ChunkTally& tally) {
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.size() > settings_.max_record_bytes) {
+      reject_oversize(tally);
+      continue;
+    }
+    // Files that were joined end to end have a byte-order mark at each seam.
+    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (!line.starts_with('{') && line.find_first_not_of(" \t\r") == kNowhere) {
+      ++tally.lines;
+      continue;
+    }
+    take([&]() -> const Record& { return parser_.parse(line); }, consume, tally);
+  }
+}
+
+void ChunkReader::read_range(const FileLines& range, const Consumer& consume, ChunkTally& tally) {
+  // The byte before the range says whether a line starts with it.
+  const std::uint64_t from = range.begin == 0 ? 0 : range.begin - 1;
+  const auto read_on = [&](std::uint64_t count) {
+    const std::uint64_t at = from + buffer_.size();
+    range.file->read_at(at, buffer_.extend(std::min(count, range.file_bytes - at)));
+  };
+  constexpr std::uint64_t kUsualOverhangBytes = 8 << 10;
+  const std::size_t own_bytes = range.end - from;
+  buffer_.clear();
+  read_on(own_bytes + kUsualOverhangBytes);
+  const std::string_view breaks = buffer_.text().substr(0, own_bytes - 1);
+  const std::size_t first = range.begin == 0 ? 0 : breaks.find('\n') + 1;
+  if (range.begin != 0 && first == 0) return;
+  const std::size_t last = breaks.rfind('\n') + 1;
+  read_text(breaks.substr(first, last - first), consume, tally);
+
+  // The last line runs on past the range.
+  ++tally.lines;  // Names it, should memory run out.
+  std::size_t end = buffer_.text().find('\n', last);
+  bool fits = true;
+  while (end == kNowhere && fits && from + buffer_.size() < range.file_bytes) {
+    const std::size_t searched = buffer_.size();
+    std::uint64_t count = std::min(searched - last + kUsualOverhangBytes, 4 * kChunkBytes);
+    if (searched > kLongLineBytes) {
+      ByteBuffer scratch;
+      const std::uint64_t limit = from + last + settings_.max_record_bytes + 1;
+      const std::uint64_t line_end = find_line_end(range, from + searched, limit, scratch);
+      fits = line_end <= limit;
+      count = fits ? line_end - from - searched : 0;
+    }
+    read_on(count);
+    end = buffer_.text().find('\n', searched);
+  }
+  --tally.lines;
+  if (!fits) return reject_oversize(tally);
+  read_text(buffer_.text().substr(last, end == kNowhere ? kNowhere : end + 1 - last), consume, tally);
+}
+
+}  // namespace dcp

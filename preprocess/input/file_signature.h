@@ -1,0 +1,21 @@
+// Tells what a file is from its first bytes.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace dcp {
+
+enum class Container { kNone, kGzip, kZstd, kParquet };
+
+inline constexpr std::size_t kSignatureBytes = 512;
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+Container find_container(std::string_view head);
+
+// Throws Error, with the remedy, if uncompressed text is something that users mistake for JSONL. Such a file
+// is never skipped record by record.
+void check_is_jsonl(const std::string& name, std::string_view head);
+
+}  // namespace dcp

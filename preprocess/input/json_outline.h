@@ -1,0 +1,20 @@
+// A second look at a line that simdjson refuses, or that is too large to give it unseen. These take text
+// whose strings are known to be well formed.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+namespace dcp {
+
+inline constexpr std::size_t kMostJsonLevels = 1000;
+
+// Throws BadRecord if the line is nested too deeply or goes on after its first object.
+void check_json_outline(std::string_view line);
+
+// Overwrites with 0 every number that Python reads, among them NaN, Infinity and those too large for
+// simdjson.
+void blank_json_numbers(std::span<char> line);
+
+}  // namespace dcp

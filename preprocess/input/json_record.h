@@ -1,0 +1,33 @@
+// Reads one line of JSONL as Python's json module does.
+//
+// simdjson checks and parses the record's structure. Long strings are lifted out first and unescaped apart,
+// which is faster, and keeps simdjson's buffers small however long a document is.
+//
+// Thread safety: a parser belongs to one thread at a time.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "preprocess/input/record.h"
+
+namespace dcp {
+
+class JsonRecordParser {
+ public:
+  explicit JsonRecordParser(std::vector<std::string> keys);
+  ~JsonRecordParser();
+
+  // `line` has ByteBuffer's padding. Throws BadRecord. The result lasts until the next call.
+  const Record& parse(std::string_view line);
+  // Gives back the memory that an unusually large record took.
+  void trim();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace dcp

@@ -1,0 +1,133 @@
+#include "preprocess/input/parquet_source.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "preprocess/input/arrow_batch.h"
+#include "preprocess/parquet/parquet_file.h"
+
+namespace dcp {
+namespace {
+
+// Arrow takes longer to load than a small job takes to run, so it is in a module, found through the run path.
+std::unique_ptr<ParquetFile> open_file(const std::string& path) {
+  void* const module = ::dlopen("libdcp_parquet.so", RTLD_LAZY | RTLD_LOCAL);
+  void* const entry = module == nullptr ? nullptr : ::dlsym(module, "dcp_open_parquet_1");
+  if (entry == nullptr) {
+    throw Error(fmt::format(
+        "{}: cannot load the Parquet reader ({}). Build dcp with Apache Arrow, as scripts/demo does", path,
+        ::dlerror()));
+  }
+  return std::unique_ptr<ParquetFile>(reinterpret_cast<decltype(&dcp_open_parquet_1)>(entry)(path.c_str()));
+}
+
+// Whatever is wrong with a Parquet file's structure holds for all its rows, so it is never skipped.
+template <typename Action>
+auto naming_file(const std::string& path, const Action& action) {
+  try {
+    return action();
+  } catch (const BadRecord& error) {
+    throw Error(fmt::format("{}: {}", path, error.what()));
+  } catch (const Error&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    throw Error(fmt::format("{}: the Parquet file is truncated or unreadable: {}", path, error.what()));
+  }
+}
+
+// Where each row group starts if the file's bytes are shared out by the groups' sizes, and the file's size.
+std::vector<std::uint64_t> group_starts(const std::vector<ParquetFile::RowGroup>& groups,
+                                        std::uint64_t file_bytes) {
+  unsigned __int128 total = 0;
+  for (const ParquetFile::RowGroup& group : groups) total += group.bytes + 1;
+  std::vector<std::uint64_t> starts = {0};
+  unsigned __int128 before = 0;
+  for (const ParquetFile::RowGroup& group : groups)
+    starts.push_back((before += group.bytes + 1) * file_bytes / total);
+  return starts;
+}
+
+class ParquetSource final : public ChunkSource {
+ public:
+  ParquetSource(const InputFile& input, const Slice& slice, std::uint64_t position,
+                const ReadSettings& settings)
+      : path_(input.path),
+        slice_(slice),
+        keys_(settings.keys),
+        file_(open_file(path_)),
+        groups_(file_->row_groups()),
+        starts_(group_starts(groups_, input.size_bytes)),
+        position_(position),
+        rows_to_pass_(position) {
+    for (; group_ < groups_.size() && starts_[group_] < slice.begin; ++group_)
+      rows_before_ += groups_[group_].rows;
+    while (group_ < groups_.size() && groups_[group_].rows <= rows_to_pass_)
+      rows_to_pass_ -= groups_[group_++].rows;
+  }
+
+  std::uint64_t rows_before() const { return rows_before_; }
+
+  bool next(Chunk& chunk) override {
+    return naming_file(path_, [&] {
+      while (rows_to_pass_ != 0 && read(rows_to_pass_, chunk)) rows_to_pass_ -= batch_rows_;
+      if (!read(kMostRows, chunk)) return false;
+      chunk.next_position = position_ += batch_rows_;
+      return true;
+    });
+  }
+
+ private:
+  static constexpr std::uint64_t kMostRows = 16 << 10;
+
+  bool read(std::uint64_t most_rows, Chunk& chunk) {
+    while (group_ < groups_.size() && rows_done_ == groups_[group_].rows) {
+      ++group_;
+      rows_done_ = 0;
+    }
+    if (group_ == groups_.size() || starts_[group_] >= slice_.end) return false;
+    if (rows_done_ == 0) file_->start_row_group(group_, keys_);
+    ArrowSchema schema{};
+    ArrowArray array{};
+    chunk.text_bytes = file_->read_rows(std::min(most_rows, wanted_rows_), schema, array);
+    chunk.content = std::make_shared<const ArrowBatch>(schema, array, keys_);
+    batch_rows_ = array.length;
+    rows_done_ += batch_rows_;
+    // The stored sizes do not tell how large rows are, because of dictionaries, so go by the last batch.
+    wanted_rows_ =
+        std::clamp<std::uint64_t>(batch_rows_ * kChunkBytes / (chunk.text_bytes + 1), 1, 2 * wanted_rows_);
+    wanted_rows_ = std::min(wanted_rows_, kMostRows);
+    const std::uint64_t group_bytes = starts_[group_ + 1] - starts_[group_];
+    chunk.stored_bytes = starts_[group_] - slice_.begin + group_bytes * rows_done_ / groups_[group_].rows;
+    return true;
+  }
+
+  const std::string path_;
+  const Slice slice_;
+  const std::vector<std::string>& keys_;
+  const std::unique_ptr<ParquetFile> file_;
+  const std::vector<ParquetFile::RowGroup> groups_;
+  const std::vector<std::uint64_t> starts_;
+  std::uint64_t position_;
+  std::uint64_t rows_to_pass_;
+  std::uint64_t rows_before_ = 0;
+  std::size_t group_ = 0;
+  std::uint64_t rows_done_ = 0;  // Of this group.
+  std::uint64_t wanted_rows_ = 1;
+  std::uint64_t batch_rows_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<ChunkSource> open_parquet(const InputFile& input, const Slice& slice, std::uint64_t position,
+                                          const ReadSettings& settings) {
+  return naming_file(input.path,
+                     [&] { return std::make_unique<ParquetSource>(input, slice, position, settings); });
+}
+
+std::uint64_t count_rows_before(const InputFile& input, const Slice& slice) {
+  return naming_file(input.path, [&] { return ParquetSource(input, slice, 0, {}).rows_before(); });
+}
+
+}  // namespace dcp

@@ -1,0 +1,30 @@
+// A part of one input file, and the way from it to chunks.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "preprocess/input/chunk.h"
+#include "preprocess/input/input_files.h"
+#include "preprocess/input/text_stream.h"
+
+namespace dcp {
+
+// The lines, or Parquet row groups, that start in a range of bytes. Adjacent slices share no record and miss
+// none.
+struct Slice {
+  std::size_t input = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+
+  bool operator==(const Slice&) const = default;
+};
+
+// `position` is 0, or the next_position of a chunk of this slice. The source may borrow `stream`.
+std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const Slice& slice, std::uint64_t position,
+                                        const ReadSettings& settings, TextStream& stream);
+
+// The lines or rows of the file that come before the slice. This reads them, so it is for error messages.
+std::uint64_t count_lines_before(const InputFile& input, const Slice& slice);
+
+}  // namespace dcp

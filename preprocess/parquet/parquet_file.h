@@ -1,0 +1,34 @@
+// The interface of libdcp_parquet.so, the only part of dcp that links Apache Arrow. Failures are thrown as
+// std::runtime_error.
+//
+// Thread safety: a file belongs to one thread at a time. The batches that it gave may outlive it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "preprocess/input/arrow_abi.h"
+
+namespace dcp {
+
+class ParquetFile {
+ public:
+  struct RowGroup {
+    std::uint64_t rows = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  virtual ~ParquetFile() = default;
+
+  virtual std::vector<RowGroup> row_groups() const = 0;
+  // Only the columns that `keys` name are read, or all if a key names none.
+  virtual void start_row_group(std::size_t group, const std::vector<std::string>& keys) = 0;
+  // Gives at least one of the group's next rows, and returns their size in memory.
+  virtual std::uint64_t read_rows(std::uint64_t most_rows, ArrowSchema& schema, ArrowArray& array) = 0;
+};
+
+}  // namespace dcp
+
+// The number in the name changes with the interface.
+extern "C" [[gnu::visibility("default")]] dcp::ParquetFile* dcp_open_parquet_1(const char* path);

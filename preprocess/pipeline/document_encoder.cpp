@@ -1,0 +1,160 @@
+#include "preprocess/pipeline/document_encoder.h"
+
+#include <tbb/parallel_pipeline.h>
+
+#include <cstring>
+#include <limits>
+
+#include "preprocess/pipeline/narrow.h"
+
+namespace dcp {
+namespace {
+
+constexpr std::size_t kPieceBytes = 64 << 10;  // Its ids stay in the cache until they are stored.
+constexpr std::size_t kSharedTextBytes = 4 * kChunkBytes;
+constexpr std::size_t kMostKeptIds = 1 << 20;
+
+// Builds one document.
+class DocumentBuilder {
+ public:
+  DocumentBuilder(const Job& job, Workers& workers, EncodedDocuments& out)
+      : job_(job), workers_(workers), worker_(workers.current()), out_(out) {}
+
+  void build(const std::vector<std::string_view>& texts) {
+    std::uint32_t sequences = 0;
+    for (const std::string_view text : texts) {
+      length_ = 0;
+      add_sequence(text);
+      if (length_ == 0) continue;
+      if (length_ >= std::numeric_limits<std::int32_t>::max())
+        throw BadRecord("a text has 2^31 tokens or more");
+      out_.sequence_lengths.push_back(static_cast<std::int32_t>(length_));
+      ++sequences;
+    }
+    if (const std::optional<std::int32_t>& eod = job_.framing.after_document; eod && sequences != 0) {
+      store({&*eod, 1});
+      ++out_.sequence_lengths.back();
+    }
+    out_.sequences_per_document.push_back(sequences);
+  }
+
+ private:
+  struct Piece {
+    std::size_t begin = 0;
+    std::size_t end = 0;
+    TokenBuffer* ids = nullptr;
+  };
+
+  void add_sequence(std::string_view text) {
+    store(job_.framing.before_sequence);
+    if (text.size() > kSharedTextBytes && workers_.count() > 1) {
+      encode_shared(text);
+    } else {
+      Piece piece{.ids = &worker_.ids};
+      do {
+        piece = cut(text, piece.end, piece.ids);
+        encode(text, piece, *worker_.encoder);
+        store(worker_.ids.ids());
+      } while (piece.end < text.size());
+      if (worker_.ids.capacity() > kMostKeptIds) worker_.ids = {};
+    }
+    store(job_.framing.after_sequence);
+  }
+
+  Piece cut(std::string_view text, std::size_t begin, TokenBuffer* ids) const {
+    const bool is_last = text.size() - begin < 2 * kPieceBytes;
+    return {begin, is_last ? text.size() : job_.tokenizer.next_cut(text, begin + kPieceBytes), ids};
+  }
+
+  static void encode(std::string_view text, const Piece& piece, Encoder& encoder) {
+    piece.ids->truncate(0);
+    text = text.substr(piece.begin, piece.end - piece.begin);
+    try {
+      piece.begin == 0 ? encoder.encode(text, *piece.ids) : encoder.encode_after_cut(text, *piece.ids);
+    } catch (const Error& error) {
+      throw BadRecord(error.what());
+    }
+  }
+
+  void encode_shared(std::string_view text) {
+    constexpr int kMostHelpers = 16;  // More would only wait for the stage that stores.
+    std::vector<TokenBuffer> ring(2 * std::min(workers_.count(), kMostHelpers));
+    std::size_t issued = 0;
+    Piece last;
+    const auto issue = [&](tbb::flow_control& control) {
+      if (last.end < text.size()) return last = cut(text, last.end, &ring[issued++ % ring.size()]);
+      control.stop();
+      return last;
+    };
+    const auto work = [&](const Piece& piece) {
+      encode(text, piece, *workers_.current().encoder);
+      return piece.ids;
+    };
+    const auto keep = [&](const TokenBuffer* ids) { store(ids->ids()); };
+    // Isolated, so that this thread does not start another chunk in the buffers that hold the text.
+    tbb::this_task_arena::isolate([&] {
+      using tbb::filter_mode;
+      tbb::task_group_context context(tbb::task_group_context::isolated);
+      tbb::parallel_pipeline(ring.size(),
+                             tbb::make_filter<void, Piece>(filter_mode::serial_in_order, issue) &
+                                 tbb::make_filter<Piece, TokenBuffer*>(filter_mode::parallel, work) &
+                                 tbb::make_filter<TokenBuffer*, void>(filter_mode::serial_in_order, keep),
+                             context);
+    });
+  }
+
+  void store(std::span<const std::int32_t> ids) {
+    if (ids.empty()) return;
+    length_ += ids.size();
+    if (job_.dtype == DType::kInt32) {
+      std::memcpy(out_.tokens.extend(ids.size_bytes()).data(), ids.data(), ids.size_bytes());
+    } else if (!narrow_ids(ids,
+                           reinterpret_cast<std::uint16_t*>(out_.tokens.extend(2 * ids.size()).data()))) {
+      throw Error("the tokenizer gave an id above 65,535, although its size calls for 16-bit tokens");
+    }
+  }
+
+  const Job& job_;
+  Workers& workers_;
+  Worker& worker_;
+  EncodedDocuments& out_;
+  std::uint64_t length_ = 0;  // Of the sequence so far.
+};
+
+// Drops everything after the first `documents`.
+void roll_back(EncodedDocuments& out, std::size_t documents, std::size_t sequences, std::size_t token_bytes) {
+  out.sequences_per_document.resize(documents);
+  out.sequence_lengths.resize(sequences);
+  out.tokens.truncate(token_bytes);
+}
+
+void encode_fields(std::span<const std::vector<std::string_view>> fields, const Job& job, Workers& workers,
+                   std::span<EncodedDocuments> outputs) {
+  EncodedDocuments& out = outputs[0];
+  const std::size_t documents = out.sequences_per_document.size();
+  const std::size_t sequences = out.sequence_lengths.size();
+  const std::size_t token_bytes = out.tokens.size();
+  try {
+    DocumentBuilder(job, workers, out).build(fields[0]);
+    if (fields.size() > 1) encode_fields(fields.subspan(1), job, workers, outputs.subspan(1));
+  } catch (const BadRecord&) {
+    roll_back(out, documents, sequences, token_bytes);
+    throw;
+  }
+}
+
+}  // namespace
+
+void EncodedDocuments::clear() {
+  if (sequence_lengths.capacity() > kChunkBytes) sequence_lengths = std::vector<std::int32_t>();
+  tokens.clear();
+  sequence_lengths.clear();
+  sequences_per_document.clear();
+}
+
+void encode_record(const Record& record, const Job& job, Workers& workers,
+                   std::span<EncodedDocuments> outputs) {
+  encode_fields(record.fields, job, workers, outputs);
+}
+
+}  // namespace dcp

@@ -1,0 +1,144 @@
+#include "preprocess/pipeline/job.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "format/src/dataset_draft.h"
+
+namespace dcp {
+namespace {
+
+constexpr int kMostWorkers = 1024;
+constexpr int kMostTasks = 32767;  // The most datasets that Megatron blends.
+
+void check(const PreprocessOptions& options) {
+  if (options.json_keys.empty()) throw UsageError("--json-keys needs at least one key");
+  for (const std::string& key : options.json_keys) {
+    if (key.empty() || key.find('/') != std::string::npos) {
+      throw UsageError(fmt::format("--json-keys: \"{}\" cannot be part of a file name", key));
+    }
+    if (std::ranges::count(options.json_keys, key) > 1)
+      throw UsageError("--json-keys: " + key + " is given twice");
+  }
+  if (options.output_prefix.ends_with('/')) {
+    throw UsageError(
+        fmt::format("--output-prefix must end in a file name, as {}corpus does", options.output_prefix));
+  }
+  if (options.workers < 0 || options.workers > kMostWorkers) {
+    throw UsageError(fmt::format("--workers must be from 1 to {}", kMostWorkers));
+  }
+  if (options.max_record_bytes == 0 || options.max_record_bytes > kMaxRecordBytes) {
+    throw UsageError(fmt::format("--max-record-bytes must be from 1 to {}", kMaxRecordBytes));
+  }
+  const Task task = options.task.value_or(Task{});
+  if (task.count < 1 || task.count > kMostTasks || task.index.value_or(0) < 0 || task.index >= task.count) {
+    throw UsageError(fmt::format("a job has 1 to {} tasks, numbered from 0, so there is no task {} of {}",
+                                 kMostTasks, task.index.value_or(0), task.count));
+  }
+}
+
+Framing make_framing(const PreprocessOptions& options, const Tokenizer& tokenizer) {
+  const TokenizerInfo& info = tokenizer.info();
+  Framing framing{{tokenizer.prefix_ids().begin(), tokenizer.prefix_ids().end()},
+                  {tokenizer.suffix_ids().begin(), tokenizer.suffix_ids().end()},
+                  options.append_eod ? info.eod_id : std::nullopt};
+  if (options.append_eod && !info.eod_id) {
+    throw UsageError("--append-eod: this tokenizer names no end-of-text token; choose one with --eod-token");
+  }
+  if (!options.prepend_bos) return framing;
+  if (!info.bos_id) throw UsageError("--prepend-bos: this tokenizer names no BOS token");
+  if (std::ranges::count(framing.before_sequence, *info.bos_id) == 0) {
+    framing.before_sequence.insert(framing.before_sequence.begin(), *info.bos_id);
+  }
+  return framing;
+}
+
+std::string default_prefix(const PreprocessOptions& options, const std::vector<InputFile>& inputs) {
+  const std::optional<FileStatus> named = file_status(options.inputs[0]);
+  const bool is_folder = options.inputs.size() == 1 && named && named->is_directory;
+  if (!is_folder && (inputs.size() != 1 || inputs[0].kind == InputKind::kPipe)) {
+    throw UsageError("with several inputs or a pipe, name the output with --output-prefix");
+  }
+  return name_without_extensions(is_folder ? options.inputs[0] : inputs[0].path);
+}
+
+// Skipping is left out: until a record is skipped it changes nothing, so a job that stopped at a bad record
+// can go on with it.
+std::string identify(const Job& job) {
+  if (!job.is_repeatable()) return unique_name();
+  std::string text =
+      fmt::format("preprocess 1\n{} {}\n{} | {} | {}\n{} {}\n{}", job.tokenizer.info().hash,
+                  name_of(job.dtype), fmt::join(job.framing.before_sequence, " "),
+                  fmt::join(job.framing.after_sequence, " "), job.framing.after_document.value_or(-1),
+                  job.options.max_record_bytes, job.options.merge, fmt::join(job.options.json_keys, "/"));
+  for (const InputFile& input : job.inputs) {
+    text += fmt::format("{}{} {} {}", '\0', input.size_bytes, input.modified_ns, absolute_path(input.path));
+  }
+  return fingerprint(std::as_bytes(std::span(text)));
+}
+
+}  // namespace
+
+Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenizer,
+         std::vector<std::string>& notes)
+    : options(given_options),
+      tokenizer(given_tokenizer),
+      dtype(dtype_for_vocabulary(tokenizer.info().vocab_size)) {
+  check(options);
+  framing = make_framing(options, tokenizer);
+  inputs = find_inputs(options.inputs, notes);
+  if (options.task && !is_repeatable())
+    throw UsageError("tasks cannot share a pipe; give --distributed files");
+  const std::string prefix =
+      options.output_prefix.empty() ? default_prefix(options, inputs) : options.output_prefix;
+  for (const std::string& key : options.json_keys) {
+    prefixes.push_back(fmt::format("{}_{}_document", prefix, key));
+    if (!options.merge && absolute_path(prefixes.back()).find_first_of(" \t\n") != std::string::npos) {
+      throw UsageError(
+          "--no-merge: a --data-args-path file cannot hold a path with spaces; choose another output");
+    }
+  }
+  id = identify(*this);
+  reading = {options.json_keys, options.max_record_bytes, directory()};
+
+  const TokenizerInfo& info = tokenizer.info();
+  if (framing.after_document && info.eod_id == info.pad_id && info.eod_id != info.eos_id) {
+    notes.push_back(fmt::format(
+        "EOD {} is also this tokenizer's pad id. dcp's loader keeps it, but stock Megatron would treat it as "
+        "padding: it would turn every EOD into 0 and mask its loss",
+        *framing.after_document));
+  }
+}
+
+bool Job::is_repeatable() const {
+  return std::ranges::count(inputs, InputKind::kPipe, &InputFile::kind) == 0;
+}
+
+bool Job::writes_bos() const {
+  return std::ranges::count(framing.before_sequence, tokenizer.info().bos_id) != 0;
+}
+
+Provenance Job::provenance(std::size_t key) const {
+  const TokenizerInfo& info = tokenizer.info();
+  // Some post-processors end every sequence with the EOS themselves.
+  const bool ends_with_eod = !framing.after_sequence.empty() && framing.after_sequence.back() == info.eod_id;
+  return {.tokenizer = info,
+          .bos_written = writes_bos(),
+          .eod_written = options.append_eod || ends_with_eod,
+          .json_key = options.json_keys[key],
+          .inputs = {},
+          .job = id};
+}
+
+std::string Job::part_directory(int part) const { return fmt::format("{}/part-{}", directory(), part); }
+
+std::string Job::draft_directory(int part, std::size_t key) const {
+  return fmt::format("{}/draft-{}", part_directory(part), key);
+}
+
+bool Job::is_sealed(int part) const {
+  return DatasetDraft::is_sealed(draft_directory(part, prefixes.size() - 1));
+}
+
+}  // namespace dcp

@@ -1,0 +1,50 @@
+// A job: checked options, the inputs that they name, and where its work is kept (see docs/formats.md).
+// It is immutable.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "dcp/preprocess.h"
+#include "preprocess/input/chunk.h"
+#include "preprocess/input/input_files.h"
+
+namespace dcp {
+
+// The ids that go around the text's own.
+struct Framing {
+  std::vector<std::int32_t> before_sequence;
+  std::vector<std::int32_t> after_sequence;
+  std::optional<std::int32_t> after_document;
+};
+
+struct Job {
+  Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenizer,
+      std::vector<std::string>& notes);
+
+  // A pipe cannot be recognised again, so its job is never resumed and never up to date.
+  bool is_repeatable() const;
+  bool writes_bos() const;
+  Provenance provenance(std::size_t key) const;
+
+  std::string work_root() const { return sidecar_directory(prefixes[0]) + "/work"; }
+  std::string directory() const { return work_root() + "/" + id; }
+  std::string part_directory(int part) const;
+  std::string draft_directory(int part, std::size_t key) const;
+  std::string finished_directory() const { return directory() + "/finished"; }
+  std::string finished_marker(int part) const { return finished_directory() + "/" + std::to_string(part); }
+  // The datasets are sealed in order and published in order, so the last one speaks for all.
+  bool is_sealed(int part) const;
+
+  const PreprocessOptions& options;
+  const Tokenizer& tokenizer;
+  DType dtype;
+  Framing framing;
+  std::vector<InputFile> inputs;
+  std::vector<std::string> prefixes;  // One for each key.
+  std::string id;                     // A fingerprint of all that decides the bytes.
+  ReadSettings reading;
+};
+
+}  // namespace dcp

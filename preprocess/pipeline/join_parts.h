@@ -1,0 +1,14 @@
+#pragma once
+
+#include "preprocess/pipeline/job.h"
+#include "preprocess/pipeline/meter.h"
+#include "preprocess/pipeline/plan.h"
+
+namespace dcp {
+
+// Makes the finished parts of a job ready to publish: gathers their rejects and, unless they are to stay
+// shards, appends them to the drafts of part 0 and seals those. Each part is deleted once it is copied, so
+// the disk holds little more than the dataset, and an interrupted call goes on from there.
+void join_parts(const Job& job, const Plan& plan, const Meter& meter);
+
+}  // namespace dcp

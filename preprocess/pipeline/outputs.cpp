@@ -1,0 +1,139 @@
+#include "preprocess/pipeline/outputs.h"
+
+#include <fmt/core.h>
+
+#include "preprocess/pipeline/rejects.h"
+
+namespace dcp {
+namespace {
+
+std::string shards_directory(const std::string& prefix) { return prefix + ".shards"; }
+std::string data_args_path(const std::string& prefix) { return sidecar_directory(prefix) + "/data-args.txt"; }
+std::string staged_shards(const Job& job, std::size_t key) {
+  return fmt::format("{}/shards-{}", job.directory(), key);
+}
+std::string shard_prefix(const std::string& directory, int part) {
+  return fmt::format("{}/{:05}", directory, part);
+}
+
+// All that stands for one key.
+struct Output {
+  DatasetCounts counts;
+  std::uint64_t skipped_records = 0;
+  std::uint64_t replaced_surrogates = 0;
+  std::string data_args;
+
+  bool add(const Job& job, const std::string& prefix) {
+    const std::optional<Manifest> manifest = read_current_manifest(prefix);
+    if (!manifest || manifest->provenance.job != job.id) return false;
+    counts += manifest->counts;
+    skipped_records += manifest->provenance.skipped_records;
+    replaced_surrogates += manifest->provenance.replaced_surrogates;
+    // Weights let training run for more than one epoch. Megatron cannot open a dataset without tokens.
+    if (manifest->counts.tokens != 0)
+      data_args += fmt::format("{} {}\n", manifest->counts.tokens, absolute_path(prefix));
+    return true;
+  }
+};
+
+std::optional<Output> read_output(const Job& job, const std::string& prefix) {
+  Output output;
+  if (job.options.merge) return output.add(job, prefix) ? std::optional(output) : std::nullopt;
+  int shards = 0;
+  while (output.add(job, shard_prefix(shards_directory(prefix), shards))) ++shards;
+  return shards != 0 ? std::optional(output) : std::nullopt;
+}
+
+void publish_shards(const Job& job, std::size_t key) {
+  const std::string& prefix = job.prefixes[key];
+  remove_file(data_args_path(prefix));
+  if (file_status(staged_shards(job, key))) {
+    remove_tree(shards_directory(prefix));
+    rename_file(staged_shards(job, key), shards_directory(prefix));
+    sync_directory(directory_of(prefix));
+  }
+  if (const auto output = read_output(job, prefix))
+    write_file_atomically(data_args_path(prefix), output->data_args);
+}
+
+}  // namespace
+
+bool find_outputs(const Job& job, PreprocessReport& report) {
+  std::vector<PreprocessReport::Dataset> datasets;
+  Output last;
+  for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
+    const std::string& prefix = job.prefixes[key];
+    const std::optional<Output> output = read_output(job, prefix);
+    if (!output) return false;
+    last = *output;
+    datasets.push_back({job.options.json_keys[key], prefix, "", last.counts});
+    if (job.options.merge) continue;
+    if (!file_status(data_args_path(prefix)) || read_file(data_args_path(prefix)) != last.data_args)
+      return false;
+    datasets.back().prefix = shards_directory(prefix);
+    datasets.back().data_args_path = data_args_path(prefix);
+  }
+  report.datasets = std::move(datasets);
+  report.skipped_records = last.skipped_records;
+  report.replaced_surrogates = last.replaced_surrogates;
+  report.rejects_path = last.skipped_records == 0 ? "" : rejects_path(job);
+  return true;
+}
+
+void check_may_replace(const Job& job) {
+  if (job.options.overwrite) return;
+  for (const std::string& prefix : job.prefixes) {
+    const std::string name = job.options.merge ? prefix : shards_directory(prefix);
+    const bool exists =
+        job.options.merge ? file_status(name + ".idx") || file_status(name + ".bin") : !!file_status(name);
+    if (!exists) continue;
+    const std::optional<Manifest> manifest = read_manifest(job.options.merge ? name : shard_prefix(name, 0));
+    // Another tool may have replaced the pair and left our manifest behind.
+    const bool is_foreign = job.options.merge && file_status(name + ".idx") && !read_current_manifest(name);
+    if (manifest && manifest->provenance.job == job.id && !is_foreign) continue;
+    throw Error(
+        fmt::format("{}: a dataset is already there, and {}. Give --overwrite to replace it, or choose "
+                    "another --output-prefix",
+                    name,
+                    !job.is_repeatable()      ? "a pipe cannot be compared with its inputs"
+                    : manifest && !is_foreign ? "was made from other inputs or settings"
+                                              : "is not as dcp-preprocess left it"));
+  }
+}
+
+void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpoint& content,
+                 const std::vector<Slice>& slices) {
+  for (std::size_t key = 0; key < drafts.size(); ++key) {
+    Provenance provenance = job.provenance(key);
+    provenance.skipped_records = content.skipped_records;
+    provenance.replaced_surrogates = content.replaced_surrogates;
+    for (const Slice& slice : slices) {
+      const InputFile& input = job.inputs[slice.input];
+      provenance.inputs.push_back({input.path, input.size_bytes, input.modified_ns});
+    }
+    drafts[key].seal(content.drafts[key], std::move(provenance));
+  }
+}
+
+void stage_shards(const Job& job, int part) {
+  for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
+    DatasetDraft::publish(job.draft_directory(part, key), shard_prefix(staged_shards(job, key), part));
+  }
+}
+
+void publish_outputs(const Job& job, PreprocessReport& report) {
+  publish_rejects(job);
+  for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
+    if (job.options.merge) {
+      DatasetDraft::publish(job.draft_directory(0, key), job.prefixes[key]);
+    } else {
+      publish_shards(job, key);
+    }
+  }
+  if (!find_outputs(job, report)) {
+    throw Error(job.directory() + ": the finished work here is incomplete. Delete this folder and run again");
+  }
+  if (report.skipped_records == 0) remove_file(rejects_path(job));  // An earlier dataset's.
+}
+
+}  // namespace dcp

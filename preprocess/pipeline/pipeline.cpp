@@ -1,0 +1,267 @@
+#include "preprocess/pipeline/pipeline.h"
+
+#include <fmt/core.h>
+#include <tbb/parallel_pipeline.h>
+
+#include <algorithm>
+#include <exception>
+
+#include "preprocess/pipeline/document_encoder.h"
+#include "preprocess/pipeline/rejects.h"
+
+namespace dcp {
+namespace {
+
+// A chunk, and all that the stages make of it.
+struct Item {
+  enum class Role { kChunk, kEndOfSlice, kFiller };
+
+  Role role = Role::kChunk;
+  std::size_t slice = 0;
+  Chunk chunk;
+  ChunkTally tally;
+  std::exception_ptr failure;  // Thrown in order, so that the first fault is the one reported.
+  std::vector<EncodedDocuments> documents;
+  std::uint64_t lines_before = 0;
+  std::vector<DatasetCounts> places;
+  std::vector<DraftExtent> extents;
+  std::string rejects;
+};
+using ItemPointer = std::unique_ptr<Item>;
+
+// Last in, first out: few items are in use unless a long document holds the rest up, and those stay warm.
+class ItemPool {
+ public:
+  explicit ItemPool(std::size_t most_kept) : most_kept_(most_kept) {}
+
+  ItemPointer take() {
+    const std::scoped_lock lock(mutex_);
+    if (free_.empty()) return std::make_unique<Item>();
+    ItemPointer item = std::move(free_.back());
+    free_.pop_back();
+    return item;
+  }
+  void give_back(ItemPointer item) {
+    const std::scoped_lock lock(mutex_);
+    if (free_.size() < most_kept_) free_.push_back(std::move(item));
+  }
+
+ private:
+  const std::size_t most_kept_;
+  std::mutex mutex_;
+  std::vector<ItemPointer> free_;
+};
+
+class Pipeline {
+ public:
+  Pipeline(const Job& job, const std::vector<Slice>& slices, PartWriter& writer, Workers& workers,
+           Meter& meter, int lanes)
+      : job_(job),
+        slices_(slices),
+        writer_(writer),
+        workers_(workers),
+        meter_(meter),
+        // Enough that the others go on past a document of 24 MB, and few enough to keep a checkpoint recent.
+        most_in_flight_(std::max(8, std::clamp(4 * workers.count(), 128, 192) / lanes)),
+        checkpoint_bytes_(job.options.checkpoint_bytes / lanes),
+        pool_(std::max(8, 4 * workers.count() / lanes)),
+        next_slice_(writer.state().slice),
+        position_(writer.state().position),
+        reserved_slice_(next_slice_),
+        reserved_lines_(writer.state().lines) {
+    for (std::size_t i = 0; i < next_slice_; ++i) slice_start_bytes_ += slices[i].end - slices[i].begin;
+  }
+
+  void run() {
+    using tbb::filter_mode;
+    const auto stage = [this](filter_mode mode, void (Pipeline::*step)(Item&)) {
+      return tbb::make_filter<ItemPointer, ItemPointer>(mode, [this, step](ItemPointer item) {
+        (this->*step)(*item);
+        return item;
+      });
+    };
+    const auto first = [this](tbb::flow_control& control) {
+      ItemPointer item = issue();
+      if (!item) control.stop();
+      return item;
+    };
+    const auto last = [this](ItemPointer item) {
+      commit(*item);
+      pool_.give_back(std::move(item));
+    };
+    tbb::task_group_context context(tbb::task_group_context::isolated);
+    tbb::parallel_pipeline(most_in_flight_,
+                           tbb::make_filter<void, ItemPointer>(filter_mode::serial_in_order, first) &
+                               stage(filter_mode::parallel, &Pipeline::encode) &
+                               stage(filter_mode::serial_in_order, &Pipeline::reserve) &
+                               stage(filter_mode::parallel, &Pipeline::write) &
+                               tbb::make_filter<ItemPointer, void>(filter_mode::serial_in_order, last),
+                           context);
+    meter_.add_serial_seconds(issue_seconds_, reserve_seconds_ + commit_seconds_);
+    if (next_slice_ < slices_.size() && job_.is_repeatable()) writer_.start_checkpoint();
+    writer_.wait_for_checkpoint();
+    if (next_slice_ < slices_.size()) meter_.throw_if_stopped();
+  }
+
+ private:
+  ItemPointer issue() {
+    const Stopwatch stopwatch(issue_seconds_);
+    if (next_slice_ == slices_.size() || failed_ || meter_.should_stop()) return nullptr;
+    ItemPointer item = pool_.take();
+    item->slice = next_slice_;
+    item->tally = {};
+    // A large chunk counts as several, so that memory is bounded in bytes.
+    if (fillers_ > 0) {
+      --fillers_;
+      item->role = Item::Role::kFiller;
+      return item;
+    }
+    try {
+      const Slice& slice = slices_[next_slice_];
+      if (!source_) {
+        source_ =
+            open_slice(job_.inputs[slice.input], slice, std::exchange(position_, 0), job_.reading, stream_);
+      }
+      if (source_->next(item->chunk)) {
+        item->role = Item::Role::kChunk;
+        fillers_ = std::max<std::uint64_t>(item->chunk.text_bytes / kChunkBytes, 1) - 1;
+      } else {
+        item->role = Item::Role::kEndOfSlice;
+        source_.reset();
+        ++next_slice_;
+      }
+    } catch (...) {
+      item->failure = std::current_exception();
+      failed_ = true;
+    }
+    return item;
+  }
+
+  void encode(Item& item) {
+    if (item.failure || item.role != Item::Role::kChunk) return;
+    item.documents.resize(job_.prefixes.size());
+    try {
+      const auto consume = [&](const Record& record) {
+        encode_record(record, job_, workers_, item.documents);
+      };
+      workers_.current().reader.read(item.chunk, consume, item.tally);
+    } catch (...) {
+      item.failure = std::current_exception();
+      failed_ = true;
+    }
+    item.chunk.content = {};
+    item.chunk.text.clear();
+  }
+
+  void reserve(Item& item) {
+    const Stopwatch stopwatch(reserve_seconds_);
+    if (std::exchange(reserved_slice_, item.slice) != item.slice) reserved_lines_ = 0;
+    item.lines_before = std::exchange(reserved_lines_, reserved_lines_ + item.tally.lines);
+    if (item.failure) fail(item);
+    if (item.role != Item::Role::kChunk) return;
+    item.places.clear();
+    for (std::size_t key = 0; key < item.documents.size(); ++key) {
+      item.places.push_back(writer_.drafts()[key].reserve(item.documents[key].block()));
+    }
+  }
+
+  [[noreturn]] void fail(const Item& item) const {
+    const Slice& slice = slices_[item.slice];
+    const InputFile& input = job_.inputs[slice.input];
+    const auto place = [&] {
+      return fmt::format("{}:{}", input.display_name(), count_lines_before(input, slice) + reserved_lines_);
+    };
+    try {
+      std::rethrow_exception(item.failure);
+    } catch (const BadRecord& fault) {
+      throw Error(fmt::format("{}: {}. Fix the record, or skip such records with --on-error skip", place(),
+                              fault.what()));
+    } catch (const std::bad_alloc&) {
+      throw Error((item.tally.lines == 0 ? input.display_name() : place()) +
+                  ": out of memory. Allow more, or lower --workers or --max-record-bytes");
+    }
+  }
+
+  void write(Item& item) {
+    // Only now has every worker finished reading the file.
+    if (item.role == Item::Role::kEndOfSlice) job_.inputs[slices_[item.slice].input].check_unchanged();
+    if (item.role != Item::Role::kChunk) return;
+    item.extents.clear();
+    for (std::size_t key = 0; key < item.documents.size(); ++key) {
+      item.extents.push_back(writer_.drafts()[key].write(item.places[key], item.documents[key].block()));
+      item.documents[key].clear();
+    }
+    item.rejects = encode_rejects(slices_[item.slice].input, item.lines_before, item.tally.rejects);
+  }
+
+  void commit(const Item& item) {
+    const Stopwatch stopwatch(commit_seconds_);
+    if (item.role == Item::Role::kFiller) return;
+    Checkpoint& state = writer_.state();
+    const std::uint64_t slice_bytes = slices_[item.slice].end - slices_[item.slice].begin;
+    if (item.role == Item::Role::kEndOfSlice) {
+      advance_to(slice_start_bytes_ += slice_bytes);
+      if (item.slice + 1 == slices_.size()) return;
+      state.slice = item.slice + 1;
+      state.position = state.lines = 0;
+      return;
+    }
+    for (std::size_t key = 0; key < item.extents.size(); ++key) state.drafts[key].append(item.extents[key]);
+    state.position = item.chunk.next_position;
+    state.lines += item.tally.lines;
+    state.skipped_records += item.tally.rejects.size();
+    state.replaced_surrogates += item.tally.replaced_surrogates;
+    writer_.add_rejects(item.rejects);
+    const bool is_pipe = job_.inputs[slices_[item.slice].input].kind == InputKind::kPipe;
+    const std::uint64_t stored =
+        is_pipe ? item.chunk.stored_bytes : std::min(item.chunk.stored_bytes, slice_bytes);
+    unsaved_bytes_ += std::max(advance_to(slice_start_bytes_ + stored), item.chunk.text_bytes);
+    if (unsaved_bytes_ >= checkpoint_bytes_ && job_.is_repeatable()) {
+      writer_.start_checkpoint();
+      unsaved_bytes_ = 0;
+    }
+  }
+
+  std::uint64_t advance_to(std::uint64_t done_bytes) {
+    const std::uint64_t gain = done_bytes - std::min(done_bytes, writer_.state().done_bytes);
+    writer_.state().done_bytes += gain;
+    meter_.add_done(gain);
+    return gain;
+  }
+
+  const Job& job_;
+  const std::vector<Slice>& slices_;
+  PartWriter& writer_;
+  Workers& workers_;
+  Meter& meter_;
+  const std::size_t most_in_flight_;
+  const std::uint64_t checkpoint_bytes_;
+  ItemPool pool_;
+  std::atomic<bool> failed_ = false;
+
+  // Each ordered stage has its own members: issue(),
+  TextStream stream_;
+  std::unique_ptr<ChunkSource> source_;
+  std::size_t next_slice_;
+  std::uint64_t position_;
+  std::uint64_t fillers_ = 0;
+  double issue_seconds_ = 0;
+  // reserve(),
+  std::size_t reserved_slice_;
+  std::uint64_t reserved_lines_;
+  double reserve_seconds_ = 0;
+  // and commit().
+  std::uint64_t slice_start_bytes_ = 0;
+  std::uint64_t unsaved_bytes_ = 0;
+  double commit_seconds_ = 0;
+};
+
+}  // namespace
+
+void run_pipeline(const Job& job, const std::vector<Slice>& slices, PartWriter& writer, Workers& workers,
+                  Meter& meter, int lanes) {
+  meter.add_done(writer.state().done_bytes, /*resumed=*/true);
+  Pipeline(job, slices, writer, workers, meter, lanes).run();
+}
+
+}  // namespace dcp

@@ -1,0 +1,22 @@
+// The list of skipped records (see docs/formats.md).
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "preprocess/input/chunk_reader.h"
+#include "preprocess/pipeline/checkpoint.h"
+
+namespace dcp {
+
+// A part keeps its own list, with lines counted from the start of each slice.
+std::string part_rejects_path(const Job& job, int part);
+std::string encode_rejects(std::size_t input, std::uint64_t lines_before, const std::vector<Reject>& rejects);
+
+// Joins the lists of all the parts, given their last checkpoints, in the job's folder.
+void gather_rejects(const Job& job, const std::vector<Checkpoint>& parts);
+// Moves that list to rejects_path(), if there is one.
+void publish_rejects(const Job& job);
+std::string rejects_path(const Job& job);
+
+}  // namespace dcp

@@ -1,0 +1,185 @@
+#include "tools/corpus/inspect_command.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "dcp/inspect.h"
+#include "dcp/tokenizer.h"
+#include "tools/common/units.h"
+#include "tools/corpus/summary.h"
+
+namespace dcp::tools {
+namespace {
+
+// The tokenizer that the flags name, or else the manifest's; never one other than the dataset was made with.
+std::unique_ptr<Tokenizer> load_tokenizer(const InspectFlags& flags,
+                                          const std::optional<TokenizerInfo>& recorded) {
+  std::unique_ptr<Tokenizer> tokenizer;
+  if (flags.tokenizer.named()) {
+    tokenizer = Tokenizer::load(flags.tokenizer);
+  } else if (recorded) {
+    try {
+      tokenizer = Tokenizer::load(recorded->options);
+    } catch (const Error& error) {
+      throw Error(fmt::format("cannot load the dataset's tokenizer ({}). Name it with --tokenizer-model",
+                              error.what()));
+    }
+  }
+  if (tokenizer && recorded && tokenizer->info().hash != recorded->hash) {
+    throw Error(fmt::format("{} was made with another tokenizer: {} {}, as it was then", flags.prefix,
+                            recorded->options.type, recorded->options.model));
+  }
+  return tokenizer;
+}
+
+// A corpus is other people's text, and must not get to drive the terminal.
+std::string printable(std::string_view text) {
+  if (::isatty(STDOUT_FILENO) != 1) return std::string(text);
+  std::string shown;
+  for (const unsigned char c : text) {
+    const bool is_high_control = c >= 0x80 && c < 0xA0 && shown.ends_with('\xC2');
+    if (is_high_control) shown.pop_back();
+    const bool is_control = is_high_control || (c < ' ' && c != '\n' && c != '\t') || c == 0x7F;
+    shown += is_control ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  }
+  return shown;
+}
+
+void show_document(const IndexedDataset& dataset, std::int64_t number, const Tokenizer* tokenizer,
+                   bool json) {
+  const std::vector<std::int64_t> ids = dataset.document(number);
+  const std::optional<std::string> text =
+      tokenizer != nullptr ? std::optional(tokenizer->decode(ids)) : std::nullopt;
+  if (json) return print_json({{"document", number}, {"tokens", ids}, {"text", or_null(text)}});
+  if (!text)
+    fmt::print(stderr, "No tokenizer is recorded, so these are ids. Give --tokenizer-model for text.\n");
+  fmt::print("{}\n", text ? printable(*text) : fmt::format("{}", fmt::join(ids, " ")));
+}
+
+std::pair<std::uint64_t, std::uint64_t> bucket_bounds(std::size_t bucket) {
+  const std::uint64_t end = std::uint64_t{1} << bucket;
+  return {end / 2, end - 1};
+}
+
+std::size_t first_bucket(const LengthStatistics& lengths) { return std::bit_width(lengths.shortest); }
+
+struct Findings {
+  DatasetCounts counts;
+  LengthStatistics lengths;
+  std::optional<TokenizerInfo> tokenizer;
+  std::optional<Manifest> manifest;
+  std::optional<IdRange> ids;
+  std::vector<std::string> notes;
+
+  double mean_length() const {
+    return static_cast<double>(counts.tokens) /
+           static_cast<double>(std::max<std::uint64_t>(counts.documents, 1));
+  }
+  std::optional<std::int32_t> bos_id() const {
+    return tokenizer && manifest && manifest->provenance.bos_written ? tokenizer->bos_id : std::nullopt;
+  }
+  std::optional<std::int32_t> eod_id() const {
+    return tokenizer && manifest && manifest->provenance.eod_written ? tokenizer->eod_id : std::nullopt;
+  }
+};
+
+void print_as_json(const InspectFlags& flags, const DatasetIndex& index, const Findings& found) {
+  Json histogram = Json::array();
+  for (std::size_t bucket = first_bucket(found.lengths); bucket < found.lengths.histogram.size(); ++bucket) {
+    const auto [low, high] = bucket_bounds(bucket);
+    histogram.push_back({{"from", low}, {"to", high}, {"documents", found.lengths.histogram[bucket]}});
+  }
+  Json result = describe_dataset(flags.prefix, index.dtype(), found.counts);
+  result.update({{"layout", index.is_legacy() ? "TNTIDX" : "MMIDIDX"},
+                 {"multimodal", !index.modes().empty()},
+                 {"tokenizer", found.tokenizer ? describe_tokenizer(*found.tokenizer) : Json()},
+                 {"bos_id", or_null(found.bos_id())},
+                 {"eod_id", or_null(found.eod_id())},
+                 {"shortest", found.lengths.shortest},
+                 {"mean", found.mean_length()},
+                 {"longest", found.lengths.longest},
+                 {"histogram", histogram},
+                 {"verified", flags.verify},
+                 {"checksums_verified", flags.verify && found.manifest},
+                 {"id_range", found.ids ? Json{found.ids->lowest, found.ids->highest} : Json()},
+                 {"notes", found.notes}});
+  print_json(result);
+}
+
+void print_histogram(const LengthStatistics& lengths) {
+  if (lengths.histogram.empty()) return;
+  constexpr std::uint64_t kWidth = 40;
+  const std::uint64_t most = std::ranges::max(lengths.histogram);
+  fmt::print("\n  {:>23} {:>13}\n", "tokens", "documents");
+  for (std::size_t bucket = first_bucket(lengths); bucket < lengths.histogram.size(); ++bucket) {
+    const auto [low, high] = bucket_bounds(bucket);
+    const std::uint64_t count = lengths.histogram[bucket];
+    fmt::print("  {:>23} {:>13} {}\n", format_count(low) + (low == high ? "" : " - " + format_count(high)),
+               format_count(count), std::string((count * kWidth + most - 1) / most, '#'));
+  }
+}
+
+void print_as_text(const InspectFlags& flags, const DatasetIndex& index, const Findings& found) {
+  fmt::print("{}{}{}\n", flags.prefix, index.is_legacy() ? " (older TNTIDX layout)" : "",
+             index.modes().empty() ? "" : " (multimodal)");
+  print_counts(index.dtype(), found.counts);
+  found.tokenizer ? print_tokenizer(*found.tokenizer) : print_row("tokenizer", "not recorded");
+  if (found.manifest && found.manifest->provenance.tokenizer) {
+    const auto show = [](std::optional<std::int32_t> id) { return id ? std::to_string(*id) : "none"; };
+    print_row("BOS", show(found.bos_id()));
+    print_row("EOD", show(found.eod_id()));
+  }
+  if (found.manifest && found.manifest->provenance.skipped_records != 0) {
+    print_row("skipped", format_count(found.manifest->provenance.skipped_records) + " bad record(s)");
+  }
+  print_row("length",
+            fmt::format("shortest {}, mean {:.1f}, longest {}", format_count(found.lengths.shortest),
+                        found.mean_length(), format_count(found.lengths.longest)));
+  if (flags.verify) {
+    print_row(
+        "verified",
+        fmt::format(
+            "structure{}{}", found.manifest ? ", checksums" : " (no checksums are recorded)",
+            found.ids ? fmt::format(", ids from {} to {}", found.ids->lowest, found.ids->highest) : ""));
+  }
+  print_histogram(found.lengths);
+  print_notes(found.notes);
+}
+
+}  // namespace
+
+void run_inspect(InspectFlags flags) {
+  std::string& prefix = flags.prefix;
+  // Tab completion gives a file's name, or stops at the dot.
+  for (const std::string_view ending : {".bin", ".idx", "."}) {
+    if (prefix.ends_with(ending) && !file_status(prefix + ".idx"))
+      prefix.resize(prefix.size() - ending.size());
+  }
+  const IndexedDataset dataset(prefix, Access::kPread);
+  const DatasetIndex& index = dataset.index();
+  Findings found;
+  found.manifest = read_manifest(prefix);
+  if (found.manifest && !flags.verify &&
+      !found.manifest->describes(index.bytes().size(), index.bin_bytes())) {
+    found.notes.push_back(manifest_path(prefix) + " describes other files, and is ignored");
+    found.manifest.reset();
+  }
+  if (found.manifest) found.tokenizer = found.manifest->provenance.tokenizer;
+  std::unique_ptr<Tokenizer> tokenizer;
+  if (flags.tokenizer.named() || flags.document) tokenizer = load_tokenizer(flags, found.tokenizer);
+  if (tokenizer && !found.tokenizer) found.tokenizer = tokenizer->info();
+
+  if (flags.verify || !flags.document) found.lengths = measure_documents(index);
+  if (flags.verify) {
+    found.ids = verify_contents(dataset, found.manifest,
+                                found.tokenizer ? found.tokenizer->vocab_size : flags.tokenizer.vocab_size);
+  }
+  if (flags.document) return show_document(dataset, *flags.document, tokenizer.get(), flags.json);
+  found.counts = {index.document_count(), found.lengths.histogram.empty() ? 0 : found.lengths.histogram[0],
+                  index.sequence_count(), index.token_count()};
+  flags.json ? print_as_json(flags, index, found) : print_as_text(flags, index, found);
+}
+
+}  // namespace dcp::tools

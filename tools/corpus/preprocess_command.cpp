@@ -1,0 +1,144 @@
+#include "tools/corpus/preprocess_command.h"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <csignal>
+
+#include "tools/common/units.h"
+#include "tools/corpus/progress_bar.h"
+#include "tools/corpus/stop_signals.h"
+#include "tools/corpus/summary.h"
+
+namespace dcp::tools {
+namespace {
+
+using Outcome = PreprocessReport::Outcome;
+
+struct Timing {
+  double loading = 0;
+  double total = 0;
+};
+
+void print_as_json(const PreprocessReport& report, const TokenizerInfo& tokenizer, const Timing& timing) {
+  Json datasets = Json::array();
+  for (const PreprocessReport::Dataset& dataset : report.datasets) {
+    datasets.push_back(describe_dataset(dataset.prefix, report.dtype, dataset.counts));
+    datasets.back()["json_key"] = dataset.json_key;
+    if (!dataset.data_args_path.empty()) datasets.back()["data_args_path"] = dataset.data_args_path;
+  }
+  constexpr std::array kStatus = {"written", "up_to_date", "share_done"};
+  print_json({{"status", kStatus[static_cast<int>(report.outcome)]},
+              {"datasets", datasets},
+              {"unfinished_tasks", report.unfinished_tasks},
+              {"tokenizer", describe_tokenizer(tokenizer)},
+              {"bos_id", or_null(report.bos_id)},
+              {"eod_id", or_null(report.eod_id)},
+              {"input_files", report.input_files},
+              {"input_bytes", report.progress.done_bytes},
+              {"resumed_bytes", report.progress.resumed_bytes},
+              {"skipped_records", report.skipped_records},
+              {"replaced_surrogates", report.replaced_surrogates},
+              {"rejects_path", report.rejects_path.empty() ? Json() : Json(report.rejects_path)},
+              {"workers", report.workers},
+              {"seconds", timing.total},
+              {"serial_seconds",
+               {{"loading", timing.loading},
+                {"reading", report.serial_seconds.reading},
+                {"ordering", report.serial_seconds.ordering},
+                {"publishing", report.serial_seconds.publishing}}},
+              {"notes", report.notes}});
+}
+
+std::string describe_token(const Tokenizer& tokenizer, std::optional<std::int32_t> id,
+                           std::string_view flag) {
+  if (!id) return fmt::format("none (see {})", flag);
+  const std::string text = tokenizer.decode(std::array{std::int64_t{*id}});
+  return fmt::format("{}{}{}", *id, text.empty() ? "" : " ", text);
+}
+
+void print_as_text(const PreprocessReport& report, const Tokenizer& tokenizer, const Timing& timing) {
+  if (const std::vector<int>& tasks = report.unfinished_tasks; report.outcome == Outcome::kShareDone) {
+    const auto listed = std::span(tasks).first(std::min<std::size_t>(tasks.size(), 20));
+    fmt::print("This task's share is done. {}\n",
+               tasks.empty()
+                   ? "Another task is publishing the dataset."
+                   : fmt::format("The last to finish publishes the dataset; not finished: {}{}",
+                                 fmt::join(listed, ", "), listed.size() < tasks.size() ? ", ..." : ""));
+  }
+  for (const PreprocessReport::Dataset& dataset : report.datasets) {
+    const std::string name = dataset.prefix + (dataset.data_args_path.empty() ? ".{bin,idx}" : "/");
+    fmt::print("{}\n", report.outcome == Outcome::kUpToDate ? name + " is up to date" : "Wrote " + name);
+    if (!dataset.data_args_path.empty())
+      print_row("train with", "--data-args-path " + dataset.data_args_path);
+    print_counts(report.dtype, dataset.counts);
+  }
+  print_tokenizer(tokenizer.info());
+  print_row("BOS", describe_token(tokenizer, report.bos_id, "--prepend-bos"));
+  print_row("EOD", describe_token(tokenizer, report.eod_id, "--append-eod"));
+  if (report.skipped_records != 0) {
+    print_row("skipped", fmt::format("{} bad record(s), listed in {}", format_count(report.skipped_records),
+                                     report.rejects_path));
+  }
+  if (report.replaced_surrogates != 0) {
+    print_row("replaced", format_count(report.replaced_surrogates) + " lone surrogate(s) with U+FFFD");
+  }
+  if (report.outcome != Outcome::kUpToDate) {
+    const auto resumed = static_cast<double>(report.progress.resumed_bytes);
+    const double read = static_cast<double>(report.progress.done_bytes) - resumed;
+    if (resumed != 0) print_row("resumed", "after " + format_bytes(resumed));
+    print_row("read",
+              fmt::format("{} in {} ({}/s, {} worker(s))", format_bytes(read), format_duration(timing.total),
+                          format_bytes(read / timing.total), report.workers));
+  }
+  print_notes(report.notes);
+}
+
+}  // namespace
+
+void run_preprocess(PreprocessFlags flags) {
+  const auto start = std::chrono::steady_clock::now();
+  const auto elapsed = [&] {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+  PreprocessOptions& options = flags.options;
+  const bool uses_default = !flags.tokenizer.named();
+  if (uses_default && !options.output_prefix.empty()) {
+    throw UsageError(
+        "--output-prefix needs a tokenizer: give --tokenizer-model, or --tokenizer-type ByteTokenizer for "
+        "raw bytes");
+  }
+  if (uses_default) flags.tokenizer.type = "ByteTokenizer";
+  if (flags.task_count) {
+    options.task = Task{*flags.task_count, flags.task_index};
+  } else if (flags.distributed) {
+    options.task = task_from_environment();
+  }
+  const std::unique_ptr<Tokenizer> tokenizer = Tokenizer::load(flags.tokenizer);
+  Timing timing{.loading = elapsed()};
+
+  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit is then an error like any full disk.
+  options.stop = &catch_stop_signals();
+  PreprocessReport report;
+  {
+    ProgressBar bar(/*owns_terminal=*/!options.task);
+    options.on_progress = [&](const Progress& now) {
+      bar.update(now.done_bytes, now.total_bytes, now.resumed_bytes);
+    };
+    report = preprocess(options, *tokenizer);
+  }
+  timing.total = elapsed();
+
+  if (uses_default) {
+    report.notes.emplace_back(
+        "no tokenizer was named, so the built-in ByteTokenizer made a token of each byte (see "
+        "--tokenizer-model)");
+  }
+  if (flags.partitions > 1 && !flags.keep_sequential_samples) {
+    report.notes.emplace_back(
+        "the documents are in input order; Megatron's --partitions would have reordered them");
+  }
+  flags.json ? print_as_json(report, tokenizer->info(), timing) : print_as_text(report, *tokenizer, timing);
+}
+
+}  // namespace dcp::tools

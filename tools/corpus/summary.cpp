@@ -1,0 +1,51 @@
+#include "tools/corpus/summary.h"
+
+#include <fmt/core.h>
+
+#include "tools/common/units.h"
+
+namespace dcp::tools {
+
+Json describe_dataset(const std::string& prefix, DType dtype, const DatasetCounts& counts) {
+  return {{"prefix", prefix},
+          {"dtype", name_of(dtype)},
+          {"documents", counts.documents},
+          {"empty_documents", counts.empty_documents},
+          {"sequences", counts.sequences},
+          {"tokens", counts.tokens}};
+}
+
+Json describe_tokenizer(const TokenizerInfo& tokenizer) {
+  return {{"type", tokenizer.options.type},
+          {"model", tokenizer.options.model},
+          {"hash", tokenizer.hash},
+          {"vocab_size", tokenizer.vocab_size}};
+}
+
+// File names and decoded text need not be UTF-8.
+void print_json(const Json& json) {
+  fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_row(std::string_view label, std::string_view value) { fmt::print("  {:<11}{}\n", label, value); }
+
+void print_counts(DType dtype, const DatasetCounts& counts) {
+  const std::string empty = fmt::format(" ({} empty)", format_count(counts.empty_documents));
+  print_row("documents", format_count(counts.documents) + (counts.empty_documents == 0 ? "" : empty));
+  if (counts.sequences != counts.documents - counts.empty_documents)
+    print_row("sequences", format_count(counts.sequences));
+  print_row("tokens", fmt::format("{} ({}, {})", format_count(counts.tokens), name_of(dtype),
+                                  format_bytes(static_cast<double>(counts.tokens * size_of(dtype)))));
+}
+
+void print_tokenizer(const TokenizerInfo& tokenizer) {
+  const TokenizerOptions& options = tokenizer.options;
+  print_row("tokenizer", fmt::format("{}{}{}, {} ids", options.type, options.model.empty() ? "" : " ",
+                                     options.model, format_count(tokenizer.vocab_size)));
+}
+
+void print_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) fmt::print("Note: {}.\n", note);
+}
+
+}  // namespace dcp::tools
