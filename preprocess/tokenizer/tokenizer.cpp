@@ -9,8 +9,8 @@
 #include "preprocess/tokenizer/builtin_tokenizers.h"
 #include "preprocess/tokenizer/files/hub.h"
 #include "preprocess/tokenizer/files/huggingface.h"
-#include "preprocess/tokenizer/files/sentencepiece.h"
 #include "preprocess/tokenizer/files/tiktoken.h"
+#include "preprocess/tokenizer/sentencepiece/load.h"
 
 namespace dcp {
 namespace {

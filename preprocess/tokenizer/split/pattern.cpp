@@ -81,7 +81,7 @@ class Matcher {
     if (has(0, kNumber)) return digits();
     // The earlier splits end this text at a digit, or where Han and kana start or stop.
     fence_bits_ = kNumber | kHanOrKana;
-    fence_value_ = has(0, kHanOrKana) ? kHanOrKana : 0;
+    fence_value_ = traits_at(0) & kHanOrKana;
     if (has(0, kSymbol) && is_ascii_letter(1) && next(0) == 1) {
       std::size_t end = 1;
       while (is_ascii_letter(end)) ++end;

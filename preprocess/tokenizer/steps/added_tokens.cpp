@@ -1,10 +1,10 @@
 #include "preprocess/tokenizer/steps/added_tokens.h"
 
 #include <algorithm>
-#include <array>
 #include <bitset>
 
 #include "preprocess/tokenizer/split/byte_finder.h"
+#include "preprocess/tokenizer/split/trie.h"
 #include "preprocess/tokenizer/unicode/tables.h"
 #include "preprocess/tokenizer/unicode/utf8.h"
 
@@ -15,21 +15,16 @@ bool has_trait(utf8::Char c, unicode::Trait trait) { return (unicode::trait_tabl
 
 class AddedTokenStep final : public Step {
  public:
-  explicit AddedTokenStep(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)), nodes_(256) {
+  explicit AddedTokenStep(std::vector<AddedToken> tokens) : tokens_(std::move(tokens)) {
+    std::vector<Trie::Entry> entries;
     for (const AddedToken& token : tokens_) {
-      std::uint32_t node = static_cast<std::uint8_t>(token.text.at(0));
-      first_bytes_.set(node);
-      for (std::size_t i = 1; i < token.text.size(); ++i) {
+      entries.push_back({token.text, static_cast<std::int32_t>(entries.size())});
+      first_bytes_.set(static_cast<std::uint8_t>(token.text.at(0)));
+      for (std::size_t i = 1; i < token.text.size(); ++i)
         inner_pairs_.set(pair_index(token.text[i - 1], token.text[i]));
-        if (child(node, token.text[i]) == 0) {
-          nodes_.push_back({.sibling = nodes_[node].child, .byte = token.text[i]});
-          nodes_[node].child = nodes_.size() - 1;
-        }
-        node = child(node, token.text[i]);
-      }
-      if (nodes_[node].token == nullptr) nodes_[node].token = &token;
       last_bytes_.set(static_cast<std::uint8_t>(token.text.back()));
     }
+    trie_ = Trie(entries);
     finder_ = ByteFinder(first_bytes_);
   }
 
@@ -37,7 +32,9 @@ class AddedTokenStep final : public Step {
     const std::string_view text = piece.text;
     std::size_t done = 0;
     for (std::size_t at = 0; (at = finder_.find(text, at)) < text.size();) {
-      const AddedToken* token = longest_match(text.substr(at));
+      const AddedToken* token = nullptr;
+      trie_.for_each_prefix(text.substr(at),
+                            [&](std::size_t, std::int32_t index) { token = &tokens_[index]; });
       std::size_t start = at;
       at += token == nullptr ? 1 : token->text.size();
       std::size_t end = at;
@@ -71,35 +68,12 @@ class AddedTokenStep final : public Step {
   }
 
  private:
-  // A trie. The first 256 nodes are the roots, so 0 can mean "none" for the others.
-  struct Node {
-    const AddedToken* token = nullptr;
-    std::uint32_t child = 0;
-    std::uint32_t sibling = 0;
-    char byte = 0;
-  };
-
   static std::size_t pair_index(char first, char second) {
     return static_cast<std::uint8_t>(first) << 8 | static_cast<std::uint8_t>(second);
   }
 
-  std::uint32_t child(std::uint32_t parent, char byte) const {
-    std::uint32_t node = nodes_[parent].child;
-    while (node != 0 && nodes_[node].byte != byte) node = nodes_[node].sibling;
-    return node;
-  }
-
-  const AddedToken* longest_match(std::string_view text) const {
-    std::uint32_t node = static_cast<std::uint8_t>(text[0]);
-    const AddedToken* longest = nodes_[node].token;
-    for (std::size_t i = 1; i < text.size() && (node = child(node, text[i])) != 0; ++i) {
-      if (nodes_[node].token != nullptr) longest = nodes_[node].token;
-    }
-    return longest;
-  }
-
   std::vector<AddedToken> tokens_;
-  std::vector<Node> nodes_;
+  Trie trie_;
   ByteFinder finder_;
   std::bitset<1 << 16> inner_pairs_;
   std::bitset<256> first_bytes_;

@@ -99,10 +99,12 @@ void ChainBuilder::prepend(Prefix prefix) {
   add_rewriter(dcp::prepend(std::move(prefix)));
 }
 
-void ChainBuilder::squeeze_spaces() {
-  description_ += "squeeze\n";
+void ChainBuilder::rewrite(std::unique_ptr<const Step> step, std::string_view identity,
+                           bool adds_leading_space) {
+  description_ += fmt::format("rewrite {}\n", identity);
+  spelling_.leading_marker |= adds_leading_space;
   add_deferred();
-  add_rewriter(dcp::squeeze_spaces());
+  add_rewriter(std::move(step));
 }
 
 void ChainBuilder::split_on_regex(std::string_view regex, SplitBehavior behavior, bool invert) {

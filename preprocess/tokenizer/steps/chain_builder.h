@@ -26,7 +26,8 @@ class ChainBuilder {
   void normalize_unicode(std::string_view form_name);
   void replace(const std::string& pattern, const std::string& content);
   void prepend(Prefix prefix);
-  void squeeze_spaces();
+  // Any other rewriting step. `identity` tells it from others of its kind.
+  void rewrite(std::unique_ptr<const Step> step, std::string_view identity, bool adds_leading_space);
   void split_on_regex(std::string_view regex, SplitBehavior behavior = SplitBehavior::kIsolated,
                       bool invert = false);
   void split_on_text(std::string_view text, SplitBehavior behavior, bool invert = false);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "preprocess/tokenizer/bpe/bpe_model.h"
 #include "preprocess/tokenizer/bpe/byte_alphabet.h"
 #include "preprocess/tokenizer/unicode/utf8.h"
 
@@ -83,24 +82,6 @@ class SpellBytes final : public Step {
   }
 };
 
-class SqueezeSpaces final : public Step {
- public:
-  void run(Piece piece, Next& next) const override {
-    std::string& out = next.rewrite();
-    char previous = ' ';
-    for (const char byte : piece.text) {
-      if (byte != ' ' || previous != ' ') out += byte;
-      previous = byte;
-    }
-    // At the end, SentencePiece cannot tell its own marker from one in the text.
-    while (out.ends_with(' ') || out.ends_with(kSpaceMarker)) {
-      out.resize(out.size() - (out.ends_with(' ') ? 1 : kSpaceMarker.size()));
-    }
-    next.pass_rewritten(piece.origin);
-  }
-  bool allows_cut(Seam& seam) const override { return seam.after != ' ' && seam.after != U'\u2581'; }
-};
-
 }  // namespace
 
 std::unique_ptr<Step> prepend(Prefix prefix) { return std::make_unique<Prepend>(std::move(prefix)); }
@@ -111,6 +92,5 @@ std::unique_ptr<Step> normalize_unicode(unicode::Normalizer::Form form) {
   return std::make_unique<NormalizeUnicode>(form);
 }
 std::unique_ptr<Step> spell_bytes() { return std::make_unique<SpellBytes>(); }
-std::unique_ptr<Step> squeeze_spaces() { return std::make_unique<SqueezeSpaces>(); }
 
 }  // namespace dcp

@@ -22,7 +22,5 @@ std::unique_ptr<Step> replace(std::string pattern, std::string content);
 std::unique_ptr<Step> normalize_unicode(unicode::Normalizer::Form form);
 // Spells each byte in GPT-2's alphabet.
 std::unique_ptr<Step> spell_bytes();
-// SentencePiece's remove_extra_whitespaces.
-std::unique_ptr<Step> squeeze_spaces();
 
 }  // namespace dcp

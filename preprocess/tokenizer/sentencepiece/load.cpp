@@ -1,84 +1,25 @@
-#include "preprocess/tokenizer/files/sentencepiece.h"
+#include "preprocess/tokenizer/sentencepiece/load.h"
 
-#include <sentencepiece_processor.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "dcp/checksum.h"
 #include "dcp/file.h"
 #include "preprocess/tokenizer/bpe_tokenizer.h"
 #include "preprocess/tokenizer/files/json_file.h"
-#include "preprocess/tokenizer/files/sentencepiece_proto.h"
+#include "preprocess/tokenizer/sentencepiece/library_tokenizer.h"
+#include "preprocess/tokenizer/sentencepiece/normalizer.h"
 #include "preprocess/tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {
 
 using Proto = SentencePieceProto;
-using Processor = sentencepiece::SentencePieceProcessor;
-
-void check(const sentencepiece::util::Status& status) {
-  if (!status.ok()) throw Error(std::string("sentencepiece: ") + status.error_message());
-}
-
-class LibraryEncoder final : public Encoder {
- public:
-  explicit LibraryEncoder(const Processor& processor) : processor_(processor) {}
-
-  void encode(std::string_view text, TokenBuffer& out) override {
-    std::vector<int> ids;
-    check(processor_.Encode(text, &ids));
-    out.append(ids);
-  }
-
- private:
-  const Processor& processor_;
-};
-
-class LibraryTokenizer final : public Tokenizer {
- public:
-  LibraryTokenizer(const std::string& bytes, const TokenizerOptions& options) {
-    check(processor_.LoadFromSerializedProto(bytes));
-    const auto if_present = [](int id) { return id < 0 ? std::nullopt : std::optional(id); };
-    info_ = {.options = options,
-             .hash = fingerprint(std::as_bytes(std::span(bytes))),
-             .vocab_size = processor_.GetPieceSize(),
-             .bos_id = if_present(processor_.bos_id()),
-             .eos_id = if_present(processor_.eos_id()),
-             .eod_id = {},
-             .pad_id = if_present(processor_.pad_id())};
-  }
-
-  std::unique_ptr<Encoder> make_encoder() const override {
-    return std::make_unique<LibraryEncoder>(processor_);
-  }
-
- private:
-  std::optional<std::int32_t> find_token(std::string_view token) const override {
-    const int id = processor_.PieceToId(token);
-    return processor_.IdToPiece(id) == token ? std::optional(id) : std::nullopt;
-  }
-
-  // The library leaves control tokens out, so they are written between its results.
-  std::string decode_checked(std::span<const std::int64_t> ids) const override {
-    std::string text;
-    for (auto start = ids.begin(); start != ids.end();) {
-      const auto end = std::find_if(start, ids.end(), [&](int id) { return processor_.IsControl(id); });
-      text += processor_.DecodeIds(std::vector<int>(start, end));
-      if (end == ids.end()) break;
-      text += processor_.IdToPiece(static_cast<int>(*end));
-      start = end + 1;
-    }
-    return text;
-  }
-
-  Processor processor_;
-};
 
 // Whether the library treats a piece as the engine would.
 bool engine_is_exact(const Proto& model, const Vocabulary& vocabulary, const Proto::Piece& piece) {
-  if (piece.text.find(' ') != std::string_view::npos || std::isnan(piece.score)) return false;
+  if (piece.text.find(' ') != std::string_view::npos) return false;
   if (piece.type == Proto::kByte) return model.byte_fallback && fallback_byte(piece.text) >= 0;
   if (piece.type == Proto::kUserDefined) return true;
   // The library would match a control piece of one character in the text.
@@ -105,17 +46,14 @@ std::vector<std::int32_t> ranks_by_score(const std::vector<Proto::Piece>& pieces
 }
 
 std::optional<BpeRecipe> recipe_if_exact(const Proto& model) {
-  if (!model.is_bpe || model.maps_characters || model.whitespace_as_suffix || !model.escape_whitespaces)
-    return {};
+  if (model.model_type != Proto::kBpe) return {};
   BpeRecipe recipe;
   BpeSpec& spec = recipe.spec;
   spec.vocabulary = Vocabulary(model.pieces.size());
   std::vector<AddedToken> user_defined;
   int byte_pieces = 0;
   for (const Proto::Piece& piece : model.pieces) {
-    if (piece.text.empty() || !simdjson::validate_utf8(piece.text) ||
-        spec.vocabulary.find(piece.text) != kNoToken)
-      return {};
+    if (spec.vocabulary.find(piece.text) != kNoToken) return {};
     const std::int32_t id = spec.vocabulary.count();
     spec.vocabulary.add(piece.text, id);
     byte_pieces += piece.type == Proto::kByte;
@@ -136,8 +74,15 @@ std::optional<BpeRecipe> recipe_if_exact(const Proto& model) {
   spec.merges = merges_from_ranks(spec.vocabulary, ranks_by_score(model.pieces));
   spec.byte_fallback = model.byte_fallback;
   spec.fuse_unknown = true;
-  if (model.remove_extra_whitespaces) recipe.chain.squeeze_spaces();
-  if (model.add_dummy_prefix) recipe.chain.prepend({std::string(kSpaceMarker)});
+  if (!model.character_map.empty() || model.remove_extra_whitespaces || model.whitespace_as_suffix) {
+    const std::string identity =
+        fmt::format("{} {} {} {}", fingerprint(std::as_bytes(std::span(model.character_map))),
+                    model.remove_extra_whitespaces, model.whitespace_as_suffix, model.add_dummy_prefix);
+    recipe.chain.rewrite(std::make_unique<SentencePieceNormalizer>(model, " "), identity,
+                         model.add_dummy_prefix && !model.whitespace_as_suffix);
+  } else if (model.add_dummy_prefix) {
+    recipe.chain.prepend({std::string(kSpaceMarker)});
+  }
   recipe.chain.replace(" ", std::string(kSpaceMarker));
   recipe.chain.find_tokens(std::move(user_defined));
   return recipe;
@@ -158,6 +103,7 @@ std::unique_ptr<Tokenizer> load_sentencepiece(const TokenizerOptions& options) {
           "not a whole SentencePiece model. If it is a tokenizer.model like Llama 3's, give the "
           "tokenizer.json");
     }
+    if (!model->escape_whitespaces) throw Error("a model without escape_whitespaces is not supported");
     if (!options.sentencepiece_ignore_extra_whitespaces && model->remove_extra_whitespaces) {
       throw UsageError(
           "--no-tokenizer-sentencepiece-ignore-extra-whitespaces is not supported with a model that removes "
@@ -165,7 +111,7 @@ std::unique_ptr<Tokenizer> load_sentencepiece(const TokenizerOptions& options) {
     }
     if (std::optional<BpeRecipe> recipe = recipe_if_exact(*model))
       return make_bpe_tokenizer(*std::move(recipe), options);
-    return std::make_unique<LibraryTokenizer>(bytes, options);
+    return make_library_tokenizer(bytes, *model, options);
   });
 }
 

@@ -1,5 +1,9 @@
-#include "preprocess/tokenizer/files/sentencepiece_proto.h"
+#include "preprocess/tokenizer/sentencepiece/model_proto.h"
 
+#include <simdjson.h>
+
+#include <algorithm>
+#include <cmath>
 #include <cstring>
 
 namespace dcp {
@@ -57,6 +61,14 @@ void for_each_field(std::string_view message, Visit visit) {
 
 }  // namespace
 
+Trie SentencePieceProto::trie_of(std::initializer_list<PieceType> types) const {
+  std::vector<Trie::Entry> entries;
+  for (std::int32_t id = 0; id < std::ssize(pieces); ++id) {
+    if (std::ranges::count(types, pieces[id].type) > 0) entries.push_back({pieces[id].text, id});
+  }
+  return Trie(entries);
+}
+
 std::optional<SentencePieceProto> parse_sentencepiece(std::string_view bytes) {
   SentencePieceProto model;
   const auto read_piece = [&](const Field& field) {
@@ -67,7 +79,7 @@ std::optional<SentencePieceProto> parse_sentencepiece(std::string_view bytes) {
     if (field.number == 3) piece.type = field.integer;
   };
   const auto read_trainer = [&](const Field& field) {
-    if (field.number == 3) model.is_bpe = field.integer == 2;
+    if (field.number == 3) model.model_type = field.integer;
     if (field.number == 24) model.whitespace_as_suffix = field.integer != 0;
     if (field.number == 35) model.byte_fallback = field.integer != 0;
     if (field.number == 46 && !field.bytes.empty()) model.bos_piece = field.bytes;
@@ -75,7 +87,7 @@ std::optional<SentencePieceProto> parse_sentencepiece(std::string_view bytes) {
     if (field.number == 48 && !field.bytes.empty()) model.pad_piece = field.bytes;
   };
   const auto read_normalizer = [&](const Field& field) {
-    if (field.number == 2) model.maps_characters = !field.bytes.empty();
+    if (field.number == 2) model.character_map = field.bytes;
     if (field.number == 3) model.add_dummy_prefix = field.integer != 0;
     if (field.number == 4) model.remove_extra_whitespaces = field.integer != 0;
     if (field.number == 5) model.escape_whitespaces = field.integer != 0;
@@ -95,7 +107,10 @@ std::optional<SentencePieceProto> parse_sentencepiece(std::string_view bytes) {
   } catch (const Malformed&) {
     return std::nullopt;
   }
-  if (model.pieces.empty() || !has_normalizer) return std::nullopt;
+  const auto is_sound = [](const SentencePieceProto::Piece& piece) {
+    return !piece.text.empty() && simdjson::validate_utf8(piece.text) && std::isfinite(piece.score);
+  };
+  if (!has_normalizer || !std::ranges::all_of(model.pieces, is_sound)) return std::nullopt;
   return model;
 }
 

@@ -1,0 +1,84 @@
+#include "preprocess/tokenizer/sentencepiece/library_tokenizer.h"
+
+#include <sentencepiece_processor.h>
+
+#include <algorithm>
+
+#include "dcp/checksum.h"
+#include "dcp/error.h"
+#include "preprocess/tokenizer/sentencepiece/unigram.h"
+
+namespace dcp {
+namespace {
+
+using Processor = sentencepiece::SentencePieceProcessor;
+
+void check(const sentencepiece::util::Status& status) {
+  if (!status.ok()) throw Error(std::string("sentencepiece: ") + status.error_message());
+}
+
+class LibraryEncoder final : public Encoder {
+ public:
+  explicit LibraryEncoder(const Processor& processor) : processor_(processor) {}
+
+  void encode(std::string_view text, TokenBuffer& out) override {
+    std::vector<int> ids;
+    check(processor_.Encode(text, &ids));
+    out.append(ids);
+  }
+
+ private:
+  const Processor& processor_;
+};
+
+class LibraryTokenizer final : public Tokenizer {
+ public:
+  LibraryTokenizer(const std::string& bytes, const SentencePieceProto& model,
+                   const TokenizerOptions& options) {
+    check(processor_.LoadFromSerializedProto(bytes));
+    if (model.model_type == SentencePieceProto::kUnigram) unigram_.emplace(model);
+    const auto if_present = [](int id) { return id < 0 ? std::nullopt : std::optional(id); };
+    info_ = {.options = options,
+             .hash = fingerprint(std::as_bytes(std::span(bytes))),
+             .vocab_size = processor_.GetPieceSize(),
+             .bos_id = if_present(processor_.bos_id()),
+             .eos_id = if_present(processor_.eos_id()),
+             .eod_id = {},
+             .pad_id = if_present(processor_.pad_id())};
+  }
+
+  std::unique_ptr<Encoder> make_encoder() const override {
+    return unigram_ ? unigram_->make_encoder() : std::make_unique<LibraryEncoder>(processor_);
+  }
+
+ private:
+  std::optional<std::int32_t> find_token(std::string_view token) const override {
+    const int id = processor_.PieceToId(token);
+    return processor_.IdToPiece(id) == token ? std::optional(id) : std::nullopt;
+  }
+
+  // The library leaves control tokens out, so they are written between its results.
+  std::string decode_checked(std::span<const std::int64_t> ids) const override {
+    std::string text;
+    for (auto start = ids.begin(); start != ids.end();) {
+      const auto end = std::find_if(start, ids.end(), [&](int id) { return processor_.IsControl(id); });
+      text += processor_.DecodeIds(std::vector<int>(start, end));
+      if (end == ids.end()) break;
+      text += processor_.IdToPiece(static_cast<int>(*end));
+      start = end + 1;
+    }
+    return text;
+  }
+
+  Processor processor_;
+  std::optional<Unigram> unigram_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tokenizer> make_library_tokenizer(const std::string& bytes, const SentencePieceProto& model,
+                                                  const TokenizerOptions& options) {
+  return std::make_unique<LibraryTokenizer>(bytes, model, options);
+}
+
+}  // namespace dcp

@@ -1,0 +1,36 @@
+// SentencePiece's normalizer: the model's own character map, then its rules for spaces. Thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "preprocess/tokenizer/sentencepiece/model_proto.h"
+#include "preprocess/tokenizer/split/trie.h"
+#include "preprocess/tokenizer/steps/step.h"
+
+namespace dcp {
+
+class SentencePieceNormalizer final : public Step {
+ public:
+  // Spaces come out as `space`.
+  SentencePieceNormalizer(const SentencePieceProto& model, std::string_view space);
+
+  void normalize(std::string_view text, std::string& out) const;
+  void run(Piece piece, Next& next) const override;
+
+ private:
+  // Removes the next unit from `text`, and returns what it maps to.
+  std::string_view take_mapped(std::string_view& text) const;
+
+  std::string space_;
+  bool squeezes_spaces_;
+  bool adds_prefix_;
+  bool adds_suffix_;
+  Trie user_defined_;                 // These are never mapped.
+  std::vector<std::uint32_t> darts_;  // The map's keys, as a darts-clone double array.
+  std::string replacements_;          // Its values, each ended by a zero.
+};
+
+}  // namespace dcp
