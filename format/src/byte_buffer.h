@@ -4,18 +4,24 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <mutex>
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace dcp {
+
+class SpareMemory;
 
 class ByteBuffer {
  public:
   static constexpr std::size_t kPadding = 128;
 
   ByteBuffer() = default;
-  ByteBuffer(ByteBuffer&& other) noexcept { swap(other); }
+  // When it gets large, it borrows from `spare`, which must outlive it.
+  explicit ByteBuffer(SpareMemory& spare) : spare_(&spare) {}
+  ByteBuffer(ByteBuffer&& other) noexcept : spare_(other.spare_) { swap(other); }
   ByteBuffer& operator=(ByteBuffer&& other) noexcept {
     swap(other);
     return *this;
@@ -38,14 +44,16 @@ class ByteBuffer {
   void truncate(std::size_t size) { size_ = std::min(size_, size); }
   // Keeps the memory for the next use, unless something unusually long made it large.
   void clear() {
-    if (mapped_bytes_ > kMostKeptBytes) *this = {};
+    if (mapped_bytes_ > kMostKeptBytes) shrink();
     size_ = 0;
   }
 
  private:
+  friend class SpareMemory;
   static constexpr std::size_t kMostKeptBytes = 2 << 20;
 
   void grow(std::size_t least_bytes);
+  void shrink();
   void swap(ByteBuffer& other) noexcept {
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
@@ -55,6 +63,22 @@ class ByteBuffer {
   char* data_ = nullptr;
   std::size_t size_ = 0;
   std::size_t mapped_bytes_ = 0;
+  SpareMemory* spare_ = nullptr;
+};
+
+// A bounded store of the memory that large buffers gave up, which spares the next ones the zeroing of fresh
+// pages. It may be shared between threads.
+class SpareMemory {
+ private:
+  friend class ByteBuffer;
+  static constexpr std::size_t kMostBytes = 128 << 20;
+
+  void put(ByteBuffer buffer);
+  ByteBuffer take();
+
+  std::mutex mutex_;
+  std::vector<ByteBuffer> buffers_;
+  std::size_t bytes_ = 0;
 };
 
 }  // namespace dcp

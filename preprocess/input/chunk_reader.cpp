@@ -26,8 +26,11 @@ std::uint64_t find_line_end(const FileLines& range, std::uint64_t from, std::uin
 
 }  // namespace
 
-ChunkReader::ChunkReader(const ReadSettings& settings, bool skip_bad_records)
-    : settings_(settings), skip_bad_records_(skip_bad_records), parser_(settings.keys) {}
+ChunkReader::ChunkReader(const ReadSettings& settings, bool skip_bad_records, SpareMemory& spare)
+    : settings_(settings),
+      skip_bad_records_(skip_bad_records),
+      parser_(settings.keys, spare),
+      buffer_(spare) {}
 
 void ChunkReader::read(const Chunk& chunk, const Consumer& consume, ChunkTally& tally) {
   if (const auto* range = std::get_if<FileLines>(&chunk.content)) {

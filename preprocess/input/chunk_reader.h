@@ -30,7 +30,7 @@ class ChunkReader {
   using Consumer = std::function<void(const Record&)>;
 
   // Unless bad records are skipped, the first of them ends the reading with its BadRecord.
-  ChunkReader(const ReadSettings& settings, bool skip_bad_records);
+  ChunkReader(const ReadSettings& settings, bool skip_bad_records, SpareMemory& spare);
   void read(const Chunk& chunk, const Consumer& consume, ChunkTally& tally);
 
  private:

@@ -6,7 +6,6 @@
 #include <charconv>
 
 #include "dcp/tokenizer.h"
-#include "format/src/byte_buffer.h"
 #include "preprocess/input/json_outline.h"
 #include "preprocess/input/json_string.h"
 
@@ -35,7 +34,7 @@ std::string_view describe(element value) {
 
 class JsonRecordParser::Impl {
  public:
-  explicit Impl(std::vector<std::string> keys) : keys_(std::move(keys)) {
+  Impl(std::vector<std::string> keys, SpareMemory& spare) : keys_(std::move(keys)), texts_(spare) {
     record_.fields.resize(keys_.size());
     reset_parser();
   }
@@ -161,8 +160,8 @@ class JsonRecordParser::Impl {
   Record record_;
 };
 
-JsonRecordParser::JsonRecordParser(std::vector<std::string> keys)
-    : impl_(std::make_unique<Impl>(std::move(keys))) {}
+JsonRecordParser::JsonRecordParser(std::vector<std::string> keys, SpareMemory& spare)
+    : impl_(std::make_unique<Impl>(std::move(keys), spare)) {}
 JsonRecordParser::~JsonRecordParser() = default;
 const Record& JsonRecordParser::parse(std::string_view line) { return impl_->parse(line); }
 void JsonRecordParser::trim() { impl_->trim(); }

@@ -11,13 +11,14 @@
 #include <string_view>
 #include <vector>
 
+#include "format/src/byte_buffer.h"
 #include "preprocess/input/record.h"
 
 namespace dcp {
 
 class JsonRecordParser {
  public:
-  explicit JsonRecordParser(std::vector<std::string> keys);
+  JsonRecordParser(std::vector<std::string> keys, SpareMemory& spare);
   ~JsonRecordParser();
 
   // `line` has ByteBuffer's padding. Throws BadRecord. The result lasts until the next call.

@@ -1,8 +1,8 @@
 #include "preprocess/input/json_string.h"
 
+#include <array>
 #include <bit>
 #include <charconv>
-#include <cstring>
 #include <optional>
 
 #ifndef HWY_WANT_AVX3_DL
@@ -97,15 +97,36 @@ HWY_INLINE Vector put_controls(Vector bytes, hn::Mask<Bytes> escaped) {
   return hn::IfThenElse(escaped, meant, bytes);
 }
 
-// Writes the kept bytes of a block, whose vectors `translate` gives.
+// For each mask of eight bits, the places of those that are set.
+[[maybe_unused]] constexpr auto kPlaces = [] {
+  std::array<std::array<std::uint8_t, 8>, 256> places{};
+  for (unsigned mask = 0; mask < places.size(); ++mask) {
+    for (unsigned bits = mask, i = 0; bits != 0; bits &= bits - 1) places[mask][i++] = std::countr_zero(bits);
+  }
+  return places;
+}();
+
+// Writes the kept bytes of a block, whose vectors `translate` gives. Where the processor cannot compress
+// bytes, Highway 1.0's stand-in rebuilds its table on every call, which makes the whole routine four times
+// slower.
 template <typename Translate>
 HWY_INLINE std::uint8_t* store_kept(std::uint8_t* out, Bits keep, const Translate& translate) {
-  for (std::size_t i = 0; i < kBlockBytes; i += hn::Lanes(Bytes())) {
-    const auto kept = to_mask(keep, i);
-    hn::StoreU(hn::Compress(translate(i), kept), Bytes(), out);
-    out += hn::CountTrue(Bytes(), kept);
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
+  hn::StoreU(hn::Compress(translate(0), to_mask(keep, 0)), Bytes(), out);
+  return out + std::popcount(keep);
+#else
+  HWY_ALIGN std::uint8_t block[kBlockBytes];
+  for (std::size_t i = 0; i < kBlockBytes; i += hn::Lanes(Bytes()))
+    hn::Store(translate(i), Bytes(), block + i);
+  const hn::CappedTag<std::uint8_t, 8> group;
+  for (std::size_t i = 0; i < kBlockBytes; i += hn::Lanes(group)) {
+    const unsigned mask = keep >> i & ((1U << hn::Lanes(group)) - 1);
+    const auto places = hn::LoadU(group, kPlaces[mask].data());
+    hn::StoreU(hn::TableLookupBytes(hn::LoadU(group, block + i), places), group, out);
+    out += std::popcount(mask);
   }
   return out;
+#endif
 }
 
 // Advances to the closing quote, a fault or an unusual escape, or else to `end` or a little past it.

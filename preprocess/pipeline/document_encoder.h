@@ -12,6 +12,8 @@ namespace dcp {
 
 // One chunk's documents for one dataset.
 struct EncodedDocuments {
+  explicit EncodedDocuments(SpareMemory& spare) : tokens(spare) {}
+
   ByteBuffer tokens;
   std::vector<std::int32_t> sequence_lengths;
   std::vector<std::uint32_t> sequences_per_document;

@@ -16,6 +16,8 @@ namespace {
 struct Item {
   enum class Role { kChunk, kEndOfSlice, kFiller };
 
+  explicit Item(SpareMemory& spare) : chunk{.content = {}, .text = ByteBuffer(spare)} {}
+
   Role role = Role::kChunk;
   std::size_t slice = 0;
   Chunk chunk;
@@ -34,9 +36,9 @@ class ItemPool {
  public:
   explicit ItemPool(std::size_t most_kept) : most_kept_(most_kept) {}
 
-  ItemPointer take() {
+  ItemPointer take(SpareMemory& spare) {
     const std::scoped_lock lock(mutex_);
-    if (free_.empty()) return std::make_unique<Item>();
+    if (free_.empty()) return std::make_unique<Item>(spare);
     ItemPointer item = std::move(free_.back());
     free_.pop_back();
     return item;
@@ -107,7 +109,7 @@ class Pipeline {
   ItemPointer issue() {
     const Stopwatch stopwatch(issue_seconds_);
     if (next_slice_ == slices_.size() || failed_ || meter_.should_stop()) return nullptr;
-    ItemPointer item = pool_.take();
+    ItemPointer item = pool_.take(workers_.spare_memory());
     item->slice = next_slice_;
     item->tally = {};
     // A large chunk counts as several, so that memory is bounded in bytes.
@@ -139,7 +141,7 @@ class Pipeline {
 
   void encode(Item& item) {
     if (item.failure || item.role != Item::Role::kChunk) return;
-    item.documents.resize(job_.prefixes.size());
+    while (item.documents.size() < job_.prefixes.size()) item.documents.emplace_back(workers_.spare_memory());
     try {
       const auto consume = [&](const Record& record) {
         encode_record(record, job_, workers_, item.documents);

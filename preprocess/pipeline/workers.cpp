@@ -30,7 +30,7 @@ Workers::Workers(const Job& job)
 
 Worker& Workers::current() {
   std::unique_ptr<Worker>& worker = workers_.at(tbb::this_task_arena::current_thread_index());
-  if (!worker) worker = std::make_unique<Worker>(job_);
+  if (!worker) worker = std::make_unique<Worker>(job_, spare_memory_);
   return *worker;
 }
 

@@ -14,8 +14,8 @@
 namespace dcp {
 
 struct Worker {
-  explicit Worker(const Job& job)
-      : reader(job.reading, job.options.skip_bad_records), encoder(job.tokenizer.make_encoder()) {}
+  Worker(const Job& job, SpareMemory& spare)
+      : reader(job.reading, job.options.skip_bad_records, spare), encoder(job.tokenizer.make_encoder()) {}
 
   ChunkReader reader;
   std::unique_ptr<Encoder> encoder;
@@ -33,9 +33,11 @@ class Workers {
   }
   // That of the calling thread, inside run(). It is made on first use, since an encoder is large.
   Worker& current();
+  SpareMemory& spare_memory() { return spare_memory_; }
 
  private:
   const Job& job_;
+  SpareMemory spare_memory_;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::optional<tbb::global_control> more_threads_than_cores_;
   tbb::task_arena arena_;
