@@ -38,7 +38,10 @@ struct Output {
         datasets(race.datasets),
         samples(race.samples) {}
 
-  HWY_INLINE std::int16_t dataset_of(std::uint32_t group) const { return members[groups[group].next]; }
+  // Of equal errors, the dataset that is first in the list wins.
+  HWY_INLINE bool precedes(std::uint32_t group, std::uint32_t other) const {
+    return members[groups[group].next] < members[groups[other].next];
+  }
 
   // Returns whether the group's `taken` simply grows by one.
   HWY_INLINE bool draw_from(Group& group) {
@@ -61,31 +64,34 @@ struct Output {
   std::int64_t* samples;
 };
 
-HWY_INLINE double taken_by(const Group& group) {
-  return group.rounds == group.limit ? kInfinity : static_cast<double>(group.rounds);
+HWY_INLINE Vector errors_at(const Field& field, std::size_t first, Vector time) {
+  return hn::Sub(hn::Mul(hn::LoadU(kTag, &field.weights[first]), time), hn::LoadU(kTag, &field.taken[first]));
 }
 
 // For a field of any size.
 double race_in_memory(Race& race, Field& field, std::int64_t end, double floor) {
   Output out(race);
   double least = kInfinity;
-  for (std::int64_t step = race.step; step < end; ++step) {
-    const double time = time_of(step);
-    double top = -kInfinity;
-    std::size_t winner = 0;
-    for (std::size_t i = 0; i < field.size; ++i) {
-      const double error = field.weights[i] * time - field.taken[i];
-      if (error > top ||
-          (error == top && out.dataset_of(field.groups[i]) < out.dataset_of(field.groups[winner]))) {
-        top = error;
-        winner = i;
+  for (std::int64_t step = race.step; step < end && field.size > 0; ++step) {
+    const Vector time = hn::Set(kTag, time_of(step));
+    Vector top = hn::Set(kTag, -kInfinity);
+    for (std::size_t i = 0; i < field.size; i += kLanes) top = hn::Max(top, errors_at(field, i, time));
+    top = hn::MaxOfLanes(kTag, top);
+    const double lead = hn::GetLane(top) - race.drift * time_of(step);
+    if (lead < floor) break;
+    least = std::min(least, lead);
+
+    std::size_t winner = field.size;
+    for (std::size_t i = 0; i < field.size; i += kLanes) {
+      for (std::uint64_t tied = bits_of(hn::Eq(errors_at(field, i, time), top)); tied != 0;
+           tied &= tied - 1) {
+        const std::size_t rival = i + std::countr_zero(tied);
+        if (winner == field.size || out.precedes(field.groups[rival], field.groups[winner])) winner = rival;
       }
     }
-    if (top < floor) break;
-    least = std::min(least, top);
     Group& group = out.groups[field.groups[winner]];
     out.draw_from(group);
-    field.taken[winner] = taken_by(group);
+    field.taken[winner] = group.rounds == group.limit ? kInfinity : static_cast<double>(group.rounds);
   }
   out.save(race);
   return least;
@@ -101,6 +107,21 @@ HWY_INLINE Vector max_of(const std::array<Vector, kVectors>& vectors) {
   }
 }
 
+// Every step waits for this. Three turns side by side take less time than two halvings in a row.
+template <class D>
+HWY_INLINE hn::Vec<D> max_of_lanes(D tag, hn::Vec<D> vector) {
+  if constexpr (hn::MaxLanes(D()) == 8) {
+    static constexpr std::array<std::int64_t, 12> kTurns = {2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5};
+    const auto by_2 = hn::TableLookupLanes(vector, hn::SetTableIndices(tag, &kTurns[0]));
+    const auto by_4 = hn::TableLookupLanes(vector, hn::SetTableIndices(tag, &kTurns[2]));
+    const auto by_6 = hn::TableLookupLanes(vector, hn::SetTableIndices(tag, &kTurns[4]));
+    const auto pairs = hn::Max(hn::Max(vector, by_2), hn::Max(by_4, by_6));
+    return hn::Max(pairs, hn::Reverse2(tag, pairs));
+  } else {
+    return hn::MaxOfLanes(tag, vector);
+  }
+}
+
 template <std::size_t kRacers>
 double race_in_registers(Race& race, Field& field, std::int64_t end, double floor) {
   constexpr std::size_t kVectors = kRacers / kLanes;
@@ -111,6 +132,7 @@ double race_in_registers(Race& race, Field& field, std::int64_t end, double floo
     taken[v] = hn::LoadU(kTag, &field.taken[v * kLanes]);
   }
   const std::uint32_t* const groups = field.groups.data();
+  const double drift = race.drift;
   const Vector one = hn::Set(kTag, 1.0);
   Output out(race);
   double least = kInfinity;
@@ -118,9 +140,10 @@ double race_in_registers(Race& race, Field& field, std::int64_t end, double floo
     const Vector time = hn::Set(kTag, time_of(step));
     std::array<Vector, kVectors> errors;
     for (std::size_t v = 0; v < kVectors; ++v) errors[v] = hn::Sub(hn::Mul(weights[v], time), taken[v]);
-    const Vector top = hn::MaxOfLanes(kTag, max_of<0, kVectors>(errors));
-    if (HWY_UNLIKELY(hn::GetLane(top) < floor)) break;
-    least = std::min(least, hn::GetLane(top));
+    const Vector top = max_of_lanes(kTag, max_of<0, kVectors>(errors));
+    const double lead = hn::GetLane(top) - drift * time_of(step);
+    if (HWY_UNLIKELY(lead < floor)) break;
+    least = std::min(least, lead);
 
     std::array<hn::Mask<Tag>, kVectors> wins;
     std::uint64_t tied = 0;
@@ -132,7 +155,7 @@ double race_in_registers(Race& race, Field& field, std::int64_t end, double floo
     if (HWY_UNLIKELY((tied &= tied - 1) != 0)) {
       for (; tied != 0; tied &= tied - 1) {
         const int rival = std::countr_zero(tied);
-        if (out.dataset_of(groups[rival]) < out.dataset_of(groups[winner])) winner = rival;
+        if (out.precedes(groups[rival], groups[winner])) winner = rival;
       }
       for (std::size_t v = 0; v < kVectors; ++v) {
         wins[v] = hn::Eq(hn::Iota(kTag, static_cast<double>(v * kLanes)), hn::Set(kTag, winner));
@@ -178,9 +201,7 @@ void select_field(const Field& field, std::int64_t step, double floor, Field& ch
     const std::size_t size = std::min<std::size_t>(64, field.size - block);
     std::uint64_t passed = 0;
     for (std::size_t i = 0; i < size; i += kLanes) {
-      const Vector error =
-          hn::Sub(hn::Mul(hn::LoadU(kTag, weights + block + i), time), hn::LoadU(kTag, taken + block + i));
-      passed |= bits_of(hn::Ge(error, least)) << i;
+      passed |= bits_of(hn::Ge(errors_at(field, block + i, time), least)) << i;
     }
     for (; passed != 0; passed &= passed - 1) {
       origins[count++] = static_cast<std::uint32_t>(block + std::countr_zero(passed));

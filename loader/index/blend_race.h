@@ -40,12 +40,15 @@ struct Field {
 };
 
 struct Race {
-  // Draws from `field` until step `end`, or until the winner would be below `floor`. Returns the least error
-  // that won.
+  // Draws from `field` until step `end`, or until the winner's lead would be below `floor`. Returns the least
+  // lead that won.
   double run(Field& field, std::int64_t end, double floor);
 
   std::vector<Group> groups;
   std::vector<std::int16_t> members;
+  // The least weight. A group's lead is its error less drift * step, the growth that all errors share;
+  // without that, nearly equal weights would all pass any floor together.
+  double drift = 0;
   std::int64_t step = 0;
   std::int16_t* datasets = nullptr;  // Where the next draw goes.
   std::int64_t* samples = nullptr;

@@ -11,7 +11,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Long enough to pay for choosing the candidates, and short enough to leave few.
 std::int64_t window_for(std::size_t candidates, std::int64_t steps) {
-  const std::int64_t wanted = candidates > 400 ? static_cast<std::int64_t>(candidates / 12) : 16;
+  const std::int64_t wanted = candidates > 400 ? static_cast<std::int64_t>(candidates / 10) : 28;
   return std::min(wanted, (steps + 1) / 2);
 }
 
@@ -35,6 +35,7 @@ Blender::Blender(std::span<const double> weights, std::span<const std::int64_t> 
                             .next = first});
   }
   all.pad();
+  race_.drift = by_weight.begin()->first;
 }
 
 void Blender::draw(std::span<std::int16_t> datasets, std::span<std::int64_t> samples) {
@@ -43,30 +44,45 @@ void Blender::draw(std::span<std::int16_t> datasets, std::span<std::int64_t> sam
   run(0, race_.step + static_cast<std::int64_t>(datasets.size()), -kInfinity);
 }
 
-// Stops at `end`, or earlier where the winner would be below `floor`.
+// Stops at `end`, or earlier where the winner's lead would be below `floor`.
 void Blender::run(std::size_t depth, std::int64_t end, double floor) {
   Field& field = levels_[depth].field;
-  if (field.size <= kMostRacers || end - race_.step <= 1) {
-    recent_error_ = std::min(race_.run(field, end, floor), race_.step < end ? floor : recent_error_ + 1);
+  const auto race_until = [&](std::int64_t step) {
+    const double least = race_.run(field, step, floor);
+    recent_lead_ = race_.step < step ? floor : least;
+    return race_.step == step;
+  };
+  if (field.size <= kMostRacers || end - race_.step <= 2) {
+    race_until(end);
     return;
   }
-  if (levels_.size() == depth + 1) levels_.emplace_back().field.reserve(race_.groups.size());
+  const std::size_t groups = race_.groups.size();
+  if (levels_.size() == depth + 1) {
+    levels_.push_back({{}, std::vector<std::uint32_t>(groups), 16.0 / static_cast<double>(groups)});
+    levels_.back().field.reserve(groups);
+  }
   Level& inner = levels_[depth + 1];
-  inner.origins.resize(race_.groups.size());
-  const double spacing = 1.0 / static_cast<double>(race_.groups.size());
   const std::int64_t window = window_for(field.size, end - race_.step);
   while (race_.step < end) {
-    const std::int64_t window_end = std::min(end, race_.step + window);
-    const double inner_floor = std::max(floor, recent_error_ - inner.margin);
-    select_candidates(field, window_end - 1, inner_floor, inner.field, inner.origins.data());
+    const std::int64_t start = race_.step;
+    const std::int64_t window_end = std::min(end, start + window);
+    const double inner_floor = std::max(floor, recent_lead_ - inner.margin);
+    // The slack is more than rounding can add to any error or lead, so no possible winner is left out.
+    const auto time = static_cast<double>(std::max<std::int64_t>(window_end - 1, 1));
+    select_candidates(field, window_end - 1, inner_floor + race_.drift * time - time * 0x1p-48, inner.field,
+                      inner.origins.data());
     run(depth + 1, window_end, inner_floor);
     for (std::size_t i = 0; i < inner.field.size; ++i) field.taken[inner.origins[i]] = inner.field.taken[i];
+
     if (race_.step == window_end) {
-      inner.margin *= 0.97;
+      const bool crowded = inner.field.size > static_cast<std::size_t>(3 * window);
+      inner.margin = std::max(inner.margin * (crowded ? 0.8 : 0.97), 1e-15);
     } else if (inner_floor == floor) {
       return;
     } else {
-      inner.margin = std::max(inner.margin * 1.25, spacing);
+      inner.margin = std::min(inner.margin * 1.25, 2.0);
+      // The lead fell a long way: one step over the whole field finds it again.
+      if (race_.step == start && !race_until(start + 1)) return;
     }
   }
 }

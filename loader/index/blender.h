@@ -39,7 +39,7 @@ class Blender {
 
   Race race_;
   std::deque<Level> levels_;
-  double recent_error_ = 0;  // The least winning error of the last window.
+  double recent_lead_ = 0;  // The least winning lead of the last window.
 };
 
 }  // namespace dcp::index

@@ -86,18 +86,22 @@ struct Chunk {
   void find_rows(std::int64_t seq_length) {
     const std::int64_t first_row = std::max<std::int64_t>((first_token + seq_length - 1) / seq_length, 1);
     std::int64_t offset = first_row * seq_length - first_token;
-    rows.resize(offset < tokens ? 2 * ((tokens - offset - 1) / seq_length + 1) : 0);
-    // Each turn either keeps a row or moves to the next document, without a branch to mispredict.
-    std::size_t document = 0;
-    for (T *row = rows.data(), *end = row + rows.size(); row != end;) {
-      const std::int64_t length = lengths[document];
-      row[0] = static_cast<T>(first_document + document);
-      row[1] = static_cast<T>(offset);
-      const std::int64_t inside = (offset - length) >> 63;  // All ones, or zero.
-      row += inside & 2;
-      document += inside + 1;
-      offset += (inside & (seq_length + length)) - length;
+    const std::size_t size = offset < tokens ? 2 * ((tokens - offset - 1) / seq_length + 1) : 0;
+    rows.resize(size + 2);
+    T* row = rows.data();
+    for (std::size_t i = 0; i < lengths.size(); ++i) {
+      // Whether a document holds a row cannot be predicted, so the row is written anyway and kept if it does.
+      const std::int64_t length = lengths[i];
+      do {
+        row[0] = static_cast<T>(first_document + i);
+        row[1] = static_cast<T>(offset);
+        const std::int64_t inside = (offset - length) >> 63;  // All ones, or zero.
+        row += inside & 2;
+        offset += inside & seq_length;
+      } while (offset < length);
+      offset -= length;
     }
+    rows.resize(size);
   }
 };
 
