@@ -12,10 +12,10 @@ VOCAB_SIZE = 50257
 NULL_TOKENIZER = ["--tokenizer-type", "NullTokenizer", "--vocab-size", str(VOCAB_SIZE)]
 
 
-def write_dataset(prefix: Path, documents: int, seed: int, *, sparse: bool) -> int:
-    """Lengths are log-normal, with web text's mean of about 700 tokens. Returns the number of tokens."""
+def write_dataset(prefix: Path, documents: int, seed: int, *, sparse: bool, mean_length: int = 700) -> int:
+    """Lengths are log-normal, by default with web text's mean. Returns the number of tokens."""
     random = np.random.default_rng(seed)
-    lengths = (random.lognormal(6.05, 1.0, documents) + 2).astype(np.int32)
+    lengths = (random.lognormal(np.log(mean_length) - 0.5, 1.0, documents) + 2).astype(np.int32)
     ends = np.cumsum(lengths, dtype=np.int64)
     with open(f"{prefix}.idx", "wb") as idx:
         idx.write(b"MMIDIDX\0\0" + struct.pack("<QBQQ", 1, 8, documents, documents + 1))

@@ -3,16 +3,18 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <fstream>
 
 namespace dcp::batch {
 
-// A job has a loader for each split, and needs descriptors and mappings of its own. Linux allows a process
-// 65,530 mappings by default, and a dataset takes five.
-HandlePool::HandlePool() {
+HandlePool::HandlePool(double share) {
   rlimit descriptors{};
   ::getrlimit(RLIMIT_NOFILE, &descriptors);
-  unmapped_.most = std::clamp<rlim_t>(descriptors.rlim_cur / 8, 8, 8192);
-  mapped_.most = 16384;
+  double mappings = 65530;  // Linux's default.
+  std::ifstream("/proc/sys/vm/max_map_count") >> mappings;
+  const auto bounded = [](double count) { return static_cast<std::size_t>(std::clamp(count, 8.0, 1e6)); };
+  unmapped_.most = bounded(share / 2 * static_cast<double>(descriptors.rlim_cur));
+  mapped_.most = bounded(share * mappings);
 }
 
 void HandlePool::keep(std::shared_ptr<const void> file, bool holds_descriptor) {

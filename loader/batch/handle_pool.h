@@ -12,7 +12,9 @@ namespace dcp::batch {
 
 class HandlePool {
  public:
-  HandlePool();
+  // Takes this share of the process's mappings, and half as much of its descriptors. A job has a loader for
+  // each split, and needs both for itself too.
+  explicit HandlePool(double share);
 
   // May drop another file to make room.
   void keep(std::shared_ptr<const void> file, bool holds_descriptor);

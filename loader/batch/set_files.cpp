@@ -9,17 +9,6 @@
 namespace dcp::batch {
 namespace {
 
-// Nothing if the file is gone or is not the recorded one.
-std::optional<File> open_recorded(const std::string& path, index::Stamp& stamp) {
-  try {
-    File file = File::open(path);
-    return index::recognise(file, stamp) ? std::optional(std::move(file)) : std::nullopt;
-  } catch (const Error&) {
-    if (file_status(path)) throw;
-    return std::nullopt;
-  }
-}
-
 [[noreturn]] void fail_changed(const std::string& what) {
   throw Error(what + ": it or its index cache changed while the job was reading it. Start the job again");
 }
@@ -33,13 +22,14 @@ SetFiles::SetFiles(const index::Job& job, const index::SetRequest& set, index::S
       policy_(policy),
       bin_access_(bin_access),
       record_(index::obtain_record(job, set, policy)),
-      slots_(record_.datasets.size()) {
+      slots_(record_.datasets.size()),
+      pool_(set.split == Split::kTrain ? 0.4 : 0.1) {
   for (std::size_t i = 0; i < slots_.size(); ++i) slots_[i].record = record_.datasets[i];
   for (std::size_t i = 1; i < record_.blend.files.size(); ++i) {
     const std::string path =
         job.directory_of(set) + "/" + index::file_name(record_.blend.stem, index::kBlendFiles[i]);
     index::Stamp stamp = record_.blend.files[i];
-    std::optional<File> file = open_recorded(path, stamp);
+    std::optional<File> file = index::open_recognised(path, stamp);
     if (!file) fail_changed(path);
     blend_.emplace_back(std::move(*file));
   }
@@ -49,17 +39,16 @@ OpenDataset SetFiles::open(std::size_t dataset) {
   Slot& slot = slots_.at(dataset);
   const std::string& prefix = set_.list.prefixes[dataset];
   const std::lock_guard lock(slot.mutex);
-  // A rank that did not check everything at the start may meet data that changed before it. The first renewal
-  // may only bring another process's record, and the second then rebuilds.
-  for (int renewals = 0;; ++renewals) {
-    if (std::optional<OpenDataset> opened = try_open(prefix, slot)) return std::move(*opened);
-    if (renewals == 2) fail_changed(prefix);
-    const bool pinned = policy_.check_everything || set_.mixing == index::Mixing::kSingle || slot.bin_status;
-    if (pinned && !index::recognise(prefix + ".idx", slot.record.idx)) fail_changed(prefix);
-    slot.record = renew(dataset, slot.record);
-    slot.idx = {};
-    slot.arrays = {};
-  }
+  if (std::optional<OpenDataset> opened = try_open(prefix, slot)) return std::move(*opened);
+
+  // Only a rank that has not yet looked at this dataset can take a change for one made before the job began.
+  const bool checked = policy_.check_everything || set_.mixing == index::Mixing::kSingle || slot.bin_status;
+  if (checked && !index::recognise(prefix + ".idx", slot.record.idx)) fail_changed(prefix);
+  slot.record = renew(dataset, slot.record);
+  slot.idx = {};
+  slot.arrays = {};
+  if (std::optional<OpenDataset> opened = try_open(prefix, slot)) return std::move(*opened);
+  fail_changed(prefix);
 }
 
 template <typename Reader>
@@ -74,7 +63,7 @@ std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& s
   index::DatasetRecord& record = slot.record;
   OpenDataset opened{&prefix, record.layout, slot.idx.lock(), slot.bin.lock(), {}, {}, {}};
   if (!opened.idx) {
-    std::optional<File> file = open_recorded(prefix + ".idx", record.idx);
+    std::optional<File> file = index::open_recognised(prefix + ".idx", record.idx);
     if (!file) return std::nullopt;
     opened.idx = keep(std::move(*file), Access::kMapped, slot.idx);
   }
@@ -83,7 +72,7 @@ std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& s
     if ((*arrays[i] = slot.arrays[i].lock())) continue;
     const std::string name = index::file_name(record.entry.stem, index::kDatasetFiles[i + 1]);
     std::optional<File> file =
-        open_recorded(job_.directory_of(prefix) + "/" + name, record.entry.files[i + 1]);
+        index::open_recognised(job_.directory_of(prefix) + "/" + name, record.entry.files[i + 1]);
     if (!file) return std::nullopt;
     *arrays[i] = keep(std::move(*file), Access::kMapped, slot.arrays[i]);
   }
@@ -102,7 +91,7 @@ std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& s
 index::DatasetRecord SetFiles::renew(std::size_t dataset, const index::DatasetRecord& stale) {
   const std::lock_guard lock(renewal_mutex_);
   if (!renewed_ || renewed_->datasets[dataset] == stale) {
-    renewed_ = index::renew_record(job_, set_, renewed_.value_or(record_), policy_);
+    renewed_ = index::renew_record(job_, set_, dataset, policy_);
   }
   // Earlier batches came from the old blend, under the old rules for tokens.
   const index::DatasetRecord& fresh = renewed_->datasets[dataset];

@@ -63,7 +63,7 @@ std::vector<std::int64_t> write_blend_indices(const Job& job, const SetPlan& pla
   for (const DatasetPlan& dataset : plan.datasets) planned.push_back(dataset.planned_draws);
   if (plan.samples == 0) return planned;
   if (plan.request->mixing == Mixing::kCorpora) {
-    return write(CorpusOrder(job.options, plan.request->list.corpora, planned));
+    return write(CorpusOrder(job.options, plan.request->list.corpora, planned, plan.corpus_divisor));
   }
   return write(plan.request->samples ? Blender(plan.shares) : Blender(plan.shares, planned));
 }

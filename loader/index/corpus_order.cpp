@@ -22,10 +22,10 @@ std::uint64_t packed(std::size_t file, std::int64_t sample) {
 }  // namespace
 
 CorpusOrder::CorpusOrder(const DataOptions& options, const std::vector<std::string>& corpora,
-                         std::span<const std::int64_t> sizes)
+                         std::span<const std::int64_t> sizes, std::int64_t divisor)
     : memory_(std::accumulate(sizes.begin(), sizes.end(), std::size_t{0})),
       corpora_(group(corpora, sizes, memory_.span())),
-      blender_(shares_of(corpora_, memory_.span().size())),
+      blender_(shares_of(corpora_, divisor)),
       counts_(sizes.size()) {
   tbb::parallel_for_each(corpora_, [&](const Corpus& corpus) { fill(corpus, options, sizes); });
 }
@@ -45,11 +45,11 @@ std::vector<CorpusOrder::Corpus> CorpusOrder::group(const std::vector<std::strin
   return groups;
 }
 
-std::vector<double> CorpusOrder::shares_of(const std::vector<Corpus>& corpora, std::size_t total) {
+std::vector<double> CorpusOrder::shares_of(const std::vector<Corpus>& corpora, std::int64_t divisor) {
   std::vector<double> shares;
   shares.reserve(corpora.size());
   for (const Corpus& corpus : corpora) {
-    shares.push_back(static_cast<double>(corpus.samples.size()) / static_cast<double>(total));
+    shares.push_back(static_cast<double>(corpus.samples.size()) / static_cast<double>(divisor));
   }
   return normalized(shares);
 }

@@ -14,9 +14,10 @@ namespace dcp::index {
 
 class CorpusOrder {
  public:
-  // For each file, its corpus and the number of samples that it gives, which is at least 1.
+  // For each file, its corpus and the number of samples that it gives, which is at least 1. The corpora's
+  // sizes are divided by `divisor` before they are normalised, which decides how they round.
   CorpusOrder(const DataOptions& options, const std::vector<std::string>& corpora,
-              std::span<const std::int64_t> sizes);
+              std::span<const std::int64_t> sizes, std::int64_t divisor);
 
   // As Blender's methods, with files for datasets.
   void draw(std::span<std::int16_t> files, std::span<std::int64_t> samples);
@@ -30,7 +31,7 @@ class CorpusOrder {
 
   static std::vector<Corpus> group(const std::vector<std::string>& corpora,
                                    std::span<const std::int64_t> sizes, std::span<std::uint64_t> memory);
-  static std::vector<double> shares_of(const std::vector<Corpus>& corpora, std::size_t total);
+  static std::vector<double> shares_of(const std::vector<Corpus>& corpora, std::int64_t divisor);
   static void fill(const Corpus& corpus, const DataOptions& options, std::span<const std::int64_t> sizes);
 
   LargeArray<std::uint64_t> memory_;

@@ -144,6 +144,7 @@ Description describe_blend(const Job& job, const SetRequest& set, const std::vec
   for (const std::string& corpus : set.list.corpora) items.push_back(json_string(corpus));
   members.insert(members.end(),
                  {{"corpora", json_list(items)},
+                  {"train_samples", json_integer(job.train_samples)},
                   {"blend_sample_in_corpus", job.options.blend_sample_in_corpus ? "true" : "false"},
                   {"shuffle_sample_in_corpus", job.options.shuffle_sample_in_corpus ? "true" : "false"}});
   return described("CorpusBlend", set.split, std::move(members));

@@ -14,7 +14,7 @@ namespace dcp::index {
 namespace {
 
 // The descriptors of this many builds fit well within a limit of 256.
-constexpr std::uint64_t kMostBuildsAtOnce = 32;
+constexpr std::uint64_t kMostBuildsAtOnce = 24;
 
 double gigabytes(std::uint64_t bytes) { return static_cast<double>(bytes) / 1e9; }
 

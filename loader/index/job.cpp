@@ -126,6 +126,7 @@ Job::Job(DataOptions given) : options(std::move(given)) {
   std::tie(lists, split_rule) = read_sources(options);
   check_values(options);
   const auto counts = sample_counts(options);
+  train_samples = counts.front().value_or(0);
   for (const Split split : kSplits) {
     BlendList& list = lists.at(static_cast<int>(split));
     if (list.prefixes.empty() || !split_rule.has(split)) continue;
@@ -136,7 +137,7 @@ Job::Job(DataOptions given) : options(std::move(given)) {
           "--full-validation reads every sample once, so the validation data cannot have weights");
     }
     if (split == Split::kTrain && !options.phase_transition_iterations.empty()) {
-      const std::vector<std::int64_t> bounds = phase_bounds(options, samples.value_or(0));
+      const std::vector<std::int64_t> bounds = phase_bounds(options, train_samples);
       for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
         sets.push_back(
             {fmt::format("train phase {}", i), split, mixing, list, bounds[i + 1] - bounds[i], bounds[i]});
@@ -159,13 +160,13 @@ std::string Job::directory_of(const std::string& prefix) const {
 
 std::string Job::record_name(const SetRequest& set) const {
   const std::string_view separator("\0", 1);
-  const std::string request =
-      fmt::format("{} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}", static_cast<int>(options.megatron_version),
-                  static_cast<int>(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
-                  set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0,
-                  options.blend_sample_in_corpus, options.shuffle_sample_in_corpus, split_rule.text(),
-                  fmt::join(set.list.prefixes, separator), fmt::join(set.list.weights, separator),
-                  fmt::join(set.list.corpora, separator));
+  const std::string request = fmt::format(
+      "{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}", static_cast<int>(options.megatron_version),
+      static_cast<int>(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
+      set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0,
+      set.mixing == Mixing::kCorpora ? train_samples : 0, options.blend_sample_in_corpus,
+      options.shuffle_sample_in_corpus, split_rule.text(), fmt::join(set.list.prefixes, separator),
+      fmt::join(set.list.weights, separator), fmt::join(set.list.corpora, separator));
   return fmt::format("{}-dcp-{}-record.json", fingerprint(std::as_bytes(std::span(request))),
                      name_of(set.split));
 }

@@ -37,7 +37,8 @@ struct Job {
 
   DataOptions options;
   SplitRule split_rule;
-  std::vector<SetRequest> sets;  // The phases of training come first, in order.
+  std::int64_t train_samples = 0;  // Of all phases.
+  std::vector<SetRequest> sets;    // The phases of training come first, in order.
 };
 
 }  // namespace dcp::index

@@ -43,10 +43,14 @@ std::vector<double> given_shares(const SetRequest& set) {
   return shares;
 }
 
+std::int64_t draws_of(const SetRequest& set, std::int64_t samples, double share) {
+  const double exact = static_cast<double>(samples) * share;
+  return rounded_up(set.mixing == Mixing::kCorpora ? exact * 1.005 : exact);
+}
+
 DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& source, double share,
                         const std::string& tokenizer) {
-  const double exact = static_cast<double>(set.samples.value_or(0)) * share;
-  const std::int64_t draws = rounded_up(set.mixing == Mixing::kCorpora ? exact * 1.005 : exact);
+  const std::int64_t draws = draws_of(set, set.samples.value_or(0), share);
   std::optional<std::int64_t> samples;
   if (set.mixing == Mixing::kWeighted) {
     samples = rounded_up(static_cast<double>(draws) * (1 + job.options.mid_level_dataset_surplus));
@@ -117,6 +121,8 @@ SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources,
     const DatasetPlan& dataset = plan.datasets[i];
     texts.push_back(dataset.description.text);
     plan.samples += dataset.planned_draws;
+    if (set.mixing == Mixing::kCorpora)
+      plan.corpus_divisor += draws_of(set, std::max<std::int64_t>(job.train_samples, 1), weights[i]);
     if (set.mixing == Mixing::kUnweighted) weights[i] = static_cast<double>(dataset.samples);
   }
   plan.shares = normalized(weights);  // Megatron normalises given weights a second time.

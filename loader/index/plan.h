@@ -36,6 +36,8 @@ struct SetPlan {
   std::int64_t samples = 0;
   std::vector<double> shares;
   std::optional<Description> blend;
+  std::int64_t corpus_divisor =
+      0;  // Argonne divides the corpora's sizes in every split by their sum in training.
 
   NpyShape dataset_index() const { return {NpyType::kInt16, static_cast<std::uint64_t>(samples)}; }
   NpyShape dataset_sample_index() const { return {NpyType::kInt64, static_cast<std::uint64_t>(samples)}; }

@@ -7,7 +7,24 @@
 #include <new>
 #include <vector>
 
+#include "dcp/error.h"
+
 namespace dcp::index {
+namespace {
+
+std::optional<File> open_if_present(const std::string& path) {
+  // Another builder may remove the file and put it back between any two calls.
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return File::open(path);
+    } catch (const Error&) {
+      if (!file_status(path)) return std::nullopt;
+      if (attempt == 3) throw;
+    }
+  }
+}
+
+}  // namespace
 
 Hasher::Hasher() : state_(XXH3_createState(), XXH3_freeState) {
   if (!state_) throw std::bad_alloc();
@@ -35,18 +52,20 @@ Stamp stamp_of(const File& file) {
   return {status.size_bytes, status.modified_ns, hasher.hash()};
 }
 
-bool recognise(const File& file, Stamp& stamp) {
-  const FileStatus status = file.status();
-  if (stamp.looks_like(status)) return true;
-  if (status.size_bytes != stamp.size_bytes || stamp_of(file).hash != stamp.hash) return false;
+std::optional<File> open_recognised(const std::string& path, Stamp& stamp) {
+  std::optional<File> file = open_if_present(path);
+  if (!file) return std::nullopt;
+  const FileStatus status = file->status();
+  if (stamp.looks_like(status)) return file;
+  if (status.size_bytes != stamp.size_bytes || stamp_of(*file).hash != stamp.hash) return std::nullopt;
   stamp.modified_ns = status.modified_ns;
-  return true;
+  return file;
 }
 
 bool recognise(const std::string& path, Stamp& stamp) {
   const std::optional<FileStatus> status = file_status(path);
   return stamp.looks_like(status) ||
-         (status && status->size_bytes == stamp.size_bytes && recognise(File::open(path), stamp));
+         (status && status->size_bytes == stamp.size_bytes && open_recognised(path, stamp));
 }
 
 }  // namespace dcp::index

@@ -38,9 +38,10 @@ class Hasher {
 // Reads the whole file.
 Stamp stamp_of(const File& file);
 
-// Whether the file has the stamp's contents. Where only its time differs, the stamp takes the new time.
-bool recognise(const File& file, Stamp& stamp);
-// The same, for a file that may be missing. It is opened only if the quick check cannot decide.
+// Whether the file exists and has the stamp's contents. It is opened only if the quick check cannot decide.
+// Where only its time differs, the stamp takes the new time.
 bool recognise(const std::string& path, Stamp& stamp);
+// The same check on the file that is opened. Nothing if it fails.
+std::optional<File> open_recognised(const std::string& path, Stamp& stamp);
 
 }  // namespace dcp::index

@@ -84,29 +84,36 @@ Record update(const Job& job, const SetRequest& set, const std::optional<Record>
   return record;
 }
 
-// `seen` is the record that was found wanting. Whoever held the lock may have left a better one.
-Record mend(const Job& job, const SetRequest& set, std::optional<Record> seen, StartPolicy policy) {
-  const IdxFile first(set.list.prefixes.front());  // A mistyped prefix must not leave a cache folder.
-  auto locks = policy.may_build ? lock_sets(job, std::span(&set, 1)) : std::list<FileLock>();
-  std::optional<Record> current = read_record(job, set);
-  if (current && current != seen) {
+// Waits for whoever is building, since the record that they leave may do.
+template <typename Test>
+Record mend(const Job& job, const SetRequest& set, StartPolicy policy, const Test& will_do) {
+  const std::string path = job.record_path(set);
+  std::optional<FileStatus> rejected;
+  for (int round = 0;; ++round) {
+    auto locks = policy.may_build ? lock_sets(job, std::span(&set, 1)) : std::list<FileLock>();
+    const std::optional<FileStatus> status = file_status(path);
+    if (status == rejected || round == 3) return update(job, set, read_record(job, set), policy);
     locks.clear();  // Thousands of ranks may be waiting.
-    if (can_start(job, set, *current, policy)) return std::move(*current);
-    if (policy.may_build) locks = lock_sets(job, std::span(&set, 1));
+    if (std::optional<Record> record = read_record(job, set); record && will_do(*record))
+      return std::move(*record);
+    rejected = status;
   }
-  return update(job, set, current, policy);
 }
 
 }  // namespace
 
 Record obtain_record(const Job& job, const SetRequest& set, StartPolicy policy) {
-  std::optional<Record> record = read_record(job, set);
-  if (record && can_start(job, set, *record, policy)) return std::move(*record);
-  return mend(job, set, std::move(record), policy);
+  const auto will_do = [&](Record& record) { return can_start(job, set, record, policy); };
+  if (std::optional<Record> record = read_record(job, set); record && will_do(*record))
+    return std::move(*record);
+  const IdxFile first(set.list.prefixes.front());  // A mistyped prefix must not leave a cache folder.
+  return mend(job, set, policy, will_do);
 }
 
-Record renew_record(const Job& job, const SetRequest& set, const Record& stale, StartPolicy policy) {
-  return mend(job, set, stale, policy);
+Record renew_record(const Job& job, const SetRequest& set, std::size_t dataset, StartPolicy policy) {
+  return mend(job, set, policy, [&](const Record& record) {
+    return looks_unchanged(job, set.list.prefixes[dataset], record.datasets[dataset]);
+  });
 }
 
 }  // namespace dcp::index

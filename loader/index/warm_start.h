@@ -14,7 +14,7 @@ struct StartPolicy {
 
 Record obtain_record(const Job& job, const SetRequest& set, StartPolicy policy);
 
-// For a caller that found `stale` to be so. Another process may have mended the cache since.
-Record renew_record(const Job& job, const SetRequest& set, const Record& stale, StartPolicy policy);
+// For a caller that found one of the datasets stale. Another process may have mended the cache since.
+Record renew_record(const Job& job, const SetRequest& set, std::size_t dataset, StartPolicy policy);
 
 }  // namespace dcp::index

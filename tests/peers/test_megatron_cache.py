@@ -1,12 +1,13 @@
 """dcp-prepare-cache and dcp-batches beside the real megatron-core."""
 
+import base64
 import json
 import random
 
 import numpy as np
 import pytest
 import torch
-from commands import run
+from commands import real_corpus, real_tokenizer, run
 from megatron.core import utils as megatron_utils
 from megatron.training.datasets.data_samplers import MegatronFullValidationSampler, MegatronPretrainingSampler
 from megatron_job import build_datasets, sample
@@ -118,6 +119,72 @@ def test_default_cache_folder_is_megatrons():
     train = build_datasets(flags)[0]
     assert list(map(snapshot, folders)) == before
     assert samples_of(*flags, "--steps", 30) == [sample(train, i) for i in range(120)]
+
+
+def tiktoken_model(folder):
+    pieces = [bytes([byte]) for byte in range(256)] + [b"ab", b"abc"]
+    entries = [
+        {"rank": rank, "token_bytes": base64.b64encode(piece).decode(), "token_str": None}
+        for rank, piece in enumerate(pieces)
+    ]
+    (folder / "tik.json").write_text(json.dumps(entries))
+    return folder / "tik.json"
+
+
+@pytest.mark.parametrize(
+    "kind, model, more",
+    [
+        ("NullTokenizer", None, "--vocab-size 1000 --null-tokenizer-eod-id 7 --null-tokenizer-pad-id 5"),
+        ("HuggingFaceTokenizer", "gpt2", ""),
+        ("HuggingFaceTokenizer", "gpt2", "--tokenizer-hf-no-include-special-tokens --chat-template {{é}}"),
+        ("HuggingFaceTokenizer", "gpt2", "--tokenizer-special-tokens <a> it's --trust-remote-code"),
+        ("Llama2Tokenizer", "mistral-7b.model", ""),
+        (
+            "GPTSentencePieceTokenizer",
+            "mistral-7b.model",
+            "--no-tokenizer-sentencepiece-ignore-extra-whitespaces",
+        ),
+        ("TikTokenizer", "tik", "--vocab-size 1258"),
+        ("TikTokenizer", "tik", "--vocab-size 268 --tiktoken-pattern v1 --tiktoken-num-special-tokens 10"),
+    ],
+)
+def test_megatron_finds_the_cache_with_each_tokenizer(tmp_path, kind, model, more):
+    flags = [
+        "--data-path",
+        "2",
+        "a",
+        "1",
+        "b",
+        "--split",
+        "9,1",
+        "--train-iters",
+        30,
+        *JOB,
+        "--eod-mask-loss",
+    ]
+    flags += ["--tokenizer-type", kind, *more.split()]
+    if model:
+        flags += ["--tokenizer-model", tiktoken_model(tmp_path) if model == "tik" else real_tokenizer(model)]
+    assert_same_samples(flags, assert_same_cache(flags)[0], 30)
+
+
+def test_real_text_with_names_from_the_manifest():
+    tokenizer = ["--tokenizer-type", "HuggingFaceTokenizer", "--tokenizer-model", real_tokenizer("gpt2")]
+    run(
+        "dcp-preprocess",
+        "--input",
+        real_corpus("prose"),
+        "--output-prefix",
+        "prose",
+        "--append-eod",
+        *tokenizer[2:],
+    )
+    flags = ["--data-path", "prose_text_document", *JOB, "--seq-length", 2048, "--train-iters", 20000]
+    flags += ["--eval-interval", "1000", "--eval-iters", "1", "--reset-position-ids", "--eod-mask-loss"]
+    prepare(*flags, "--data-cache-path", "ours")
+    train = build_datasets([*flags, *tokenizer, "--data-cache-path", "theirs"])[0]
+    assert contents("ours") == contents("theirs")
+    assert_same_samples(flags, train, 25)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,111 @@
+#include "loader/index/plan.h"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "loader/index/numpy_random.h"
+#include "loader/index/python_text.h"
+#include "tests/support/scratch.h"
+
+namespace dcp::index {
+namespace {
+
+using test::FailsWith;
+using ::testing::ElementsAre;
+
+DataOptions small_job(std::vector<std::string> data_path) {
+  DataOptions options;
+  options.data_path = std::move(data_path);
+  options.split = "90,10,0";
+  options.seq_length = 8;
+  options.global_batch_size = 4;
+  options.train_samples = 100;
+  return options;
+}
+
+TEST(Description, HasTheNamesOfBothMegatronVersions) {
+  TokenizerOptions tokenizer;
+  tokenizer.type = "NullTokenizer";
+  tokenizer.vocab_size = 1000;
+  const auto stem = [&](MegatronVersion version) {
+    DataOptions options = small_job({"d"});
+    options.megatron_version = version;
+    const Job job(options);
+    return describe_dataset(job, job.sets.front(), "d", 100, describe_tokenizer(options, &tokenizer)).stem;
+  };
+  EXPECT_EQ(stem(MegatronVersion::k0_19), "5a3bc22653e16e40b360454aabd2e785-GPTDataset-train");
+  EXPECT_EQ(stem(MegatronVersion::kMain), "e3701b64b038978e670b7bd181029053-GPTDataset-train");
+}
+
+TEST(PythonText, SpellsValuesAsPythonDoes) {
+  EXPECT_EQ(python::json_float(1), "1.0");
+  EXPECT_EQ(python::json_float(0.0001), "0.0001");
+  EXPECT_EQ(python::json_float(0.00001), "1e-05");
+  EXPECT_EQ(python::json_float(0.1 + 0.2), "0.30000000000000004");
+  EXPECT_EQ(python::json_string("é😀\"\x7f"), R"("\u00e9\ud83d\ude00\"\u007f")");
+  EXPECT_EQ(python::str_of({"<a>", "it's", "'\"\n\\"}), R"(['<a>', "it's", '\'"\n\\'])");
+}
+
+TEST(Plan, GivesAWeightedBlendMegatronsCounts) {
+  const Job job(small_job({"2", "a", "1", "b"}));
+  Sources sources;
+  for (const char* prefix : {"a", "b"}) sources[prefix].parts[0] = {0, 1, 8};  // One sample an epoch.
+  const SetPlan plan = plan_set(job, job.sets.front(), sources, "null");
+  EXPECT_EQ(plan.samples, 101);
+  EXPECT_EQ(plan.datasets[0].samples, 68);
+  EXPECT_EQ(plan.datasets[1].samples, 35);
+}
+
+TEST(Plan, WidensIndicesWhereMegatronDoes) {
+  constexpr std::int64_t kMost = (std::int64_t{1} << 31) - 1;
+  EXPECT_EQ(plan_dataset({0, kMost, kMost}, 8, std::nullopt).sample_index().type, NpyType::kInt32);
+  const DatasetPlan two_epochs = plan_dataset({0, 1 << 30, 1 << 30}, 8, 1 << 27);
+  EXPECT_EQ(two_epochs.document_index().rows, kMost + 1);
+  EXPECT_EQ(two_epochs.sample_index().type, NpyType::kInt64);
+
+  constexpr std::int64_t kFirstWide = (std::int64_t{1} << 32) - 2;
+  EXPECT_EQ(plan_dataset({0, 9, 8 * kFirstWide}, 8, std::nullopt).shuffle_index().type, NpyType::kUInt32);
+  EXPECT_EQ(plan_dataset({0, 9, 8 * kFirstWide + 1}, 8, std::nullopt).shuffle_index().type, NpyType::kInt64);
+}
+
+TEST(SplitRule, RoundsAsEachTrainerDoes) {
+  const SplitRule megatron("1,1,1", SplitRule::Rounding::kMegatron);
+  const SplitRule argonne("1,1,1", SplitRule::Rounding::kArgonne);
+  EXPECT_THAT(megatron.range(Split::kValid, 10), ElementsAre(3, 7));
+  EXPECT_THAT(argonne.range(Split::kValid, 10), ElementsAre(4, 7));
+  EXPECT_THAT(SplitRule("1,1", SplitRule::Rounding::kMegatron).range(Split::kTrain, 5), ElementsAre(0, 2));
+}
+
+TEST(SplitRule, RefusesWhatMegatronWouldMisread) {
+  for (const char* text : {"0,0,0", "1,1,1,1", "all", "1..2,3", "1,1e-3"}) {
+    EXPECT_THAT([&] { SplitRule(text, SplitRule::Rounding::kMegatron); },
+                FailsWith<UsageError>("--split", text));
+  }
+}
+
+TEST(NumpyRandom, ShufflesAsRandomState) {
+  std::vector<int> values = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+  NumpyRandom(0).shuffle(std::span(values));
+  EXPECT_THAT(values, ElementsAre(2, 8, 4, 9, 1, 6, 7, 3, 0, 5));
+}
+
+// Past 2^32 elements NumPy joins two words for each draw.
+TEST(NumpyRandom, DrawsAcrossTheStepFrom64To32Bits) {
+  std::uint64_t most = (std::uint64_t{1} << 32) + 50;
+  std::vector<std::uint64_t> targets(100);
+  NumpyRandom(5).draw_targets(most, targets);
+  std::mt19937 words(5);
+  for (const std::uint64_t target : targets) {
+    std::uint64_t expected = 0;
+    do {
+      expected = words();
+      if (most >> 32 != 0) expected = (expected & 1) << 32 | words();
+    } while (expected > most);
+    EXPECT_EQ(target, expected);
+    --most;
+  }
+}
+
+}  // namespace
+}  // namespace dcp::index
