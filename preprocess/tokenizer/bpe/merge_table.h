@@ -1,6 +1,7 @@
 // Finds the merge, if any, for a pair of tokens.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
@@ -50,9 +51,10 @@ class MergeTable {
     return &slots_[((key * 0x9E3779B97F4A7C15) >> 32) * homes_ >> 32];
   }
   static const Slot* find(std::uint64_t key, const Slot* slot) {
-    const auto is_other = [key](const Slot* at) { return int{at->key != key} & int{at->key != 0}; };
-    slot += is_other(slot);  // No branch for the common collision.
-    while (is_other(slot) != 0) [[unlikely]]
+    // Whether a pair merges is a coin toss, so one test covers both a match and a free slot.
+    const auto is_other = [key](const Slot* at) { return std::min(at->key, at->key ^ key) != 0; };
+    slot += is_other(slot);
+    while (is_other(slot)) [[unlikely]]
       ++slot;
     return slot;
   }
