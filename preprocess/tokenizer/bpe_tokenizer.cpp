@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
@@ -44,7 +45,13 @@ class BpeTokenizer final : public Tokenizer {
     }
   }
 
-  std::unique_ptr<Encoder> make_encoder() const override { return chain_.make_encoder(model_); }
+  std::unique_ptr<Encoder> make_encoder() const override {
+    const std::lock_guard lock(mutex_);
+    std::shared_ptr<WordCache> cache = open_cache_.lock();
+    if (!cache || cache.use_count() > WordCache::kMostEncoders) open_cache_ = cache = std::make_shared<WordCache>();
+    return chain_.make_encoder(model_, std::move(cache));
+  }
+
   std::size_t next_cut(std::string_view text, std::size_t from) const override {
     return chain_.next_cut(model_, text, from);
   }
@@ -78,6 +85,8 @@ class BpeTokenizer final : public Tokenizer {
   bool has_byte_tokens_;
   BpeModel model_;
   Vocabulary added_;
+  mutable std::mutex mutex_;
+  mutable std::weak_ptr<WordCache> open_cache_;  // The one that the next encoder may join.
 };
 
 }  // namespace

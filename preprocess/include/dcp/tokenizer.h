@@ -1,8 +1,8 @@
 // Text to token ids and back. A feature that dcp lacks is refused by name when the tokenizer loads; ids are
 // never approximated.
 //
-// Thread safety: a Tokenizer is immutable and may be shared. An Encoder holds a cache and belongs to one
-// thread at a time; it must not outlive its Tokenizer.
+// Thread safety: a Tokenizer may be shared. An Encoder belongs to one thread at a time and must not outlive its
+// Tokenizer. Encoders cache the words that they have seen, so keep them for as long as there is text.
 #pragma once
 
 #include <cstddef>

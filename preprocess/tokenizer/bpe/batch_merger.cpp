@@ -73,6 +73,12 @@ void BatchMerger::add(std::string_view word) {
   std::array<std::int32_t, kMostWordBytes + 1> ids;
   const auto size = static_cast<std::uint32_t>(model_.to_symbols(word, ids.data()) - ids.data());
   ids[size] = kNoToken;
+  add_symbols(ids.data(), size);
+}
+
+void BatchMerger::add_token(std::int32_t id) { add_symbols(std::array{id, kNoToken}.data(), 1); }
+
+void BatchMerger::add_symbols(const std::int32_t* ids, std::uint32_t size) {
   const std::uint32_t first = symbol_count_;
   Symbol* const symbols = &symbols_[first];
   Lookup* const lookups = &lookups_[lookup_count_];

@@ -19,6 +19,7 @@ class BatchMerger {
 
   void clear();
   void add(std::string_view word);
+  void add_token(std::int32_t id);
   void merge();
   // Stores the ids of the next word, in the order of add(), and returns their end.
   std::int32_t* take(std::int32_t* out);
@@ -46,6 +47,8 @@ class BatchMerger {
 
   Lookup start_lookup(std::uint32_t first, std::uint32_t place, std::int32_t left, std::int32_t right) const;
   void finish_lookups();
+  // kNoToken follows the ids.
+  void add_symbols(const std::int32_t* ids, std::uint32_t size);
 
   const BpeModel& model_;
   std::vector<Word> words_;

@@ -29,10 +29,8 @@ class HugeArray {
   }
 
   std::size_t size() const { return size_; }
-  T* data() { return data_; }
-  const T* data() const { return data_; }
-  T& operator[](std::size_t i) { return data_[i]; }
-  const T& operator[](std::size_t i) const { return data_[i]; }
+  T* data() const { return data_; }
+  T& operator[](std::size_t i) const { return data_[i]; }
 
  private:
   struct Unmap {

@@ -4,10 +4,10 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "dcp/token_buffer.h"
 #include "preprocess/tokenizer/bpe/batch_merger.h"
@@ -17,7 +17,7 @@ namespace dcp {
 
 class WordEncoder {
  public:
-  explicit WordEncoder(const BpeModel& model);
+  WordEncoder(const BpeModel& model, std::shared_ptr<WordCache> cache);
 
   // Drops whatever a failed call left in the queue.
   void start(TokenBuffer& out);
@@ -32,28 +32,31 @@ class WordEncoder {
   // Its ids take the key's place once they are known.
   struct alignas(32) Queued {
     union {
-      WordCache::Key key;
-      WordCache::Ids ids;
+      WordKey key;
+      WordIds ids;
     };
-    const WordCache::Entry* home;
+    const WordTable::Entry* home;
     const char* text;
   };
 
   std::string_view word(std::size_t i) const { return {queue_[i].text, sizes_[i]}; }
   std::size_t take_hits();
-  void resolve(std::span<std::uint16_t> misses);
+  std::size_t look_further(std::span<std::uint16_t> misses);
+  void merge(std::span<std::uint16_t> unknown);
   void emit();
   void emit_uncached(std::string_view word);
 
   const BpeModel& model_;
-  WordCache cache_;
+  std::shared_ptr<WordCache> cache_;
+  std::shared_ptr<WordTable> table_;
   BatchMerger merger_;
+  TokenBuffer merged_;  // The ids of the queue's new words.
   TokenBuffer* out_ = nullptr;
   std::size_t queued_ = 0;
   std::array<Queued, kQueueWords> queue_;
   std::array<std::uint32_t, kQueueWords> sizes_;
   std::array<std::uint16_t, kQueueWords> misses_;
-  std::array<WordCache::Entry, kQueueWords> given_ids_;  // Stand-ins that make add_id() a hit.
+  std::array<WordTable::Entry, kQueueWords> given_ids_;  // Stand-ins that make add_id() a hit.
   std::string scratch_;
 };
 

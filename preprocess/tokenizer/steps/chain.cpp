@@ -14,7 +14,7 @@ namespace {
 
 class ChainEncoder final : public Encoder {
  public:
-  ChainEncoder(const Chain& chain, const BpeModel& model) : chain_(chain), model_(model), words_(model) {
+  ChainEncoder(const Chain& chain, const BpeModel& model, std::shared_ptr<WordCache> cache) : chain_(chain), model_(model), words_(model, std::move(cache)) {
     links_.reserve(chain.steps.size());
     for (std::size_t step = 0; step < chain.steps.size(); ++step) links_.emplace_back(*this, step + 1);
   }
@@ -81,8 +81,8 @@ class ChainEncoder final : public Encoder {
 
 }  // namespace
 
-std::unique_ptr<Encoder> Chain::make_encoder(const BpeModel& model) const {
-  return std::make_unique<ChainEncoder>(*this, model);
+std::unique_ptr<Encoder> Chain::make_encoder(const BpeModel& model, std::shared_ptr<WordCache> cache) const {
+  return std::make_unique<ChainEncoder>(*this, model, std::move(cache));
 }
 
 std::size_t Chain::next_cut(const BpeModel& model, std::string_view text, std::size_t from) const {

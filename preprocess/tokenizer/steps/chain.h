@@ -7,6 +7,7 @@
 
 #include "dcp/tokenizer.h"
 #include "preprocess/tokenizer/bpe/bpe_model.h"
+#include "preprocess/tokenizer/bpe/word_cache.h"
 #include "preprocess/tokenizer/split/pattern.h"
 #include "preprocess/tokenizer/steps/step.h"
 
@@ -17,7 +18,7 @@ struct Chain {
   // The last split, where it is a built-in one. Without it, words are cut where the model allows.
   std::optional<Pattern> pattern;
 
-  std::unique_ptr<Encoder> make_encoder(const BpeModel& model) const;
+  std::unique_ptr<Encoder> make_encoder(const BpeModel& model, std::shared_ptr<WordCache> cache) const;
   // As Tokenizer::next_cut().
   std::size_t next_cut(const BpeModel& model, std::string_view text, std::size_t from) const;
 };
