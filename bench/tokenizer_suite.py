@@ -70,10 +70,21 @@ def beside_gigatoken(bench: Bench) -> None:
             rows.append([tokenizer, corpus, *times, rate, *memory, "yes" if case.same_bytes("bin") else "no"])
     if not rows:
         return
-    header = ["Tokenizer", "Corpus", "dcp, s", "gigatoken, s", "Ratio", "dcp, MB/s", "dcp, MB", "gigatoken, MB"]
+    header = [
+        "Tokenizer",
+        "Corpus",
+        "dcp, s",
+        "gigatoken, s",
+        "Ratio",
+        "dcp, MB/s",
+        "dcp, MB",
+        "gigatoken, MB",
+    ]
     print_table("Preprocessing beside gigatoken", [*header, "Same ids"], rows)
     if targeted := [ratio for (tokenizer, _), ratio in ratios.items() if tokenizer in TARGETED]:
-        bench.target(f"Geometric mean over {', '.join(TARGETED)}", statistics.geometric_mean(targeted), least=2)
+        bench.target(
+            f"Geometric mean over {', '.join(TARGETED)}", statistics.geometric_mean(targeted), least=2
+        )
     bench.target("Lowest ratio", min(ratios.values()), least=1.2)
     bench.target("Peak memory, MB", max(peaks), most=256 + 128 * cores())
 
@@ -97,7 +108,9 @@ def small_input(bench: Bench) -> None:
     for tokenizer in TARGETED + OTHERS:
         case = Case(bench, tokenizer, small)
         ours = case.best_dcp()
-        theirs = min(case.run_peer("gigatoken", json.loads(ours.output)).seconds for _ in range(bench.repeats))
+        theirs = min(
+            case.run_peer("gigatoken", json.loads(ours.output)).seconds for _ in range(bench.repeats)
+        )
         seconds[tokenizer] = ours.seconds
         rows.append([tokenizer, f"{ours.seconds:.3f}", f"{theirs:.3f}"])
     print_table("1 MB of prose", ["Tokenizer", "dcp, s", "gigatoken, s"], rows)
@@ -114,7 +127,15 @@ def scaling(bench: Bench) -> None:
         # Loading and publishing happen once; the other two grow with the input.
         share = (serial["reading"] + serial["ordering"]) / runs[0].seconds
         fixed = serial["loading"] + serial["publishing"]
-        rows.append([count, f"{run.seconds:.2f}", f"{runs[0].seconds / run.seconds:.2f}x", f"{share:.2%}", f"{fixed:.3f}"])
+        rows.append(
+            [
+                count,
+                f"{run.seconds:.2f}",
+                f"{runs[0].seconds / run.seconds:.2f}x",
+                f"{share:.2%}",
+                f"{fixed:.3f}",
+            ]
+        )
     header = ["Workers", "Seconds", "Speed-up", "Ordered stages, of one worker's time", "Start and finish, s"]
     print_table("Scaling: qwen3 on code", header, rows)
 

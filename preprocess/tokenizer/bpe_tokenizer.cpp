@@ -48,7 +48,8 @@ class BpeTokenizer final : public Tokenizer {
   std::unique_ptr<Encoder> make_encoder() const override {
     const std::lock_guard lock(mutex_);
     std::shared_ptr<WordCache> cache = open_cache_.lock();
-    if (!cache || cache.use_count() > WordCache::kMostEncoders) open_cache_ = cache = std::make_shared<WordCache>();
+    if (!cache || cache.use_count() > WordCache::kMostEncoders)
+      open_cache_ = cache = std::make_shared<WordCache>();
     return chain_.make_encoder(model_, std::move(cache));
   }
 

@@ -1,8 +1,8 @@
 // Text to token ids and back. A feature that dcp lacks is refused by name when the tokenizer loads; ids are
 // never approximated.
 //
-// Thread safety: a Tokenizer may be shared. An Encoder belongs to one thread at a time and must not outlive its
-// Tokenizer. Encoders cache the words that they have seen, so keep them for as long as there is text.
+// Thread safety: a Tokenizer may be shared. An Encoder belongs to one thread at a time and must not outlive
+// its Tokenizer. Encoders cache the words that they have seen, so keep them for as long as there is text.
 #pragma once
 
 #include <cstddef>

@@ -45,10 +45,11 @@ BatchMerger::BatchMerger(const BpeModel& model, std::size_t most_words)
       priorities_(std::make_unique_for_overwrite<std::int32_t[]>(most_words * (kMostWordBytes + 1))),
       lookups_(std::make_unique_for_overwrite<Lookup[]>(most_words * kMostWordBytes)) {}
 
-inline BatchMerger::Lookup BatchMerger::start_lookup(std::uint32_t first, std::uint32_t place,
-                                                     std::int32_t left, std::int32_t right) const {
+inline BatchMerger::Lookup BatchMerger::start_lookup(const MergeTable::View& table, std::uint32_t first,
+                                                     std::uint32_t place, std::int32_t left,
+                                                     std::int32_t right) {
   const std::uint64_t key = MergeTable::key(left, right);
-  const MergeTable::Slot* home = model_.merges().home(key);
+  const MergeTable::Slot* home = table.home(key);
   __builtin_prefetch(home);
   return {key, home, first + place, place};
 }
@@ -79,12 +80,13 @@ void BatchMerger::add(std::string_view word) {
 void BatchMerger::add_token(std::int32_t id) { add_symbols(std::array{id, kNoToken}.data(), 1); }
 
 void BatchMerger::add_symbols(const std::int32_t* ids, std::uint32_t size) {
+  const MergeTable::View table = model_.merges().view();
   const std::uint32_t first = symbol_count_;
   Symbol* const symbols = &symbols_[first];
   Lookup* const lookups = &lookups_[lookup_count_];
   for (std::uint32_t i = 0; i < size; ++i) {
     symbols[i] = {ids[i], kNoToken, static_cast<std::uint8_t>(i - 1), static_cast<std::uint8_t>(i + 1)};
-    lookups[i] = start_lookup(first, i, ids[i], ids[i + 1]);
+    lookups[i] = start_lookup(table, first, i, ids[i], ids[i + 1]);
   }
   symbols[size] = {kNoToken, kNoToken, static_cast<std::uint8_t>(size - 1), 0};
   symbols[0].previous = size;
@@ -95,6 +97,7 @@ void BatchMerger::add_symbols(const std::int32_t* ids, std::uint32_t size) {
 }
 
 void BatchMerger::merge() {
+  const MergeTable::View table = model_.merges().view();
   unfinished_ = words_;
   for (std::size_t count = unfinished_.size(); count > 0;) {
     finish_lookups();
@@ -110,8 +113,8 @@ void BatchMerger::merge() {
       symbols[word.best].next = next;
       symbols[next].previous = word.best;
       priorities[word.first + left.next] = 0;
-      *lookup++ = start_lookup(word.first, left.previous, symbols[left.previous].id, left.with_next);
-      *lookup++ = start_lookup(word.first, word.best, left.with_next, symbols[next].id);
+      *lookup++ = start_lookup(table, word.first, left.previous, symbols[left.previous].id, left.with_next);
+      *lookup++ = start_lookup(table, word.first, word.best, left.with_next, symbols[next].id);
     }
     lookup_count_ = 2 * count;
   }

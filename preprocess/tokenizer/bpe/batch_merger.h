@@ -45,7 +45,8 @@ class BatchMerger {
     std::uint32_t place;
   };
 
-  Lookup start_lookup(std::uint32_t first, std::uint32_t place, std::int32_t left, std::int32_t right) const;
+  static Lookup start_lookup(const MergeTable::View& table, std::uint32_t first, std::uint32_t place,
+                             std::int32_t left, std::int32_t right);
   void finish_lookups();
   // kNoToken follows the ids.
   void add_symbols(const std::int32_t* ids, std::uint32_t size);

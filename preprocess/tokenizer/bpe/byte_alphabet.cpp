@@ -29,7 +29,18 @@ constexpr auto kByteOfCode = [] {
 }  // namespace
 
 void spell(std::string_view bytes, std::string& out) {
-  for (const char byte : bytes) utf8::append(out, kCodeOfByte[static_cast<std::uint8_t>(byte)]);
+  // Every cache miss of an ignore_merges model comes here, so there is no branch on the character's size.
+  std::size_t size = out.size();
+  out.resize(size + 2 * bytes.size());
+  char* const text = out.data();
+  for (const char byte : bytes) {
+    const char16_t code = kCodeOfByte[static_cast<std::uint8_t>(byte)];
+    const bool is_wide = code >= 0x80;
+    text[size] = static_cast<char>(is_wide ? 0xC0 | code >> 6 : code);
+    text[size + 1] = static_cast<char>(0x80 | (code & 0x3F));
+    size += 1 + int{is_wide};
+  }
+  out.resize(size);
 }
 
 void read(std::string_view token, std::string& out) {

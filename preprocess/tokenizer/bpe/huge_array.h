@@ -10,6 +10,15 @@
 
 namespace dcp {
 
+inline constexpr std::size_t kHugePageBytes = 2 << 20;
+
+// Only a hint, for the whole huge pages within memory that is not touched yet.
+inline void prefer_huge_pages(void* start, std::size_t bytes) {
+  if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) != nullptr) {
+    ::madvise(start, bytes / kHugePageBytes * kHugePageBytes, MADV_HUGEPAGE);
+  }
+}
+
 template <typename T>
 class HugeArray {
   static_assert(std::is_trivially_copyable_v<T>);
@@ -18,14 +27,13 @@ class HugeArray {
   HugeArray() = default;
   // Pages take memory only once they are touched.
   explicit HugeArray(std::size_t size) : size_(size) {
-    constexpr std::size_t kHugePage = 2 << 20;
-    const std::size_t bytes = (size * sizeof(T) + kHugePage - 1) / kHugePage * kHugePage;
-    std::size_t mapped = bytes + kHugePage;  // The surplus allows for alignment.
+    const std::size_t bytes = (size * sizeof(T) + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
+    std::size_t mapped = bytes + kHugePageBytes;  // The surplus allows for alignment.
     void* start = ::mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) throw std::bad_alloc();
     mapping_ = Mapping(start, Unmap{mapped});
-    data_ = static_cast<T*>(std::align(kHugePage, bytes, start, mapped));
-    ::madvise(data_, bytes, MADV_HUGEPAGE);  // Only a hint.
+    data_ = static_cast<T*>(std::align(kHugePageBytes, bytes, start, mapped));
+    if (size * sizeof(T) > kHugePageBytes / 8) prefer_huge_pages(data_, bytes);
   }
 
   std::size_t size() const { return size_; }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "preprocess/tokenizer/bpe/huge_array.h"
 #include "preprocess/tokenizer/bpe/vocabulary.h"
@@ -27,44 +28,57 @@ class MergeTable {
     std::int32_t result;
   };
 
+  // A value that a hot loop can keep in registers. A lookup has two halves so that callers can prefetch.
+  struct View {
+    const Slot* slots;
+    const std::uint64_t* filter;
+    std::uint64_t homes;
+
+    // Half of all pairs have no merge. A filter that fits the processor's cache sends those to slot 0, which
+    // is always free.
+    const Slot* home(std::uint64_t key) const {
+      const Spot spot = spot_of(key);
+      const bool may_merge = (filter[spot.slot / kSlotsPerWord] & spot.bits) == spot.bits;
+      return slots + (spot.slot & -std::uint64_t{may_merge});
+    }
+
+    struct Spot {
+      std::uint64_t slot;
+      std::uint64_t bits;
+    };
+    Spot spot_of(std::uint64_t key) const {
+      const std::uint64_t hash = key * 0x9E3779B97F4A7C15;
+      return {1 + ((hash >> 32) * homes >> 32),
+              std::uint64_t{1} << (hash >> 32) % 64 | std::uint64_t{1} << (hash >> 38) % 64};
+    }
+  };
+
   MergeTable() = default;
   // Where a pair is listed twice, the later one holds.
-  explicit MergeTable(std::span<const Merge> merges) : homes_(3 * merges.size() + 1) {
-    // Runs of taken slots go past the last home and never wrap.
-    slots_ = HugeArray<Slot>(homes_ + merges.size() + 2);
-    constexpr std::size_t kAhead = 16;
-    for (std::size_t i = 0; i < merges.size(); ++i) {
-      if (i + kAhead < merges.size())
-        __builtin_prefetch(home(key(merges[i + kAhead].left, merges[i + kAhead].right)));
-      const std::uint64_t pair = key(merges[i].left, merges[i].right);
-      slots_[find(pair, home(pair)) - slots_.data()] = {pair, kNoRank - merges[i].rank, merges[i].result};
-    }
-  }
+  explicit MergeTable(std::span<const Merge> merges);
 
   // Either id may be kNoToken, which merges with nothing.
   static std::uint64_t key(std::int32_t left, std::int32_t right) {
     return std::uint64_t{static_cast<std::uint32_t>(left + 2)} << 32 | static_cast<std::uint32_t>(right);
   }
 
-  // A lookup has two halves so that callers can prefetch between them.
-  const Slot* home(std::uint64_t key) const {
-    return &slots_[((key * 0x9E3779B97F4A7C15) >> 32) * homes_ >> 32];
-  }
+  View view() const { return {slots_.data(), filter_.data(), homes_}; }
   static const Slot* find(std::uint64_t key, const Slot* slot) {
     // Whether a pair merges is a coin toss, so one test covers both a match and a free slot.
-    const auto is_other = [key](const Slot* at) { return std::min(at->key, at->key ^ key) != 0; };
-    slot += is_other(slot);
-    while (is_other(slot)) [[unlikely]]
+    while (std::min(slot->key, slot->key ^ key) != 0) [[unlikely]]
       ++slot;
     return slot;
   }
   const Slot& find(std::int32_t left, std::int32_t right) const {
-    return *find(key(left, right), home(key(left, right)));
+    return *find(key(left, right), view().home(key(left, right)));
   }
 
  private:
+  static constexpr std::uint64_t kSlotsPerWord = 8;
+
   std::uint64_t homes_ = 0;
   HugeArray<Slot> slots_;
+  std::vector<std::uint64_t> filter_;
 };
 
 }  // namespace dcp

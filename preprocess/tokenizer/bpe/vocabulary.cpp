@@ -30,6 +30,19 @@ std::size_t Vocabulary::slot_of(std::string_view wanted, std::uint32_t hash) con
   return i;
 }
 
+std::vector<std::int32_t> Vocabulary::find_all(std::span<const std::string_view> tokens) const {
+  std::vector<std::uint32_t> hashes(tokens.size());
+  std::vector<std::int32_t> ids(tokens.size());
+  const auto home = [&](std::size_t i) { return &slots_[hashes[i] & (slots_.size() - 1)]; };
+  for (std::size_t i = 0; i < ids.size(); ++i) {
+    hashes[i] = hash(tokens[i]);
+    __builtin_prefetch(home(i));
+  }
+  for (std::size_t i = 0; i < ids.size(); ++i) __builtin_prefetch(token(std::max(home(i)->id, 0)).data());
+  for (std::size_t i = 0; i < ids.size(); ++i) ids[i] = slots_[slot_of(tokens[i], hashes[i])].id;
+  return ids;
+}
+
 void Vocabulary::add(std::string_view spelling, std::int64_t id) {
   if (id < 0 || id >= kMostTokens ||
       text_.size() + spelling.size() > std::numeric_limits<std::uint32_t>::max()) {

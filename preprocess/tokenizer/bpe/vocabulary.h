@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,8 @@ class Vocabulary {
   void add(std::string_view token, std::int64_t id);
 
   std::int32_t find(std::string_view token) const { return slots_[slot_of(token, hash(token))].id; }
+  // The same for many tokens, whose cache misses then overlap.
+  std::vector<std::int32_t> find_all(std::span<const std::string_view> tokens) const;
   // Empty for an id without a token.
   std::string_view token(std::int64_t id) const {
     return id < id_limit() ? std::string_view(text_.data() + spans_[id].offset, spans_[id].size) : "";

@@ -112,7 +112,8 @@ void WordEncoder::merge(std::span<std::uint16_t> unknown) {
     end = merger_.take(start);
     const std::span<const std::int32_t> ids(start, end);
     table_->add(queue_[i].key, word(i), ids);
-    queue_[i].ids = ids.size() <= WordIds::kMostInline ? WordIds::holding(start, ids.size()) : WordIds::pointing_to(ids);
+    queue_[i].ids =
+        ids.size() <= WordIds::kMostInline ? WordIds::holding(start, ids.size()) : WordIds::pointing_to(ids);
   }
   table_->count_added(unknown.size());
 }
@@ -147,7 +148,8 @@ void WordEncoder::emit() {
 }
 
 void WordEncoder::emit_uncached(std::string_view word) {
-  if (const std::int32_t id = model_.whole_word_token(word, scratch_); id != kNoToken) return out_->push_back(id);
+  if (const std::int32_t id = model_.whole_word_token(word, scratch_); id != kNoToken)
+    return out_->push_back(id);
   std::int32_t* const ids = out_->make_room(word.size());
   out_->set_end(ids + merge_long_word(model_.merges(), {ids, model_.to_symbols(word, ids)}));
 }

@@ -27,7 +27,7 @@ class WordEncoder {
   void flush();
 
  private:
-  static constexpr std::size_t kQueueWords = 512;
+  static constexpr std::size_t kQueueWords = 1024;
 
   // Its ids take the key's place once they are known.
   struct alignas(32) Queued {

@@ -86,10 +86,12 @@ void WordTable::add(WordKey key, std::string_view word, std::span<const std::int
     if (found == key) return;
     if (found.low != kFree || !entry.claim()) continue;
     const bool is_short = word.size() <= WordKey::kShortBytes;
-    if (is_short && ids.size() <= WordIds::kMostInline) return entry.set(key, WordIds::holding(ids.data(), ids.size()));
+    if (is_short && ids.size() <= WordIds::kMostInline)
+      return entry.set(key, WordIds::holding(ids.data(), ids.size()));
     // Readers copy whole groups, and must not run into what another thread is writing.
     const std::size_t used = ids.size() + (is_short ? 0 : (word.size() + 3) / 4);
-    const std::size_t needed = std::max(used, (ids.size() + WordIds::kGroup - 1) / WordIds::kGroup * WordIds::kGroup);
+    const std::size_t needed =
+        std::max(used, (ids.size() + WordIds::kGroup - 1) / WordIds::kGroup * WordIds::kGroup);
     const std::size_t start = arena_->used.fetch_add(needed, std::memory_order_relaxed);
     if (start + needed > kArenaIds) return;
     std::int32_t* const text = std::ranges::copy(ids, &arena_->ids[start]).out;

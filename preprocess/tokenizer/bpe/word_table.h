@@ -79,7 +79,9 @@ class WordTable {
 
    private:
     // std::atomic_ref cannot refer to a const object before C++26.
-    [[gnu::always_inline]] static std::uint64_t load(const std::uint64_t& word, int order) { return __atomic_load_n(&word, order); }
+    [[gnu::always_inline]] static std::uint64_t load(const std::uint64_t& word, int order) {
+      return __atomic_load_n(&word, order);
+    }
 
     std::array<std::uint64_t, 4> words_;
   };

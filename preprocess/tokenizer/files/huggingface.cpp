@@ -29,10 +29,29 @@ class MergeReader {
  public:
   explicit MergeReader(BpeSpec& spec) : spec_(spec) {}
 
+  // The text must stay in place until flush().
   void add(std::string_view left, std::string_view right) {
-    joined_.assign(left).append(right);
-    const auto rank = static_cast<std::int32_t>(spec_.merges.size());
-    spec_.merges.push_back({id_of(left), id_of(right), rank, id_of(joined_)});
+    pairs_.emplace_back(left, right);
+    if (pairs_.size() == 64) flush();
+  }
+
+  void flush() {
+    joined_.clear();
+    for (const auto& [left, right] : pairs_) joined_.append(left).append(right);
+    tokens_.clear();
+    std::string_view rest = joined_;
+    for (const auto& [left, right] : pairs_) {
+      tokens_.insert(tokens_.end(), {left, right, rest.substr(0, left.size() + right.size())});
+      rest.remove_prefix(tokens_.back().size());
+    }
+    pairs_.clear();
+    const std::vector<std::int32_t> ids = spec_.vocabulary.find_all(tokens_);
+    for (std::size_t i = 0; i < ids.size(); ++i) {
+      if (ids[i] == kNoToken) fail(fmt::format("{:?} is not in the vocabulary", tokens_[i]));
+      if (i % 3 == 2)
+        spec_.merges.push_back(
+            {ids[i - 2], ids[i - 1], static_cast<std::int32_t>(spec_.merges.size()), ids[i]});
+    }
   }
 
   void add_line(std::string_view line) {
@@ -52,17 +71,13 @@ class MergeReader {
 
  private:
   [[noreturn]] void fail(const std::string& cause) const {
-    throw Error(fmt::format("merge {}: {}", spec_.merges.size() + 1, cause));
-  }
-
-  std::int32_t id_of(std::string_view token) const {
-    const std::int32_t id = spec_.vocabulary.find(token);
-    if (id == kNoToken) fail(fmt::format("{:?} is not in the vocabulary", token));
-    return id;
+    throw Error(fmt::format("merge {}: {}", spec_.merges.size() + pairs_.size() + 1, cause));
   }
 
   BpeSpec& spec_;
+  std::vector<std::pair<std::string_view, std::string_view>> pairs_;
   std::string joined_;
+  std::vector<std::string_view> tokens_;
 };
 
 BpeSpec read_model(Json model) {
@@ -90,6 +105,7 @@ BpeSpec read_model(Json model) {
   spec.merges.reserve(merges.size());
   MergeReader reader(spec);
   for (const Json merge : merges) reader.add_json(merge);
+  reader.flush();
   return spec;
 }
 
@@ -161,7 +177,7 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
 // Not simdjson, which refuses the huge model_max_length of most of these files.
 nlohmann::json read_settings(const std::string& path) {
   if (!file_status(path)) return nlohmann::json::object();
-  auto settings = nlohmann::json::parse(read_text_file(path), nullptr, /*allow_exceptions=*/false);
+  auto settings = nlohmann::json::parse(TextFile(path).text(), nullptr, /*allow_exceptions=*/false);
   if (!settings.is_object()) throw Error(path + ": not a valid JSON object. Download it again");
   return settings;
 }
@@ -219,13 +235,15 @@ std::unique_ptr<Tokenizer> load_vocab_and_merges(const TokenizerOptions& options
   recipe.spec.vocabulary =
       naming_file(options.vocab_file, [&] { return read_vocabulary(JsonFile(options.vocab_file).root()); });
   naming_file(options.merge_file, [&] {
-    const std::string text = read_text_file(options.merge_file);
+    const TextFile file(options.merge_file);
+    const std::string_view text = file.text();
     MergeReader reader(recipe.spec);
     for (std::size_t start = 0; start < text.size();) {
       const std::size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-      if (end > start) reader.add_line(std::string_view(text).substr(start, end - start));
+      if (end > start) reader.add_line(text.substr(start, end - start));
       start = end + 1;
     }
+    reader.flush();
   });
   AddedTokenList added(recipe);
   added.add_special({kGpt2Special});

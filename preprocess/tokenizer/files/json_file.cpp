@@ -6,20 +6,32 @@
 
 namespace dcp {
 
-std::string read_text_file(const std::string& path) {
-  std::string text = read_file(path);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  if (text.starts_with("version https://git-lfs")) {
+constexpr std::uint64_t kMostBytes = 1 << 30;
+
+// Page faults would be half the cost of loading a large tokenizer, hence the huge pages here.
+TextFile::TextFile(const std::string& path) {
+  const File file = File::open(path);
+  const FileStatus status = file.status();
+  if (!status.is_regular || status.size_bytes > kMostBytes)
+    throw Error(path + ": not a regular file of at most 1 GiB");
+  buffer_ = HugeArray<char>(status.size_bytes + simdjson::SIMDJSON_PADDING);
+  file.read_at(0, std::as_writable_bytes(std::span(buffer_.data(), status.size_bytes)));
+  text_ = {buffer_.data(), status.size_bytes};
+  if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
+  if (text_.starts_with("version https://git-lfs")) {
     throw Error(path + ": this is a Git LFS pointer, not the file itself. Run `git lfs pull`");
   }
-  if (!simdjson::validate_utf8(text)) throw Error(path + ": the file is not UTF-8 text. Save it as UTF-8");
-  return text;
+  if (!simdjson::validate_utf8(text_)) throw Error(path + ": the file is not UTF-8 text. Save it as UTF-8");
 }
 
 JsonFile::JsonFile(const std::string& path) {
-  const std::string text = read_text_file(path);
+  const TextFile file(path);
+  const std::string_view text = file.text();
+  if (document_.allocate(text.size()) != simdjson::SUCCESS) throw std::bad_alloc();
+  prefer_huge_pages(document_.tape.get(), text.size() * sizeof(std::uint64_t));
+  prefer_huge_pages(document_.string_buf.get(), text.size());
   simdjson::dom::parser parser;
-  if (const auto error = parser.parse_into_document(document_, text).get(root_)) {
+  if (const auto error = parser.parse_into_document(document_, text.data(), text.size(), false).get(root_)) {
     throw Error(fmt::format("{}: not valid JSON: {}", path, simdjson::error_message(error)));
   }
 }

@@ -8,13 +8,23 @@
 #include <string_view>
 
 #include "dcp/error.h"
+#include "preprocess/tokenizer/bpe/huge_array.h"
 
 namespace dcp {
 
 using Json = simdjson::dom::element;
 
-// A text file's contents, without a byte-order mark.
-std::string read_text_file(const std::string& path);
+// A UTF-8 file's text, without a byte-order mark and with simdjson's padding after it.
+class TextFile {
+ public:
+  explicit TextFile(const std::string& path);
+
+  std::string_view text() const { return text_; }
+
+ private:
+  HugeArray<char> buffer_;
+  std::string_view text_;
+};
 
 class JsonFile {
  public:

@@ -14,7 +14,8 @@ namespace {
 
 class ChainEncoder final : public Encoder {
  public:
-  ChainEncoder(const Chain& chain, const BpeModel& model, std::shared_ptr<WordCache> cache) : chain_(chain), model_(model), words_(model, std::move(cache)) {
+  ChainEncoder(const Chain& chain, const BpeModel& model, std::shared_ptr<WordCache> cache)
+      : chain_(chain), model_(model), words_(model, std::move(cache)) {
     links_.reserve(chain.steps.size());
     for (std::size_t step = 0; step < chain.steps.size(); ++step) links_.emplace_back(*this, step + 1);
   }
