@@ -43,7 +43,7 @@ std::size_t on_header(char* data, std::size_t, std::size_t size, void* response)
 
 }  // namespace
 
-HttpResponse http_get(const HttpRequest& request) {
+HttpResponse http_fetch(const HttpRequest& request) {
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(DCP_CURL(curl_easy_init)(), DCP_CURL(curl_easy_cleanup));
   if (!curl) throw Error("libcurl failed to start");
   const auto set = [&](CURLoption option, auto value) {
@@ -51,6 +51,7 @@ HttpResponse http_get(const HttpRequest& request) {
   };
   HttpResponse response;
   set(CURLOPT_URL, request.url.c_str());
+  set(CURLOPT_NOBODY, request.headers_only ? 1L : 0L);
   set(CURLOPT_USERAGENT, "dcp");
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_FOLLOWLOCATION, 1L);

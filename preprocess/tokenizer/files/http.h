@@ -7,6 +7,7 @@ namespace dcp {
 
 struct HttpRequest {
   std::string url;
+  bool headers_only = false;
   std::string bearer_token;  // Never sent on to another host.
   std::string ca_file;
   long stall_seconds = 0;
@@ -20,6 +21,6 @@ struct HttpResponse {
 };
 
 // Follows redirects. Throws Error if no response arrives.
-HttpResponse http_get(const HttpRequest& request);
+HttpResponse http_fetch(const HttpRequest& request);
 
 }  // namespace dcp

@@ -72,36 +72,45 @@ class CachedModel {
   bool has(const std::string& file) const { return is_commit(commit_) && file_status(folder() + "/" + file); }
 
   void fetch(const std::string& file) {
-    if (has(file) || (is_commit(commit_) && file_status(absence_mark(file)))) return;
-    HttpResponse response = request(file);
-    const bool absent = response.status == 404 && is_commit(commit_);
-    if (response.status != 200 && !absent) {
-      throw Error(fmt::format("the hub answered {} for {}. Check the name; a gated model needs HF_TOKEN",
-                              response.status, file));
-    }
-    if (!is_commit(commit_)) {
-      commit_ = response.headers["x-repo-commit"];
-      if (!is_commit(commit_))
-        throw Error("the answer names no commit, so it is not from a hub. Check HF_ENDPOINT");
-      store(root_ + "/refs/main", commit_);
-    }
-    store(absent ? absence_mark(file) : folder() + "/" + file, absent ? "" : response.body);
+    if (!is_commit(commit_)) pin_commit(file);
+    if (has(file) || file_status(absence_mark(file))) return;
+    const HttpResponse response = request(commit_, file, false);
+    if (response.status == 404) return store(absence_mark(file), "");
+    check_found(response, file);
+    store(folder() + "/" + file, response.body);
   }
 
  private:
+  static void check_found(const HttpResponse& response, const std::string& file) {
+    if (response.status == 200) return;
+    throw Error(fmt::format("the hub answered {} for {}. Check the name; a gated model needs HF_TOKEN",
+                            response.status, file));
+  }
+
+  // Files are then fetched by commit, so that they belong together.
+  void pin_commit(const std::string& file) {
+    HttpResponse response = request("main", file, true);
+    check_found(response, file);
+    commit_ = response.headers["x-repo-commit"];
+    if (!is_commit(commit_))
+      throw Error("the answer names no commit, so it is not from a hub. Check HF_ENDPOINT");
+    store(root_ + "/refs/main", commit_);
+  }
+
   std::string absence_mark(const std::string& file) const {
     return root_ + "/.no_exist/" + commit_ + "/" + file;
   }
 
-  HttpResponse request(const std::string& file) const {
+  HttpResponse request(const std::string& revision, const std::string& file, bool headers_only) const {
     const std::string endpoint = boost::trim_right_copy_if(setting({"HF_ENDPOINT"}, "https://huggingface.co"),
                                                            [](char c) { return c == '/'; });
-    return http_get({.url = fmt::format("{}/{}/resolve/{}/{}", endpoint, name_,
-                                        is_commit(commit_) ? commit_ : "main", file),
-                     .bearer_token = access_token(),
-                     .ca_file = setting({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}),
-                     .stall_seconds = std::max(
-                         1L, std::strtol(setting({"HF_HUB_DOWNLOAD_TIMEOUT"}, "10").c_str(), nullptr, 10))});
+    return http_fetch(
+        {.url = fmt::format("{}/{}/resolve/{}/{}", endpoint, name_, revision, file),
+         .headers_only = headers_only,
+         .bearer_token = access_token(),
+         .ca_file = setting({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}),
+         .stall_seconds =
+             std::max(1L, std::strtol(setting({"HF_HUB_DOWNLOAD_TIMEOUT"}, "10").c_str(), nullptr, 10))});
   }
 
   std::string name_;

@@ -1,0 +1,113 @@
+"""Hub names, against a stand-in for the Hugging Face hub on the loopback address."""
+
+import json
+import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from token_checks import encode, preprocess
+
+COMMIT = "0123456789abcdef0123456789abcdef01234567"
+FILES = {
+    "tokenizer.json": json.dumps(
+        {"model": {"vocab": {"a": 0, "b": 1, "ab": 2, "<e>": 3}, "merges": ["a b"]}}
+    ),
+    "tokenizer_config.json": json.dumps({"eos_token": "<e>"}),
+}
+FLAGS = ["--tokenizer-model", "team/model", "--append-eod"]
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub, name = self.server, self.path.rsplit("/", 1)[1]
+        hub.requests.append((self.path, self.headers["Authorization"]))
+        if self.path.startswith("/storage/"):
+            self.answer(200, FILES[name], cut=name == hub.cut_file)
+        elif not self.path.startswith("/team/model/resolve/") or self.headers["Authorization"] != hub.wanted:
+            self.answer(401)
+        elif name in FILES:
+            # Like the real hub, it keeps files on a host of another name.
+            location = f"http://localhost:{hub.server_port}/storage/{name}"
+            self.answer(302, headers={"Location": location, "X-Repo-Commit": hub.commit})
+        else:
+            self.answer(404)
+
+    do_HEAD = do_GET
+
+    def answer(self, status, body="", headers=None, cut=False):
+        self.send_response(status)
+        for header in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(*header)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[: -5 if cut else None].encode())
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path):
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.requests, server.wanted, server.commit, server.cut_file = [], None, COMMIT, None
+        server.env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+        server.env["HF_ENDPOINT"] = f"http://127.0.0.1:{server.server_port}/"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def refusal(folder, env):
+    return preprocess(folder, ["ab"], *FLAGS, env=env, status=1)[0].stderr
+
+
+@pytest.mark.parametrize(
+    ("variable", "cache"),
+    [
+        (None, ".cache/huggingface/hub"),
+        ("XDG_CACHE_HOME", "x/huggingface/hub"),
+        ("HF_HOME", "x/hub"),
+        ("HF_HUB_CACHE", "x"),
+    ],
+)
+def test_downloads_once_into_the_usual_cache(tmp_path, hub, variable, cache):
+    env = hub.env | ({variable: str(tmp_path / "x")} if variable else {})
+    assert encode(tmp_path, ["abb"], *FLAGS, env=env) == [[2, 1, 3]]
+    model = tmp_path / cache / "models--team--model"
+    assert (model / "refs/main").read_text() == COMMIT
+    assert {file.name: file.read_text() for file in (model / "snapshots" / COMMIT).iterdir()} == FILES
+    # Only the commit is asked of the branch, so that the files belong together.
+    assert sum("/main/" in path for path, _ in hub.requests) == 1
+    hub.requests.clear()
+    assert encode(tmp_path, ["abb"], *FLAGS, env=env) == [[2, 1, 3]]
+    assert hub.requests == []
+
+
+def test_offline_asks_nobody(tmp_path, hub):
+    assert "HF_HUB_OFFLINE" in refusal(tmp_path, hub.env | {"HF_HUB_OFFLINE": "1"})
+    assert hub.requests == []
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_the_token_goes_to_the_hub_alone(tmp_path, hub, in_file):
+    hub.wanted = "Bearer secret"
+    assert "401" in (message := refusal(tmp_path, hub.env)) and "HF_TOKEN" in message
+    (tmp_path / "token").write_text("secret\n")
+    given = {"HF_HOME": str(tmp_path)} if in_file else {"HF_TOKEN": "secret"}
+    assert encode(tmp_path, ["ab"], *FLAGS, env=hub.env | given) == [[2, 3]]
+    assert {token for path, token in hub.requests if path.startswith("/storage/")} == {None}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_cut_download_is_not_kept(tmp_path, hub, name):
+    hub.cut_file = name
+    assert "cannot fetch" in refusal(tmp_path, hub.env)
+    hub.cut_file = None
+    assert encode(tmp_path, ["ab"], *FLAGS, env=hub.env) == [[2, 3]]
+
+
+def test_an_answer_without_a_proper_commit_writes_nothing(tmp_path, hub):
+    hub.commit = "../elsewhere"
+    assert "names no commit" in refusal(tmp_path, hub.env)
+    assert not (tmp_path / ".cache").exists()

@@ -1,0 +1,219 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+#include <thread>
+
+#include "preprocess/tokenizer/bpe/byte_alphabet.h"
+#include "preprocess/tokenizer/bpe_tokenizer.h"
+#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tests/support/scratch.h"
+#include "tests/tokenizer/hard_text.h"
+
+namespace dcp::test {
+namespace {
+
+using Ids = std::vector<std::int32_t>;
+
+// A model with random merges of pairs that occur in hard text, and the definition of BPE to check against.
+class RandomModel {
+ public:
+  RandomModel(bool byte_level, int merge_count) : byte_level_(byte_level) {
+    std::mt19937 random(1);
+    for (int byte = 0; byte < 256; ++byte) {
+      add(byte_level ? spelt(std::string(1, static_cast<char>(byte))) : fmt::format("<0x{:02X}>", byte));
+    }
+    if (!byte_level) {
+      for (const char* c :
+           {"\u2581", "a", "b", "T", "h", "e", "'", "s", "1", "2", "\n", "中", "文", "и", "р"})
+        add(c);
+    }
+    while (std::ssize(merges_) < merge_count) {
+      const Ids ids = encode_word(hard_text(random, 4));
+      const std::size_t at = random() % ids.size();
+      if (at + 1 == ids.size() || (!byte_level && std::min(ids[at], ids[at + 1]) < 256)) continue;
+      const auto rank = static_cast<std::int32_t>(merges_.size());
+      merges_[{ids[at], ids[at + 1]}] = {ids[at], ids[at + 1], rank,
+                                         add(tokens_[ids[at]] + tokens_[ids[at + 1]])};
+    }
+  }
+
+  BpeRecipe recipe() const {
+    BpeRecipe recipe;
+    for (const auto& [token, id] : ids_) recipe.spec.vocabulary.add(token, id);
+    for (const auto& [pair, merge] : merges_) recipe.spec.merges.push_back(merge);
+    recipe.spec.byte_fallback = !byte_level_;
+    return recipe;
+  }
+
+  Ids encode_word(std::string_view word) const {
+    Ids ids;
+    utf8::for_each(word, [&](char32_t, std::string_view c) {
+      const auto known = byte_level_ ? ids_.end() : ids_.find(c == " " ? "\u2581" : std::string(c));
+      if (known != ids_.end()) return ids.push_back(known->second);
+      for (const char byte : c) ids.push_back(static_cast<std::uint8_t>(byte));
+    });
+    while (true) {
+      const Merge* best = nullptr;
+      std::size_t place = 0;
+      for (std::size_t i = 0; i + 1 < ids.size(); ++i) {
+        const auto found = merges_.find({ids[i], ids[i + 1]});
+        if (found == merges_.end() || (best != nullptr && best->rank <= found->second.rank)) continue;
+        best = &found->second;
+        place = i;
+      }
+      if (best == nullptr) return ids;
+      ids[place + 1] = best->result;
+      ids.erase(ids.begin() + static_cast<std::ptrdiff_t>(place));
+    }
+  }
+
+ private:
+  static std::string spelt(const std::string& bytes) {
+    std::string token;
+    byte_alphabet::spell(bytes, token);
+    return token;
+  }
+
+  std::int32_t add(const std::string& token) {
+    const auto [entry, is_new] = ids_.try_emplace(token, tokens_.size());
+    if (is_new) tokens_.push_back(token);
+    return entry->second;
+  }
+
+  bool byte_level_;
+  std::vector<std::string> tokens_;
+  std::map<std::string, std::int32_t> ids_;
+  std::map<std::pair<std::int32_t, std::int32_t>, Merge> merges_;
+};
+
+// Without a pattern, each text is one word.
+std::unique_ptr<Tokenizer> byte_level(const RandomModel& model, std::string_view pattern = {}) {
+  BpeRecipe recipe = model.recipe();
+  if (!pattern.empty()) {
+    recipe.chain.find_tokens(
+        {{.text = "<x>", .id = 1, .strip_left = true}, {.text = "b'", .id = 2, .single_word = true}});
+    recipe.chain.normalize_unicode("NFC");
+    for (const std::string_view regex : known_pattern(pattern).regexes) recipe.chain.split_on_regex(regex);
+  }
+  recipe.chain.spell_bytes();
+  return make_bpe_tokenizer(std::move(recipe), {});
+}
+
+std::unique_ptr<Tokenizer> sentencepiece_style(const RandomModel& model) {
+  BpeRecipe recipe = model.recipe();
+  recipe.chain.prepend({"\u2581"});
+  recipe.chain.replace(" ", "\u2581");
+  return make_bpe_tokenizer(std::move(recipe), {});
+}
+
+Ids encode(Encoder& encoder, std::string_view text) {
+  TokenBuffer out;
+  encoder.encode(Padded(text).text(), out);
+  return {out.ids().begin(), out.ids().end()};
+}
+
+TEST(Bpe, EveryVectorTargetMergesAsDefinedAndRemembersRightly) {
+  const RandomModel model(true, 600);
+  const auto tokenizer = byte_level(model);
+  std::mt19937 random(2);
+  on_every_vector_target([&] {
+    const auto encoder = tokenizer->make_encoder();
+    for (int round = 0; round < 150; ++round) {
+      const std::string word = hard_text(random, round % 15 == 0 ? 130 : 12);
+      const Ids expected = model.encode_word(word);
+      ASSERT_EQ(encode(*encoder, word), expected) << word;
+      ASSERT_EQ(encode(*encoder, word), expected) << word;
+    }
+  });
+}
+
+TEST(Bpe, CuttingWhereNoMergeCrossesChangesNothing) {
+  const RandomModel model(false, 150);
+  const auto tokenizer = sentencepiece_style(model);
+  const auto encoder = tokenizer->make_encoder();
+  std::mt19937 random(3);
+  for (int round = 0; round < 1500; ++round) {
+    const std::string text = hard_text(random, 25);
+    ASSERT_EQ(encode(*encoder, text), model.encode_word(" " + text)) << text;
+  }
+}
+
+TEST(Bpe, PartsOfATextGiveTheIdsOfTheWhole) {
+  const RandomModel bytes(true, 600);
+  std::vector<std::unique_ptr<Tokenizer>> tokenizers;
+  for (const KnownPattern& known : known_patterns()) tokenizers.push_back(byte_level(bytes, known.name));
+  tokenizers.push_back(sentencepiece_style(RandomModel(false, 150)));
+  std::mt19937 random(4);
+  for (const auto& tokenizer : tokenizers) {
+    const auto encoder = tokenizer->make_encoder();
+    int cuts = 0;
+    for (int round = 0; round < 1000; ++round) {
+      const Padded padded(hard_text(random, 40));
+      const std::string_view text = padded.text();
+      TokenBuffer parts;
+      std::size_t end = tokenizer->next_cut(text, 0);
+      encoder->encode(text.substr(0, end), parts);
+      for (std::size_t start = end; start < text.size(); start = end, ++cuts) {
+        end = tokenizer->next_cut(text, start + 1);
+        encoder->encode_after_cut(text.substr(start, end - start), parts);
+      }
+      ASSERT_THAT(encode(*encoder, text), ::testing::ElementsAreArray(parts.ids())) << text;
+    }
+    EXPECT_GT(cuts, 500);
+  }
+}
+
+// Enough distinct words, short and long, to make the shared table grow, fill and start again.
+TEST(Bpe, ThreadsThatShareACacheAgreeThroughItsWholeLife) {
+  const auto tokenizer = byte_level(RandomModel(true, 0), "gpt2");
+  const auto work = [&](unsigned seed) {
+    const auto encoder = tokenizer->make_encoder();
+    std::mt19937 random(seed);
+    for (int round = 0; round < 160; ++round) {
+      std::string text;
+      while (text.size() < 50'000) {
+        text += ' ';
+        for (auto size = 1 + random() % (round % 2 == 0 ? 5 : 200); size > 0; --size)
+          text += static_cast<char>('c' + random() % 24);
+      }
+      ASSERT_TRUE(std::ranges::equal(encode(*encoder, text), text));  // Without merges, ids are bytes.
+    }
+  };
+  const std::jthread first(work, 5);
+  const std::jthread second(work, 6);
+}
+
+TEST(WordCache, StartsAgainAtItsLargest) {
+  WordCache cache;
+  std::shared_ptr<WordTable> table;
+  cache.renew(table);
+  const Padded word("word");
+  const WordKey key = WordKey::of(word.text());
+  const Ids ids = {7, 0, 0, 0};
+  table->add(key, word.text(), std::span(ids).first(1));
+  std::set<int> sizes_with_word;
+  while (table->find(key, word.text())) {
+    ASSERT_TRUE(sizes_with_word.insert(table->bits()).second);
+    table->count_added(std::size_t{1} << table->bits());
+    cache.renew(table);
+  }
+  EXPECT_THAT(sizes_with_word, ::testing::ElementsAre(16, 18, 20, 21));
+  EXPECT_FALSE(table->is_crowded());
+}
+
+// A quadratic algorithm would take hours here.
+TEST(Bpe, AMillionEqualCharactersFinish) {
+  const auto tokenizer = byte_level(RandomModel(true, 600), "o200k");
+  const auto encoder = tokenizer->make_encoder();
+  for (const std::string_view unit : {"a", " ", "\u0323"}) {
+    std::string text;
+    for (int i = 0; i < 1'000'000; ++i) text += unit;
+    const Ids ids = encode(*encoder, text);
+    EXPECT_LT(ids.size(), text.size());
+    EXPECT_TRUE(tokenizer->decode(std::vector<std::int64_t>(ids.begin(), ids.end())) == text);
+  }
+}
+
+}  // namespace
+}  // namespace dcp::test

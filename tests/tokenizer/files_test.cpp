@@ -1,0 +1,193 @@
+#include <boost/algorithm/string/replace.hpp>
+
+#include "preprocess/tokenizer/files/hub.h"
+#include "tests/support/scratch.h"
+#include "tests/tokenizer/hard_text.h"
+
+namespace dcp::test {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+const std::string kTokenizerJson = R"({
+  "added_tokens": [{"id": 6, "content": "<s>"}, {"id": 7, "content": "</s>"}, {"id": 8, "content": "<pad>"}],
+  "normalizer": null,
+  "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+  "post_processor": {"type": "TemplateProcessing", "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {}}],
+                     "special_tokens": {"<s>": {"ids": [6]}}},
+  "model": {"type": "BPE", "dropout": null, "end_of_word_suffix": "",
+            "vocab": {"a": 0, "b": 1, "Ġ": 2, "ab": 3, "Ġab": 4, "c": 5}, "merges": ["a b", "Ġ ab"]}})";
+
+// The protocol-buffer encoding of a field shorter than 128 bytes.
+std::string sized(int number, const std::string& bytes) {
+  return std::string{static_cast<char>(number << 3 | 2), static_cast<char>(bytes.size())} + bytes;
+}
+
+std::string sentencepiece_model(char model_type) {
+  std::string model = sized(1, sized(1, "<unk>") + "\x18\x02") + sized(1, sized(1, "</s>") + "\x18\x03");
+  for (const auto& [piece, score] :
+       {std::pair("\u2581a", -1.0F), {"ab", -2.0F}, {"\u2581", -3.0F}, {"a", -4.0F}, {"b", -5.0F}}) {
+    model += sized(1, sized(1, piece) + '\x15' + std::string(reinterpret_cast<const char*>(&score), 4));
+  }
+  return model + sized(2, {'\x18', model_type}) + sized(3, sized(1, "identity"));
+}
+
+std::vector<std::int64_t> encode(const Tokenizer& tokenizer, std::string_view text) {
+  TokenBuffer out;
+  tokenizer.make_encoder()->encode(Padded(text).text(), out);
+  return {out.ids().begin(), out.ids().end()};
+}
+
+class Files : public ::testing::Test {
+ protected:
+  std::unique_ptr<Tokenizer> load(const std::string& name, std::string_view contents) {
+    options.model = scratch.write(name, contents);
+    return Tokenizer::load(options);
+  }
+  auto loading_with(const std::string& from, const std::string& to) {
+    return [=, this] { load("tokenizer.json", boost::replace_first_copy(kTokenizerJson, from, to)); };
+  }
+  auto loading() {
+    return [this] { Tokenizer::load(options); };
+  }
+
+  Scratch scratch;
+  TokenizerOptions options;
+};
+
+TEST_F(Files, TokenizerJsonEncodesAndDecodes) {
+  const auto tokenizer = load("tokenizer.json", kTokenizerJson);
+  EXPECT_EQ(tokenizer->info().options.type, "HuggingFaceTokenizer");
+  EXPECT_EQ(tokenizer->info().vocab_size, 9);
+  EXPECT_THAT(tokenizer->prefix_ids(), ElementsAre(6));
+  const auto ids = encode(*tokenizer, "ab abc</s>");
+  EXPECT_THAT(ids, ElementsAre(3, 4, 5, 7));
+  EXPECT_EQ(tokenizer->decode(ids), "ab abc</s>");
+  EXPECT_THAT([&] { tokenizer->decode(std::vector<std::int64_t>{9}); }, FailsWith("id 9", "9 entries"));
+  options.hf_include_special_tokens = false;
+  EXPECT_THAT(Tokenizer::load(options)->prefix_ids(), IsEmpty());
+}
+
+TEST_F(Files, SpecialIdsComeFromTheSettingsBesideIt) {
+  EXPECT_FALSE(load("tokenizer.json", kTokenizerJson)->info().eod_id);
+  scratch.write("tokenizer_config.json", R"({"model_max_length": 1000000000000000019884624838656,
+                                             "eos_token": {"content": "</s>"}, "pad_token": "<pad>"})");
+  options.model = scratch.root();
+  EXPECT_EQ(Tokenizer::load(options)->info().eod_id, 7);
+  options.eod_token = "<pad>";
+  const TokenizerInfo info = Tokenizer::load(options)->info();
+  EXPECT_THAT((std::vector{info.bos_id, info.eos_id, info.eod_id, info.pad_id}), ElementsAre(6, 7, 8, 8));
+  options.eod_token = "<eos>";
+  EXPECT_THAT(loading(), FailsWith<UsageError>("--eod-token <eos>"));
+  options.eod_token = "";
+  EXPECT_FALSE(load("another.json", kTokenizerJson)->info().eod_id);
+}
+
+TEST_F(Files, TheHashFollowsTheIdsAndNotTheSpellingOfTheFile) {
+  const auto hash_with = [&](const std::string& from, const std::string& to) {
+    return load("tokenizer.json", boost::replace_all_copy(kTokenizerJson, from, to))->info().hash;
+  };
+  const std::string hash = load("bom.json", "\xEF\xBB\xBF" + kTokenizerJson)->info().hash;
+  EXPECT_EQ(hash_with("\n", "\r\n"), hash);
+  EXPECT_EQ(hash_with(R"("a b")", R"(["a", "b"])"), hash);
+  EXPECT_EQ(hash_with("Ġ", "\\u0120"), hash);
+  EXPECT_NE(hash_with(R"(, "Ġ ab")", ""), hash);
+  EXPECT_NE(hash_with("false", "true"), hash);
+  EXPECT_NE(hash_with("<pad>", "<other>"), hash);
+}
+
+TEST_F(Files, UnsupportedFeaturesAreRefusedByName) {
+  EXPECT_THAT(loading_with("BPE", "WordPiece"), FailsWith("tokenizer.json", "WordPiece"));
+  EXPECT_THAT(loading_with(R"("dropout": null)", R"("dropout": 0.1)"), FailsWith("dropout"));
+  EXPECT_THAT(loading_with(R"(suffix": "")", R"(suffix": "</w>")"), FailsWith("end_of_word_suffix"));
+  EXPECT_THAT(loading_with("null", R"({"type": "Lowercase"})"), FailsWith("normalizer Lowercase"));
+  EXPECT_THAT(loading_with("ByteLevel", "UnicodeScripts"), FailsWith("pre-tokenizer UnicodeScripts"));
+  EXPECT_THAT(loading_with("TemplateProcessing", "Future"), FailsWith("post-processor Future"));
+  options.type = "BertWordPieceCase";
+  EXPECT_THAT(loading(), FailsWith<UsageError>("BertWordPieceCase"));
+}
+
+TEST_F(Files, DamageIsNamed) {
+  EXPECT_THAT(loading_with("]}}", ""), FailsWith("tokenizer.json", "not valid JSON"));
+  EXPECT_THAT(loading_with("Ġ ab", "Ġ c"), FailsWith("merge 2", "Ġc", "not in the vocabulary"));
+  EXPECT_THAT(loading_with(R"("c": 5)", R"("c": 4)"), FailsWith("id 4", "twice"));
+  EXPECT_THAT(loading_with(R"("c": 5)", R"("c": 5000000000)"), FailsWith("5000000000", "limit"));
+  EXPECT_THAT(loading_with("[6]", "[60]"), FailsWith("post-processor", "outside the vocabulary"));
+  EXPECT_THAT(loading_with("{", "\xFF\xFE{"), FailsWith("not UTF-8"));
+  EXPECT_THAT(loading_with("{", "version https://git-lfs.github.com/spec/v1\n"), FailsWith("git lfs pull"));
+}
+
+TEST_F(Files, AnyDamageIsRefusedOrStaysInsideTheVocabulary) {
+  std::mt19937 random(1);
+  for (const auto& [name, good] : {std::pair("tokenizer.json", kTokenizerJson),
+                                   {"bpe.model", sentencepiece_model(2)},
+                                   {"unigram.model", sentencepiece_model(1)}}) {
+    int loaded = 0;
+    for (int round = 0; round < 300; ++round) {
+      std::string damaged = good;
+      damaged[random() % damaged.size()] =
+          random() % 2 == 0 ? good[random() % good.size()] : static_cast<char>(random());
+      try {
+        const auto tokenizer = load(name, damaged);
+        const auto ids = encode(*tokenizer, "ab abc <s> é");
+        ++loaded;
+        EXPECT_NO_THROW(tokenizer->decode(ids));
+      } catch (const Error& error) {
+        EXPECT_THAT(error.what(),
+                    ::testing::AnyOf(::testing::HasSubstr(name), ::testing::HasSubstr("sentencepiece")));
+      }
+    }
+    EXPECT_GT(loaded, 10);
+  }
+}
+
+TEST_F(Files, VocabAndMergesReadAsWindowsSavesThem) {
+  options.vocab_file = scratch.write("vocab.json",
+                                     "\xEF\xBB\xBF"
+                                     R"({"a": 0, "b": 1, "ab": 2, "#": 3, "##": 4})");
+  EXPECT_THAT(loading(), FailsWith<UsageError>("--merge-file"));
+  options.merge_file = scratch.write("merges.txt", "\xEF\xBB\xBF#version: 0.2\r\n# #\r\n\r\na b");
+  const auto tokenizer = Tokenizer::load(options);
+  EXPECT_THAT(encode(*tokenizer, "ab##<|endoftext|>"), ElementsAre(2, 4, 5));
+  EXPECT_EQ(tokenizer->info().eod_id, 5);
+  options.model = "gpt2";
+  EXPECT_THAT(loading(), FailsWith<UsageError>("name one tokenizer"));
+}
+
+TEST_F(Files, SentencePieceModelsOfBothKinds) {
+  const auto bpe = load("tokenizer.model.v3", sentencepiece_model(2));
+  const auto unigram = load("unigram.model", sentencepiece_model(1));
+  EXPECT_THAT(encode(*bpe, " ab  xyb"), ElementsAre(2, 6, 4, 0, 6));      // Merges the best pair first.
+  EXPECT_THAT(encode(*unigram, " ab  xyb"), ElementsAre(4, 3, 4, 0, 6));  // Finds the best sum.
+  for (const Tokenizer* tokenizer : {bpe.get(), unigram.get()}) {
+    EXPECT_EQ(tokenizer->info().eod_id, 1);
+    EXPECT_FALSE(tokenizer->info().bos_id);
+    EXPECT_EQ(tokenizer->decode(std::vector<std::int64_t>{2, 4, 3, 1}), "a ab</s>");
+  }
+  EXPECT_THAT([&] { load("cut.model", sentencepiece_model(2).substr(0, 21)); },
+              FailsWith("cut.model", "not a whole"));
+}
+
+TEST_F(Files, NullTokenizerNeverWrapsAnId) {
+  options.type = "NullTokenizer";
+  EXPECT_THAT(loading(), FailsWith<UsageError>("--vocab-size"));
+  options.vocab_size = 10;
+  const auto tokenizer = Tokenizer::load(options);
+  EXPECT_THAT(encode(*tokenizer, "0 9 3\n"), ElementsAre(0, 9, 3));
+  for (const char* text : {"", "1  2", "10", "-1", "x", "65537"}) {
+    EXPECT_THAT([&] { encode(*tokenizer, text); }, FailsWith("from 0 to 9")) << text;
+  }
+}
+
+TEST(Hub, OnlyPlainNamesAreSought) {
+  for (const char* name : {"gpt2", "Qwen/Qwen3-8B", "meta-llama/Llama-3.1-8B"})
+    EXPECT_TRUE(is_hub_name(name)) << name;
+  for (const char* path :
+       {"/data/t", "./t", "a/b/c", "a/..", "t/tokenizer.json", "t.model", "a b", "a?b", "t/"}) {
+    EXPECT_FALSE(is_hub_name(path)) << path;
+  }
+}
+
+}  // namespace
+}  // namespace dcp::test
