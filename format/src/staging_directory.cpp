@@ -5,6 +5,8 @@
 
 #include <array>
 #include <chrono>
+#include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <random>
 #include <set>
@@ -27,10 +29,22 @@ std::string host_tag() {
   return fmt::format("{}@", name.data());
 }
 
+// Process ids mean something only within one container of one host.
+std::string process_space_tag() {
+  return fmt::format("{}{:x}.", host_tag(), file_status("/proc/self/ns/pid").value_or(FileStatus{}).inode);
+}
+
+bool owner_has_exited(const std::string& name) {
+  const std::string tag = process_space_tag();
+  const pid_t owner = name.starts_with(tag) ? std::atoi(name.c_str() + tag.size()) : 0;
+  return owner > 0 && ::kill(owner, 0) != 0 && errno == ESRCH;
+}
+
 std::string new_path(const std::string& target) {
   create_directories(target);
   std::random_device random;
-  return fmt::format("{}/{}{:08x}{:08x}{}", target, host_tag(), random(), random(), kSuffix);
+  return fmt::format("{}/{}{}.{:08x}{:08x}{}", target, process_space_tag(), ::getpid(), random(), random(),
+                     kSuffix);
 }
 
 bool long_silent(const fs::path& folder) {
@@ -83,10 +97,12 @@ void StagingDirectory::remove_abandoned(const std::string& target) {
   }
   for (const fs::path& folder : folders) {
     // Locks may be per host or missing, so a free lock proves death only on the owner's own host.
-    const bool silent = long_silent(folder);
-    if (!silent && !folder.filename().string().starts_with(host_tag())) continue;
+    const std::string name = folder.filename();
+    const bool presumed_dead = owner_has_exited(name) || long_silent(folder);
+    if (!presumed_dead && !name.starts_with(host_tag())) continue;
     const FileLock lock(folder.string() + ".lock", FileLock::Wait::kNo);
-    if (lock.state() == FileLock::State::kHeld || (silent && lock.state() == FileLock::State::kUnavailable)) {
+    if (lock.state() == FileLock::State::kHeld ||
+        (presumed_dead && lock.state() == FileLock::State::kUnavailable)) {
       fs::remove_all(folder, ignored);
     }
   }

@@ -59,8 +59,8 @@ Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan) {
   entry.description = &plan.description;
   entry.endings = kDatasetFiles;
   entry.memory_bytes = memory_to_build(plan);
-  entry.disk_bytes = plan.description.text.size() + plan.document_index().file_bytes() +
-                     plan.sample_index().file_bytes() + plan.shuffle_index().file_bytes();
+  entry.disk_bytes = plan.description.text.size() + plan.document_index.file_bytes() +
+                     plan.sample_index.file_bytes() + plan.shuffle_index.file_bytes();
   entry.write_arrays = [&plan](std::span<OutputFile> out) {
     write_dataset_indices(plan, out[0], out[1], out[2]);
   };

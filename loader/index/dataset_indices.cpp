@@ -22,7 +22,7 @@ constexpr std::size_t kChunksInFlight = 16;
 // Small datasets are built side by side, and gain nothing from tasks of their own.
 template <typename... Work>
 void run_together(const DatasetPlan& plan, const Work&... work) {
-  if (plan.document_index().rows + plan.samples > 4 * kChunkDocuments) {
+  if (plan.document_index.rows + plan.samples > 4 * kChunkDocuments) {
     tbb::parallel_invoke(work...);
   } else {
     (work(), ...);
@@ -158,28 +158,28 @@ void write_shuffle(const DatasetPlan& plan, NumpyRandom& random, OutputFile& out
 }  // namespace
 
 std::uint64_t memory_to_build(const DatasetPlan& plan) {
-  const std::uint64_t documents = plan.document_index().rows;
+  const std::uint64_t documents = plan.document_index.rows;
   const double in_flight = std::min(1.0, double{kChunkDocuments * kChunksInFlight} / documents);
-  return (plan.part.sequences + documents) * sizeof(std::int32_t) + plan.shuffle_index().file_bytes() +
-         static_cast<std::uint64_t>(in_flight * plan.sample_index().file_bytes());
+  return (plan.part.sequences + documents) * sizeof(std::int32_t) + plan.shuffle_index.file_bytes() +
+         static_cast<std::uint64_t>(in_flight * plan.sample_index.file_bytes());
 }
 
 void write_dataset_indices(const DatasetPlan& plan, OutputFile& document_index, OutputFile& sample_index,
                            OutputFile& shuffle_index) {
   const LargeArray<std::int32_t> lengths(plan.part.sequences);
-  const LargeArray<std::int32_t> documents(plan.document_index().rows);
+  const LargeArray<std::int32_t> documents(plan.document_index.rows);
   NumpyRandom random(plan.seed);
   run_together(
       plan, [&] { shuffle_documents(plan, random, documents.span()); },
       [&] { read_lengths(plan, lengths.span()); });
 
-  document_index.start_array(plan.document_index());
-  sample_index.start_array(plan.sample_index());
-  shuffle_index.start_array(plan.shuffle_index());
+  document_index.start_array(plan.document_index);
+  sample_index.start_array(plan.sample_index);
+  shuffle_index.start_array(plan.shuffle_index);
   const auto samples =
-      plan.sample_index().type == NpyType::kInt64 ? write_samples<std::int64_t> : write_samples<std::int32_t>;
-  const auto shuffle = plan.shuffle_index().type == NpyType::kInt64 ? write_shuffle<std::int64_t>
-                                                                    : write_shuffle<std::uint32_t>;
+      plan.sample_index.type == NpyType::kInt64 ? write_samples<std::int64_t> : write_samples<std::int32_t>;
+  const auto shuffle =
+      plan.shuffle_index.type == NpyType::kInt64 ? write_shuffle<std::int64_t> : write_shuffle<std::uint32_t>;
   run_together(
       plan, [&] { samples(plan, documents.span(), lengths.span(), sample_index); },
       [&] { shuffle(plan, random, shuffle_index); }, [&] { document_index.append(documents.span()); });

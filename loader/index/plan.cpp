@@ -67,20 +67,6 @@ DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& sou
 
 }  // namespace
 
-NpyShape DatasetPlan::document_index() const {
-  return {NpyType::kInt32, static_cast<std::uint64_t>(epochs * part.sequences)};
-}
-
-NpyShape DatasetPlan::sample_index() const {
-  const bool wide = document_index().rows > std::numeric_limits<std::int32_t>::max();
-  return {wide ? NpyType::kInt64 : NpyType::kInt32, static_cast<std::uint64_t>(samples) + 1, 2};
-}
-
-NpyShape DatasetPlan::shuffle_index() const {
-  const bool wide = samples >= std::numeric_limits<std::uint32_t>::max() - 1;
-  return {wide ? NpyType::kInt64 : NpyType::kUInt32, static_cast<std::uint64_t>(samples)};
-}
-
 DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length,
                          std::optional<std::int64_t> samples) {
   // A sample has one token more than `seq_length`, which is also the next sample's first.
@@ -94,6 +80,13 @@ DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length,
         fmt::format("{} epochs over {} sequences are too many to index", plan.epochs, part.sequences));
   }
   plan.samples = samples_in(plan.epochs);
+  const auto places = static_cast<std::uint64_t>(plan.epochs * part.sequences);
+  const auto rows = static_cast<std::uint64_t>(plan.samples);
+  const bool many_places = places > std::numeric_limits<std::int32_t>::max();
+  const bool many_samples = rows >= std::numeric_limits<std::uint32_t>::max() - 1;
+  plan.document_index = {NpyType::kInt32, places};
+  plan.sample_index = {many_places ? NpyType::kInt64 : NpyType::kInt32, rows + 1, 2};
+  plan.shuffle_index = {many_samples ? NpyType::kInt64 : NpyType::kUInt32, rows};
   if (plan.epochs > 1) {
     const std::int64_t before = samples_in(plan.epochs - 1);
     const auto most_of_an_epoch = static_cast<std::int64_t>(0.8 * static_cast<double>(samples_in(1)));

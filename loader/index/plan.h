@@ -25,9 +25,9 @@ struct DatasetPlan {
   std::int64_t planned_draws = 0;
   Description description;
 
-  NpyShape document_index() const;
-  NpyShape sample_index() const;
-  NpyShape shuffle_index() const;
+  NpyShape document_index;
+  NpyShape sample_index;
+  NpyShape shuffle_index;
 };
 
 struct SetPlan {

@@ -125,14 +125,14 @@ def test_eight_builders_at_once_and_one_killed(locks, stale):
     assert contents("cache") == fresh(flags)
     for command, output in zip(commands[4:], outputs[4:], strict=True):
         assert output == run(*command, *flags, "--json", "--data-cache-path", "fresh").stdout
-    if not locks:
-        assert sum(json.loads(output)["built"] for output in outputs[:4]) <= 8
+    if not locks:  # Each entry is built at most once.
+        assert sum(json.loads(output)["built"] for output in outputs[:4]) <= (2 if stale else 8)
     assert prepare(*flags)["built"] == 0
-    assert locks or litter() == []
+    assert litter() == []
 
 
-@pytest.mark.parametrize("stale", [False, True])
-def test_a_builder_killed_at_any_point_leaves_nothing_wrong(stale):
+@pytest.mark.parametrize("stale, locks", [(False, {"no_locks": 1}), (True, {})])
+def test_a_builder_killed_at_any_point_leaves_nothing_wrong(stale, locks):
     flags = ["--data-path", 2, "a", 1, "b", *JOB, "--split", "1"]
     prepare(*flags)
     old = contents("cache")
@@ -144,7 +144,9 @@ def test_a_builder_killed_at_any_point_leaves_nothing_wrong(stale):
         if stale:
             shutil.copytree("old", "cache")
         done = subprocess.run(
-            command_line("dcp-prepare-cache", *flags), env=faults(kill_after=changes), capture_output=True
+            command_line("dcp-prepare-cache", *flags),
+            env=faults(kill_after=changes, **locks),
+            capture_output=True,
         )
         if done.returncode == 0:
             break
@@ -154,7 +156,7 @@ def test_a_builder_killed_at_any_point_leaves_nothing_wrong(stale):
         for stem in (name.removesuffix("description.txt") for name in left if name.endswith(".txt")):
             entry = {name: left[name] for name in right if name.startswith(stem)}
             assert entry.items() <= right.items() or (stale and entry.items() <= old.items())
-        prepare(*flags)
+        prepare(*flags, env=faults(**locks))
         assert contents("cache") == right and litter() == []
     assert 8 < changes < 99
 

@@ -284,6 +284,7 @@ def test_lists_are_read_as_editors_save_them(flag):
 
     clean = read(b"0.75 a\n0.25 b\n").stdout
     assert read(b"\xef\xbb\xbf0.75\ta \r\n\r\n 0.25 b").stdout == clean
+    assert read(b"0.75 a\r0.25 b\r").stdout == clean
     assert "UTF-16" in read("0.75 a\n0.25 b\n".encode("utf-16"), status=2).stderr
     assert "names no dataset" in read(b"\n", status=2).stderr
 

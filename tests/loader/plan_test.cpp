@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "dcp/dataset_writer.h"
+#include "loader/index/dataset_indices.h"
 #include "loader/index/numpy_random.h"
 #include "loader/index/python_text.h"
 #include "tests/support/scratch.h"
@@ -59,14 +61,44 @@ TEST(Plan, GivesAWeightedBlendMegatronsCounts) {
 
 TEST(Plan, WidensIndicesWhereMegatronDoes) {
   constexpr std::int64_t kMost = (std::int64_t{1} << 31) - 1;
-  EXPECT_EQ(plan_dataset({0, kMost, kMost}, 8, std::nullopt).sample_index().type, NpyType::kInt32);
+  EXPECT_EQ(plan_dataset({0, kMost, kMost}, 8, std::nullopt).sample_index.type, NpyType::kInt32);
   const DatasetPlan two_epochs = plan_dataset({0, 1 << 30, 1 << 30}, 8, 1 << 27);
-  EXPECT_EQ(two_epochs.document_index().rows, kMost + 1);
-  EXPECT_EQ(two_epochs.sample_index().type, NpyType::kInt64);
+  EXPECT_EQ(two_epochs.document_index.rows, kMost + 1);
+  EXPECT_EQ(two_epochs.sample_index.type, NpyType::kInt64);
 
   constexpr std::int64_t kFirstWide = (std::int64_t{1} << 32) - 2;
-  EXPECT_EQ(plan_dataset({0, 9, 8 * kFirstWide}, 8, std::nullopt).shuffle_index().type, NpyType::kUInt32);
-  EXPECT_EQ(plan_dataset({0, 9, 8 * kFirstWide + 1}, 8, std::nullopt).shuffle_index().type, NpyType::kInt64);
+  EXPECT_EQ(plan_dataset({0, 9, 8 * kFirstWide}, 8, std::nullopt).shuffle_index.type, NpyType::kUInt32);
+  EXPECT_EQ(plan_dataset({0, 9, 8 * kFirstWide + 1}, 8, std::nullopt).shuffle_index.type, NpyType::kInt64);
+}
+
+TEST(Plan, WideIndicesHoldTheSameValues) {
+  const test::Scratch scratch;
+  DatasetWriter writer(scratch / "d", DType::kUInt16);
+  for (const int length : {5, 0, 31, 2, 9})
+    writer.add_sequence<std::uint16_t>(std::vector<std::uint16_t>(length));
+  writer.end_document();
+  writer.finish();
+  const Job job(small_job({scratch / "d"}));
+  const Sources sources = survey(job, job.sets);
+  DatasetPlan plan = plan_set(job, job.sets.front(), sources, "null").datasets.front();
+  const auto build = [&](const std::string& name) {
+    OutputFile documents;
+    OutputFile samples(File::create(scratch / (name + "0")));
+    OutputFile shuffle(File::create(scratch / (name + "1")));
+    write_dataset_indices(plan, documents, samples, shuffle);
+    samples.finish();
+    shuffle.finish();
+    std::vector<std::int64_t> values;
+    for (const char* number : {"0", "1"}) {
+      const NpyArray array(File::open(scratch / (name + number)));
+      for (std::uint64_t i = 0; i < array.shape().element_count(); ++i) values.push_back(array.at(i));
+    }
+    return values;
+  };
+  const std::vector<std::int64_t> narrow = build("narrow");
+  plan.sample_index.type = plan.shuffle_index.type = NpyType::kInt64;
+  EXPECT_EQ(build("wide"), narrow);
+  EXPECT_GT(narrow.size(), 300);
 }
 
 TEST(SplitRule, RoundsAsEachTrainerDoes) {
