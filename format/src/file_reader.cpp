@@ -1,6 +1,8 @@
 #include "dcp/file_reader.h"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "dcp/error.h"
 
@@ -15,14 +17,26 @@ std::optional<MappedFile> try_to_map(const File& file) {
   }
 }
 
+// Only a hint. `bytes` start on a page.
+void advise(std::span<const std::byte> bytes, int advice) {
+  ::madvise(const_cast<std::byte*>(bytes.data()), bytes.size(), advice);
+}
+
 }  // namespace
 
 FileReader::FileReader(File file, Access access) : path_(file.path()) {
-  if (auto mapped = access == Access::kMapped ? try_to_map(file) : std::nullopt) {
+  if (auto mapped = access != Access::kPread ? try_to_map(file) : std::nullopt) {
     mapped_ = std::move(*mapped);
+    scattered_ = access == Access::kMappedScattered;
+    if (scattered_) advise(mapped_.bytes(), MADV_RANDOM);
   } else {
     unmapped_ = std::make_shared<const File>(std::move(file));
   }
+}
+
+void FileReader::request(std::uint64_t offset_bytes, std::size_t size_bytes) const {
+  const std::uint64_t into_page = offset_bytes % ::sysconf(_SC_PAGESIZE);
+  advise(mapped_.bytes().subspan(offset_bytes - into_page, size_bytes + into_page), MADV_WILLNEED);
 }
 
 void FileReader::read_unmapped(std::uint64_t offset_bytes, std::span<std::byte> out) const {

@@ -71,7 +71,7 @@ class BatchReader::Impl {
         schedule(options, job),
         files(job, *schedule.set,
               {.check_everything = options.rank == 0, .may_build = !options.dataloader_fast_cache_load},
-              options.mmap_bin_files ? Access::kMapped : Access::kPread),
+              options.mmap_bin_files),
         rules(batch::token_rules(options, files.record().tokens)),
         pool(schedule.rows, schedule.columns),
         size(schedule.batch_count(files.record().samples)),

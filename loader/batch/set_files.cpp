@@ -5,9 +5,18 @@
 #include "dcp/error.h"
 #include "dcp/indexed_dataset.h"
 #include "loader/index/description.h"
+#include "loader/index/resources.h"
 
 namespace dcp::batch {
 namespace {
+
+// The system reads up to megabytes around a page fault. That warms data which fits in memory, and is wasted
+// on the rest.
+Access mapping_for(const index::Record& record) {
+  std::uint64_t bytes = 0;
+  for (const index::DatasetRecord& dataset : record.datasets) bytes += dataset.layout.bin_bytes;
+  return bytes > index::memory_limit_bytes() / 4 ? Access::kMappedScattered : Access::kMapped;
+}
 
 [[noreturn]] void fail_changed(const std::string& what) {
   throw Error(what + ": it or its index cache changed while the job was reading it. Start the job again");
@@ -16,12 +25,13 @@ namespace {
 }  // namespace
 
 SetFiles::SetFiles(const index::Job& job, const index::SetRequest& set, index::StartPolicy policy,
-                   Access bin_access)
+                   bool mmap_bin_files)
     : job_(job),
       set_(set),
       policy_(policy),
-      bin_access_(bin_access),
       record_(index::obtain_record(job, set, policy)),
+      index_access_(mapping_for(record_)),
+      bin_access_(mmap_bin_files ? index_access_ : Access::kPread),
       slots_(record_.datasets.size()),
       pool_(set.split == Split::kTrain ? 0.4 : 0.1) {
   for (std::size_t i = 0; i < slots_.size(); ++i) slots_[i].record = record_.datasets[i];
@@ -65,7 +75,7 @@ std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& s
   if (!opened.idx) {
     std::optional<File> file = index::open_recognised(prefix + ".idx", record.idx);
     if (!file) return std::nullopt;
-    opened.idx = keep(std::move(*file), Access::kMapped, slot.idx);
+    opened.idx = keep(std::move(*file), index_access_, slot.idx);
   }
   const std::array arrays = {&opened.document_index, &opened.sample_index, &opened.shuffle_index};
   for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -74,7 +84,7 @@ std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& s
     std::optional<File> file =
         index::open_recognised(job_.directory_of(prefix) + "/" + name, record.entry.files[i + 1]);
     if (!file) return std::nullopt;
-    *arrays[i] = keep(std::move(*file), Access::kMapped, slot.arrays[i]);
+    *arrays[i] = keep(std::move(*file), index_access_, slot.arrays[i]);
   }
   if (!opened.bin) {
     File file = File::open(prefix + ".bin");

@@ -30,7 +30,8 @@ struct OpenDataset {
 class SetFiles {
  public:
   // `job` and `set` must outlive this.
-  SetFiles(const index::Job& job, const index::SetRequest& set, index::StartPolicy policy, Access bin_access);
+  SetFiles(const index::Job& job, const index::SetRequest& set, index::StartPolicy policy,
+           bool mmap_bin_files);
 
   // As it was at the start.
   const index::Record& record() const { return record_; }
@@ -56,8 +57,9 @@ class SetFiles {
   const index::Job& job_;
   const index::SetRequest& set_;
   const index::StartPolicy policy_;
-  const Access bin_access_;
   const index::Record record_;
+  const Access index_access_;
+  const Access bin_access_;
   std::vector<NpyArray> blend_;
   std::vector<Slot> slots_;
   HandlePool pool_;

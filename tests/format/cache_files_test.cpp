@@ -30,9 +30,9 @@ TEST(Npy, WritesNumpysHeader) {
   EXPECT_EQ((NpyShape{NpyType::kInt32, 3, 2}).header(), expected + "\n");
 }
 
-TEST(Npy, ReadsEachTypeWithEitherAccess) {
+TEST(Npy, ReadsEachTypeWithAnyAccess) {
   const Scratch scratch;
-  for (const Access access : {Access::kMapped, Access::kPread}) {
+  for (const Access access : {Access::kMapped, Access::kMappedScattered, Access::kPread}) {
     const auto last_two = [&](const std::string& contents) {
       const NpyArray array(File::open(scratch.write("a.npy", contents)), access);
       std::vector<std::int64_t> values(2);

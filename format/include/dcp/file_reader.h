@@ -13,7 +13,12 @@
 
 namespace dcp {
 
-enum class Access { kMapped, kPread };
+enum class Access {
+  kMapped,
+  kMappedScattered,  // For small reads all over more data than memory holds: the system does not read around
+                     // them.
+  kPread,
+};
 
 class FileReader {
  public:
@@ -26,6 +31,7 @@ class FileReader {
   // Fills `out`. A range past the end of the file is an Error.
   void read(std::uint64_t offset_bytes, std::span<std::byte> out) const {
     if (is_mapped(offset_bytes, out.size())) {
+      if (scattered_ && out.size() > kLongReadBytes) request(offset_bytes, out.size());
       std::copy_n(mapped_.bytes().data() + offset_bytes, out.size(), out.data());
     } else {
       read_unmapped(offset_bytes, out);
@@ -45,13 +51,18 @@ class FileReader {
   }
 
  private:
+  static constexpr std::size_t kLongReadBytes = 16 << 10;
+
   bool is_mapped(std::uint64_t offset_bytes, std::size_t size_bytes) const {
     return offset_bytes <= mapped_.bytes().size() && size_bytes <= mapped_.bytes().size() - offset_bytes;
   }
+  // Has the system fetch a mapped range at once, in place of page by page.
+  void request(std::uint64_t offset_bytes, std::size_t size_bytes) const;
   void read_unmapped(std::uint64_t offset_bytes, std::span<std::byte> out) const;
 
   std::string path_;
   MappedFile mapped_;
+  bool scattered_ = false;
   std::shared_ptr<const File> unmapped_;
 };
 
