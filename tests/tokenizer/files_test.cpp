@@ -147,10 +147,12 @@ TEST_F(Files, VocabAndMergesReadAsWindowsSavesThem) {
                                      "\xEF\xBB\xBF"
                                      R"({"a": 0, "b": 1, "ab": 2, "#": 3, "##": 4})");
   EXPECT_THAT(loading(), FailsWith<UsageError>("--merge-file"));
-  options.merge_file = scratch.write("merges.txt", "\xEF\xBB\xBF#version: 0.2\r\n# #\r\n\r\na b");
+  options.merge_file = scratch.write("merges.txt", "\xEF\xBB\xBF#version: 0.2\r\n# # \r\n \r\na b");
   const auto tokenizer = Tokenizer::load(options);
   EXPECT_THAT(encode(*tokenizer, "ab##<|endoftext|>"), ElementsAre(2, 4, 5));
   EXPECT_EQ(tokenizer->info().eod_id, 5);
+  scratch.write("merges.txt", "#version: 0.2\n# #\n");
+  EXPECT_THAT(loading(), FailsWith("merges.txt", "no merge makes 1", "cut"));
   options.model = "gpt2";
   EXPECT_THAT(loading(), FailsWith<UsageError>("name one tokenizer"));
 }

@@ -109,6 +109,29 @@ BpeSpec read_model(Json model) {
   return spec;
 }
 
+// A cut merges.txt still parses, and would give other ids. It leaves tokens that two others spell but that no
+// merge makes, which a whole file does only for the odd special token.
+void check_merges_complete(const BpeSpec& spec) {
+  const Vocabulary& vocabulary = spec.vocabulary;
+  std::vector<bool> made(vocabulary.id_limit());
+  for (const Merge& merge : spec.merges) made[merge.result] = true;
+  std::int32_t stranded = 0;
+  for (std::int32_t id = 0; id < vocabulary.id_limit(); ++id) {
+    const std::string_view token = made[id] ? "" : vocabulary.token(id);
+    bool splits = false;
+    for (std::size_t cut = 1; cut < token.size() && !splits; ++cut) {
+      splits =
+          vocabulary.find(token.substr(0, cut)) != kNoToken && vocabulary.find(token.substr(cut)) != kNoToken;
+    }
+    stranded += splits ? 1 : 0;
+  }
+  if (stranded > vocabulary.count() / 1000) {
+    throw Error(fmt::format(
+        "no merge makes {} of the vocabulary's tokens. The file is cut, or goes with another vocabulary",
+        stranded));
+  }
+}
+
 // Gives added tokens their ids as the reference does, which is by their order and not by the ids they list.
 class AddedTokenList {
  public:
@@ -240,10 +263,12 @@ std::unique_ptr<Tokenizer> load_vocab_and_merges(const TokenizerOptions& options
     MergeReader reader(recipe.spec);
     for (std::size_t start = 0; start < text.size();) {
       const std::size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-      if (end > start) reader.add_line(text.substr(start, end - start));
+      const std::string_view line = text.substr(start, end - start);
+      if (const std::size_t size = line.find_last_not_of(" \t") + 1) reader.add_line(line.substr(0, size));
       start = end + 1;
     }
     reader.flush();
+    check_merges_complete(recipe.spec);
   });
   AddedTokenList added(recipe);
   added.add_special({kGpt2Special});
