@@ -131,8 +131,10 @@ DraftExtent copy(const Part& part, LeasedDraft& draft) {
   if (index.status() != part.idx || file_status(part.prefix + ".bin") != part.bin) {
     throw Error(part.prefix + ": the dataset changed during the merge; run it again");
   }
-  if (part.manifest && part.manifest->bin != extent.tokens) {
-    throw Error(part.prefix + ".bin: its checksum is not the manifest's. Copy or preprocess it again");
+  Checksum idx;
+  idx.append(index.bytes());
+  if (part.manifest && (part.manifest->bin != extent.tokens || part.manifest->idx != idx)) {
+    throw Error(part.prefix + ": its checksums are not the manifest's. Copy or preprocess it again");
   }
   return extent;
 }

@@ -12,7 +12,7 @@ namespace {
 // Marks parts as still to do.
 [[noreturn]] void fail_damaged(const Job& job, int first_part, int end_part) {
   for (int part = first_part; part < end_part; ++part) {
-    remove_file(job.finished_marker(part));
+    remove_tree(job.finished_marker(part));
     remove_checkpoint(job, part);
   }
   if (first_part == 0) remove_merge_checkpoint(job);
@@ -43,7 +43,7 @@ void join_parts(const Job& job, const Plan& plan, const Meter& meter) {
   for (int part = 0; part < plan.parts(); ++part) {
     const std::optional<Checkpoint> finished = load_checkpoint(job, part);
     if (!finished && stored && part < stored->parts) fail_damaged(job, 0, stored->parts);
-    if (!finished) fail_damaged(job, part, part + 1);
+    if (!finished || (!job.options.merge && lacks_shard(job, part))) fail_damaged(job, part, part + 1);
     whole.skipped_records += finished->skipped_records;
     whole.replaced_surrogates += finished->replaced_surrogates;
     parts.push_back(*finished);

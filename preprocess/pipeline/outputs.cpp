@@ -121,6 +121,15 @@ void stage_shards(const Job& job, int part) {
   }
 }
 
+bool lacks_shard(const Job& job, int part) {
+  for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
+    const std::string staged = staged_shards(job, key);
+    const std::string directory = file_status(staged) ? staged : shards_directory(job.prefixes[key]);
+    if (!Output().add(job, shard_prefix(directory, part))) return true;
+  }
+  return false;
+}
+
 void publish_outputs(const Job& job, PreprocessReport& report) {
   publish_rejects(job);
   for (std::size_t key = 0; key < job.prefixes.size(); ++key) {

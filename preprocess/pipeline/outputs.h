@@ -18,6 +18,8 @@ void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpo
                  const std::vector<Slice>& slices);
 // Makes the sealed drafts of a part into shards in the job's folder.
 void stage_shards(const Job& job, int part);
+// Whether a shard that was staged has gone missing or been cut.
+bool lacks_shard(const Job& job, int part);
 
 // Moves the sealed drafts of part 0, or the staged shards, into place. If it is interrupted, calling it again
 // completes it.

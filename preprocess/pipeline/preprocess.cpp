@@ -4,12 +4,12 @@
 
 #include <algorithm>
 #include <deque>
-#include <filesystem>
 
 #include "preprocess/pipeline/join_parts.h"
 #include "preprocess/pipeline/outputs.h"
 #include "preprocess/pipeline/pipeline.h"
 #include "preprocess/pipeline/rejects.h"
+#include "preprocess/pipeline/work_folder.h"
 
 namespace dcp {
 namespace {
@@ -34,11 +34,11 @@ class Run {
     if (!file_status(job_.directory()) && is_done()) return Outcome::kUpToDate;
     lease_outputs();
     if (is_done()) {
-      remove_work();
+      remove_work(job_);
       return Outcome::kUpToDate;
     }
     check_may_replace(job_);
-    remove_other_jobs();
+    remove_other_jobs(job_);
     try {
       agree(1);
       const std::vector<int> parts = parts_from(0, plan_.parts());
@@ -46,7 +46,7 @@ class Run {
                   : fill(parts, /*yield=*/false);
       publish();
     } catch (...) {
-      remove_work_if_worthless();
+      remove_work_unless_resumable(job_, plan_);
       throw;
     }
     return Outcome::kWritten;
@@ -186,42 +186,7 @@ class Run {
     if (!is_sealed()) workers_.run([&] { join_parts(job_, plan_, meter_); });
     for (const Lease& lease : leases_) lease.check();
     publish_outputs(job_, report_);
-    remove_work();
-  }
-
-  // Those with a live task are spared.
-  void remove_other_jobs() const {
-    namespace fs = std::filesystem;
-    for (const std::string& id : list_directory(job_.work_root())) {
-      if (id == job_.id) continue;
-      const fs::path directory = fs::path(job_.work_root()) / id;
-      try {
-        for (const std::string& name : list_directory(directory)) {
-          if (file_status(directory / name / "lease")) const Lease probe(directory / name);
-        }
-        remove_tree(directory);
-      } catch (const Error&) {
-        continue;
-      }
-    }
-  }
-
-  void remove_work() const {
-    // A task that is just giving up its lease can upset a try. Whatever is left is harmless.
-    std::error_code error;
-    for (int tries = 0; tries == 0 || (error && tries < 4); ++tries)
-      std::filesystem::remove_all(job_.directory(), error);
-    remove_other_jobs();
-    remove_directory_if_empty(job_.work_root());
-  }
-
-  void remove_work_if_worthless() const {
-    for (int part = 0; part < plan_.parts() && job_.is_repeatable(); ++part) {
-      if (load_checkpoint(job_, part) || job_.is_sealed(part) ||
-          file_status(job_.part_directory(part) + "/lease"))
-        return;
-    }
-    remove_work();
+    remove_work(job_);
   }
 
   const Job& job_;

@@ -1,0 +1,16 @@
+// Clearing away the folders in which jobs keep their work. The caller holds the leases of the outputs.
+// What cannot be removed is harmless, so these do not fail for it.
+#pragma once
+
+#include "preprocess/pipeline/job.h"
+#include "preprocess/pipeline/plan.h"
+
+namespace dcp {
+
+// The work of jobs with other inputs or settings, unless one of their tasks is alive.
+void remove_other_jobs(const Job& job);
+// This job's, and those.
+void remove_work(const Job& job);
+void remove_work_unless_resumable(const Job& job, const Plan& plan);
+
+}  // namespace dcp
