@@ -5,30 +5,25 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from harness import Bench, Finished, cores, print_table, run_process
 
 SHARDS = 32
+GPT2_EOD = 50256
 
 
-def peer(tokenizer_path: str, output: str, *inputs: str) -> None:
-    """Prints gigatoken's seconds from files to a written array, without Python's start-up, and its tokens."""
-    import awkward
+def peer(tokenizer: str, prefix: str, *inputs: str) -> None:
+    """Prints gigatoken's seconds: the tokenizer suite's measurement, with these files as its source."""
     import gigatoken
-    import numpy as np
+    from tokenizer_peers import with_gigatoken
 
-    start = time.perf_counter()
-    tokenizer = gigatoken.Tokenizer(tokenizer_path)
-    source = gigatoken.ParquetFileSource if inputs[0].endswith(".parquet") else gigatoken.JsonlFileSource
-    documents = tokenizer.encode_files(source(list(inputs)))
-    ids = awkward.to_numpy(awkward.flatten(documents)).astype(np.uint16)
-    ids = np.insert(ids, np.cumsum(awkward.to_numpy(awkward.num(documents))), tokenizer.vocab_size - 1)
-    ids.tofile(output)
-    print(time.perf_counter() - start, len(ids))
+    kind = gigatoken.ParquetFileSource if inputs[0].endswith(".parquet") else gigatoken.JsonlFileSource
+    with mock.patch("gigatoken.JsonlFileSource", return_value=kind(list(inputs))):
+        print(with_gigatoken(Path(tokenizer), "", prefix, GPT2_EOD, "uint16"))
 
 
 def write_file(path: Path, lines: list[bytes]) -> Path:
@@ -73,14 +68,15 @@ def run_dcp(bench: Bench, inputs: list[Path], output: Path) -> Finished:
 
 def run_peer(bench: Bench, inputs: list[Path], ours: Finished) -> float:
     def once() -> float:
-        tokenizer = bench.tokenizer("gpt2") / "tokenizer.json"
-        seconds, tokens = run_process(
-            sys.executable, __file__, tokenizer, bench.scratch / "peer", *inputs
-        ).output.split()
-        (bench.scratch / "peer").unlink()
-        if int(tokens) != json.loads(ours.output)["datasets"][0]["tokens"]:
-            sys.exit(f"dcp and gigatoken give different numbers of tokens for {inputs[0]}")
-        return float(seconds)
+        done = run_process(sys.executable, __file__, bench.tokenizer("gpt2"), bench.scratch / "peer", *inputs)
+        theirs = bench.scratch / "peer.bin"
+        if (
+            theirs.read_bytes()
+            != Path(json.loads(ours.output)["datasets"][0]["prefix"] + ".bin").read_bytes()
+        ):
+            sys.exit(f"dcp and gigatoken give different tokens for {inputs[0]}")
+        theirs.unlink()
+        return float(done.output)
 
     return bench.best(once)
 

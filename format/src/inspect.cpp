@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <limits>
 #include <mutex>
@@ -14,6 +15,25 @@
 namespace dcp {
 namespace {
 
+// Many running values side by side keep the vector units busy, where a single pair waits on itself.
+template <typename T>
+std::pair<T, T> extremes(std::span<const T> ids) {
+  constexpr std::size_t kLanes = 64 / sizeof(T);
+  std::array<T, kLanes> lowest;
+  lowest.fill(ids[0]);
+  std::array<T, kLanes> highest = lowest;
+  const auto take = [&](std::size_t first, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      lowest[i] = std::min(lowest[i], ids[first + i]);
+      highest[i] = std::max(highest[i], ids[first + i]);
+    }
+  };
+  const std::size_t whole = ids.size() / kLanes * kLanes;
+  for (std::size_t first = 0; first < whole; first += kLanes) take(first, kLanes);
+  take(whole, ids.size() - whole);
+  return {std::ranges::min(lowest), std::ranges::max(highest)};
+}
+
 // Gathers the range of ids, and the first that is out of bounds, from pieces in any order.
 class IdCheck {
  public:
@@ -21,12 +41,7 @@ class IdCheck {
 
   template <typename T>
   void add(std::uint64_t first_token, std::span<const T> ids) {
-    T lowest = std::numeric_limits<T>::max();
-    T highest = std::numeric_limits<T>::min();
-    for (const T id : ids) {
-      lowest = std::min(lowest, id);
-      highest = std::max(highest, id);
-    }
+    const auto [lowest, highest] = extremes(ids);
     const auto is_bad = [&](std::int64_t id) { return id < 0 || id >= vocab_size_; };
     const std::scoped_lock lock(mutex_);
     const IdRange piece{lowest, highest};

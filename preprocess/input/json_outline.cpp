@@ -36,6 +36,11 @@ bool is_python_number(std::string_view word) {
   return take_digits() && word.empty();
 }
 
+bool closes_next(std::string_view rest) {
+  const std::size_t next = rest.find_first_not_of(" \t\r");
+  return next != std::string_view::npos && (rest[next] == '}' || rest[next] == ']');
+}
+
 void check_nothing_follows(std::string_view rest) {
   const std::size_t next = rest.find_first_not_of(" \t\r");
   if (next == std::string_view::npos) return;
@@ -48,6 +53,9 @@ void check_nothing_follows(std::string_view rest) {
 }  // namespace
 
 void check_json_outline(std::string_view line) {
+  if (line.find_first_not_of(" \t\r") != line.find_first_of("{[")) {
+    throw BadRecord("invalid JSON: the line does not start with {, as a record does");
+  }
   std::size_t depth = 0;
   for (std::size_t i = 0; i < line.size(); ++i) {
     if (line[i] == '"') {
@@ -55,6 +63,8 @@ void check_json_outline(std::string_view line) {
     } else if ((line[i] == '{' || line[i] == '[') && ++depth > kMostJsonLevels) {
       throw BadRecord(
           fmt::format("the record is nested deeper than the limit of {} levels", kMostJsonLevels));
+    } else if (line[i] == ',' && closes_next(line.substr(i + 1))) {
+      throw BadRecord("invalid JSON: there is a comma before a closing bracket");
     } else if ((line[i] == '}' || line[i] == ']') && depth > 0 && --depth == 0) {
       return check_nothing_follows(line.substr(i + 1));
     }

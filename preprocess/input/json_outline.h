@@ -10,7 +10,7 @@ namespace dcp {
 
 inline constexpr std::size_t kMostJsonLevels = 1000;
 
-// Throws BadRecord if the line is nested too deeply or goes on after its first object.
+// Throws BadRecord for the faults that brackets and commas show, such as two records or too many levels.
 void check_json_outline(std::string_view line);
 
 // Overwrites with 0 every number that Python reads, among them NaN, Infinity and those too large for
