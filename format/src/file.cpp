@@ -20,8 +20,10 @@ namespace dcp {
 namespace {
 
 [[noreturn]] void fail(const std::string& path, std::string_view action, int code = errno) {
-  const char* const remedy = code == ENOSPC || code == EDQUOT ? ". Free some space and run the command again" : "";
-  throw Error(fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), remedy));
+  const char* const remedy =
+      code == ENOSPC || code == EDQUOT ? ". Free some space and run the command again" : "";
+  throw Error(
+      fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), remedy));
 }
 
 FileStatus to_status(const struct stat& info) {

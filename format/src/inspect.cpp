@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <limits>
 #include <mutex>
@@ -15,24 +14,23 @@
 namespace dcp {
 namespace {
 
-// Many running values side by side keep the vector units busy, where a single pair waits on itself.
 template <typename T>
-std::pair<T, T> extremes(std::span<const T> ids) {
-  constexpr std::size_t kLanes = 64 / sizeof(T);
-  std::array<T, kLanes> lowest;
-  lowest.fill(ids[0]);
-  std::array<T, kLanes> highest = lowest;
-  const auto take = [&](std::size_t first, std::size_t count) {
-    for (std::size_t i = 0; i < count; ++i) {
-      lowest[i] = std::min(lowest[i], ids[first + i]);
-      highest[i] = std::max(highest[i], ids[first + i]);
-    }
-  };
-  const std::size_t whole = ids.size() / kLanes * kLanes;
-  for (std::size_t first = 0; first < whole; first += kLanes) take(first, kLanes);
-  take(whole, ids.size() - whole);
-  return {std::ranges::min(lowest), std::ranges::max(highest)};
+[[gnu::always_inline]] inline IdRange find_range(std::span<const T> ids) {
+  T lowest = ids[0];
+  T highest = ids[0];
+  for (const T id : ids) {
+    lowest = id < lowest ? id : lowest;
+    highest = id > highest ? id : highest;
+  }
+  return {lowest, highest};
 }
+
+// The baseline of x86-64 has no vector minimum for the two usual dtypes, and would be slower than a disk.
+#ifdef __x86_64__
+#define DCP_ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
+DCP_ALSO_FOR_AVX2 IdRange find_range(std::span<const std::uint16_t> ids) { return find_range<>(ids); }
+DCP_ALSO_FOR_AVX2 IdRange find_range(std::span<const std::int32_t> ids) { return find_range<>(ids); }
+#endif
 
 // Gathers the range of ids, and the first that is out of bounds, from pieces in any order.
 class IdCheck {
@@ -41,13 +39,12 @@ class IdCheck {
 
   template <typename T>
   void add(std::uint64_t first_token, std::span<const T> ids) {
-    const auto [lowest, highest] = extremes(ids);
+    const IdRange piece = find_range(ids);
     const auto is_bad = [&](std::int64_t id) { return id < 0 || id >= vocab_size_; };
     const std::scoped_lock lock(mutex_);
-    const IdRange piece{lowest, highest};
     const IdRange before = range.value_or(piece);
     range = {std::min(before.lowest, piece.lowest), std::max(before.highest, piece.highest)};
-    if ((is_bad(lowest) || is_bad(highest)) && (!first_bad || first_token < first_bad->first)) {
+    if ((is_bad(piece.lowest) || is_bad(piece.highest)) && (!first_bad || first_token < first_bad->first)) {
       const auto bad = std::ranges::find_if(ids, is_bad);
       first_bad.emplace(first_token + (bad - ids.begin()), *bad);
     }
