@@ -9,6 +9,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(format)
 add_subdirectory(preprocess)
+add_subdirectory(loader/packing)
 add_subdirectory(loader)
 add_subdirectory(tools)
 

@@ -1,0 +1,238 @@
+#include "loader/packing/budget_search.h"
+
+#include <deque>
+#include <numeric>
+#include <optional>
+#include <stdexcept>
+
+#include "loader/packing/filler.h"
+
+namespace dcp::packing {
+namespace {
+
+constexpr double kUnlimited = 1e100;
+// Keeps rounding from shutting a pack out of a budget that was set to its own time.
+constexpr double kSlack = 1 + 1e-9;
+constexpr int kStagesPerMicrobatch = 6;
+constexpr int kStatesPerStage = 16;
+constexpr int kFewestBudgets = 4;
+constexpr int kMostBudgets = 48;
+// Budgets below this part of the quickest full group only add micro-batches.
+constexpr double kLowestBudget = 0.4;
+
+// The micro-batches so far.
+struct State {
+  Pool pool;
+  const State* parent = nullptr;
+  Recipe recipe = {};  // Of the last of them.
+  double time = 0;
+  double worth = 0;
+};
+
+// States whose longest remaining samples are about as long meet in a stage, where only those that have lost
+// the least time go on. Staging by the work placed would favour states that put off the awkward samples.
+class Search {
+ public:
+  Search(std::span<const std::int32_t> lengths, const PackingOptions& options)
+      : lengths_(lengths),
+        options_(options),
+        ladders_(ladders_for(options)),
+        worths_(lengths.size()),
+        filler_(worths_, options.ranks()),
+        trial_(lengths) {
+    std::ranges::transform(lengths, worths_.begin(), [&](std::int32_t length) { return worth_of(length); });
+    total_worth_ = std::accumulate(worths_.begin(), worths_.end(), 0.0);
+    passed_.resize(worths_.size());
+    std::exclusive_scan(worths_.begin(), worths_.end(), passed_.begin(), 0.0);
+    const std::int64_t tokens = std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0});
+    capacity_ = std::int64_t{options.ranks()} * options.max_seqlen_per_dp_cp_rank;
+    stages_.resize((tokens / capacity_ + 1) * kStagesPerMicrobatch);
+  }
+
+  // Calls `use` with each micro-batch of the best plan found.
+  template <typename Use>
+  void run(std::int64_t effort, const Use& use) {
+    std::deque<State> expanded;
+    stages_[0].push_back({.pool = Pool(lengths_)});
+    for (stage_ = 0; stage_ < stages_.size(); ++stage_) {
+      const std::int64_t allowance = (effort - spent_) / static_cast<std::int64_t>(stages_.size() - stage_);
+      const std::int64_t limit = spent_ + allowance;
+      std::vector<State>& waiting = stages_[stage_];
+      for (bool first = true; !waiting.empty(); first = false) {
+        const bool exhausted = spent_ >= limit;
+        if (exhausted && !first && leads_onward()) break;
+        const State& state = expanded.emplace_back(std::move(waiting.front()));
+        // A short micro-batch leaves its state in this stage. With no effort left, follow only one of those.
+        waiting.erase(waiting.begin(), exhausted ? waiting.end() : waiting.begin() + 1);
+        if (!finished_ || loss(state) < loss(*finished_)) expand(state, allowance);
+      }
+    }
+
+    if (!finished_)
+      throw std::logic_error("the planner lost its way: any sample fits the group of all ranks");
+    std::vector<Recipe> recipes;
+    for (const State* state = &*finished_; state->parent != nullptr; state = state->parent) {
+      recipes.push_back(state->recipe);
+    }
+    Pool pool(lengths_);
+    for (; !recipes.empty(); recipes.pop_back()) use(*filler_.fill(pool, recipes.back()));
+  }
+
+ private:
+  // The least time, summed over ranks, that a sample takes by itself. It counts the ring exchange that a long
+  // sample cannot avoid, so that putting off such a sample does not look like a saving.
+  double worth_of(std::int32_t length) const {
+    double least = kUnlimited;
+    for (const Ladder& ladder : ladders_) {
+      for (const GroupSize& size : ladder) {
+        const Load load = size.alone(length);
+        if (!size.holds(load)) continue;
+        least = std::min(least, size.time(load) * size.ranks());
+        break;
+      }
+    }
+    return least;
+  }
+
+  double loss(const State& state) const { return state.time - state.worth / options_.ranks(); }
+
+  bool leads_onward() const {
+    return finished_ || std::any_of(stages_.begin() + static_cast<std::ptrdiff_t>(stage_) + 1, stages_.end(),
+                                    [](const std::vector<State>& waiting) { return !waiting.empty(); });
+  }
+
+  // Tries one more micro-batch after `from`, and files the state that results.
+  const Microbatch* attempt(const State& from, const Recipe& recipe) {
+    trial_ = from.pool;
+    const Microbatch* batch = filler_.fill(trial_, recipe);
+    spent_ += 8 + (batch != nullptr ? std::ssize(batch->samples) + std::ssize(batch->groups) : 0);
+    if (batch == nullptr) return nullptr;
+
+    const double time = from.time + batch->time + options_.cost.microbatch_overhead;
+    const double worth = from.worth + batch->worth;
+    if (trial_.empty()) {
+      if (!finished_ || time < finished_->time) finished_ = State{trial_, &from, recipe, time, worth};
+      return batch;
+    }
+    const auto stage = static_cast<std::size_t>(passed_[trial_.longest()] / total_worth_ *
+                                                static_cast<double>(stages_.size()));
+    std::vector<State>& rivals = stages_[std::clamp(stage, stage_, stages_.size() - 1)];
+    const double lost = time - worth / options_.ranks();
+    auto place = rivals.begin();
+    for (; place != rivals.end() && loss(*place) <= lost; ++place) {
+      if (place->pool == trial_) return batch;
+    }
+    if (place - rivals.begin() < kStatesPerStage)
+      rivals.insert(place, State{trial_, &from, recipe, time, worth});
+    if (std::ssize(rivals) > kStatesPerStage) rivals.pop_back();
+    return batch;
+  }
+
+  void expand(const State& from, std::int64_t allowance) {
+    bool moved = false;
+    for (const Ladder& ladder : ladders_) {
+      // The group of all ranks always takes the longest sample. It competes only for the last micro-batches.
+      const bool near_end = total_worth_ - from.worth < 2 * static_cast<double>(capacity_);
+      if (&ladder == &ladders_.back() && moved && !near_end) break;
+      moved = sweep(from, ladder, allowance) || moved;
+    }
+  }
+
+  // Tries budgets from the least that the longest sample allows up to where capacity is the only limit.
+  bool sweep(const State& from, const Ladder& ladder, std::int64_t allowance) {
+    const std::int64_t before = spent_;
+    const Microbatch* fullest = attempt(from, {&ladder, kUnlimited});
+    if (fullest == nullptr) return false;
+    const bool can_finish = trial_.empty();
+    const double most = fullest->time;
+    double quickest_group = most;
+    for (const Group& group : fullest->groups) quickest_group = std::min(quickest_group, group.time);
+    const std::int64_t budgets =
+        std::clamp<std::int64_t>(allowance / (spent_ - before) / 4, kFewestBudgets, kMostBudgets);
+
+    const auto try_budget = [&](double budget) {
+      const Microbatch* batch = attempt(from, {&ladder, budget * kSlack});
+      if (batch != nullptr && batch->groups.front().size != batch->groups.back().size) {
+        attempt(from, {&ladder, budget * kSlack, /*densest_first=*/true});
+      }
+    };
+    double least = most;
+    for (const GroupSize& size : ladder) {
+      const Load load = size.alone(from.pool.length(from.pool.longest()));
+      if (!size.holds(load) || size.time(load) >= least) continue;
+      least = size.time(load);
+      if (least > kLowestBudget * quickest_group) try_budget(least);
+    }
+    if (can_finish) {
+      finish(from, ladder, std::max(least, (total_worth_ - from.worth) / options_.ranks()), most);
+      return true;
+    }
+    // Budgets lie closest together just above the quickest full group, where all groups can use their time.
+    const double low = std::max(least, kLowestBudget * quickest_group);
+    const double knee = std::max(least, quickest_group);
+    for (std::int64_t i = 0; i < budgets; ++i) {
+      const double part = static_cast<double>(i) / static_cast<double>(budgets);
+      try_budget(knee + (most - knee) * part * part);
+      if (low < knee && i % 2 == 0) try_budget(low + (knee - low) * part);
+    }
+    return true;
+  }
+
+  // Bisects for the least budget that takes all that is left.
+  void finish(const State& from, const Ladder& ladder, double low, double high) {
+    if (finished_) high = std::min(high, finished_->time - from.time - options_.cost.microbatch_overhead);
+    for (double part = 0.125; high > low * 1.0005; part = 0.5) {
+      const double budget = low + (high - low) * part;
+      const Microbatch* batch = attempt(from, {&ladder, budget});
+      if (batch != nullptr && trial_.empty()) {
+        high = std::min(budget, batch->time);
+      } else {
+        low = budget;
+      }
+    }
+  }
+
+  std::span<const std::int32_t> lengths_;
+  const PackingOptions& options_;
+  std::vector<Ladder> ladders_;
+  std::vector<double> worths_;
+  std::vector<double> passed_;  // The worth of all longer samples.
+  double total_worth_ = 0;
+  std::int64_t capacity_ = 0;  // Of a micro-batch, in tokens.
+  Filler filler_;
+  Pool trial_;
+  std::vector<std::vector<State>> stages_;  // Each in the order of rising loss.
+  std::size_t stage_ = 0;
+  std::optional<State> finished_;
+  std::int64_t spent_ = 0;
+};
+
+}  // namespace
+
+StepPlan search_budgets(std::span<const std::int32_t> lengths, std::span<const std::int32_t> samples,
+                        const PackingOptions& options, std::int64_t effort) {
+  std::vector<std::int32_t> sorted(samples.size());
+  std::ranges::transform(samples, sorted.begin(), [&](std::int32_t sample) { return lengths[sample]; });
+  StepPlan plan;
+  Search(sorted, options).run(effort, [&](const Microbatch& batch) {
+    std::vector<Group> groups = batch.groups;
+    std::ranges::stable_sort(groups, std::greater(), [](const Group& group) { return group.size->ranks(); });
+    std::vector<PlanGroup>& placed = plan.microbatches.emplace_back();
+    int rank = 0;
+    for (const Group& group : groups) {
+      PlanGroup& out = placed.emplace_back();
+      out.first_rank = rank;
+      out.cp_size = group.size->ranks();
+      out.samples.reserve(group.end - group.begin);
+      out.padded_lengths.reserve(group.end - group.begin);
+      for (int i = group.begin; i < group.end; ++i) {
+        out.samples.push_back(samples[batch.samples[i]]);
+        out.padded_lengths.push_back(group.size->share(sorted[batch.samples[i]]) * out.cp_size);
+      }
+      rank += out.cp_size;
+    }
+  });
+  return plan;
+}
+
+}  // namespace dcp::packing

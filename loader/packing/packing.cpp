@@ -1,0 +1,142 @@
+#include "dcp/packing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "dcp/error.h"
+#include "loader/packing/group_size.h"
+#include "loader/packing/schedulers.h"
+
+namespace dcp {
+namespace {
+
+constexpr std::int64_t kMostRanks = 1 << 20;
+constexpr std::int64_t kLargestInt32 = std::numeric_limits<std::int32_t>::max();
+
+template <typename Number>
+void check_range(std::string_view name, Number value, Number least, Number most) {
+  if (value >= least && value <= most) return;
+  throw UsageError(fmt::format("{} must be from {} to {}, not {}", name, least, most, value));
+}
+
+int largest_group(const PackingOptions& options) {
+  return options.scheduler == Scheduler::kDefaultDynamicCp ? options.ranks() : options.cp;
+}
+
+}  // namespace
+
+std::string_view name_of(Scheduler scheduler) {
+  if (scheduler == Scheduler::kDpBalanced) return "dp_balanced";
+  return scheduler == Scheduler::kBestFit ? "best_fit" : "default_dynamic_cp";
+}
+
+Scheduler scheduler_named(std::string_view name) {
+  for (const Scheduler scheduler : kSchedulers) {
+    if (name_of(scheduler) == name) return scheduler;
+  }
+  throw UsageError(fmt::format(
+      "--sequence-packing-scheduler must be dp_balanced, best_fit or default_dynamic_cp, not \"{}\"", name));
+}
+
+const PlanGroup& StepPlan::group_of(std::size_t microbatch, int rank) const {
+  if (microbatch < microbatches.size()) {
+    const std::vector<PlanGroup>& groups = microbatches[microbatch];
+    const auto found = std::ranges::partition_point(
+        groups, [rank](const PlanGroup& group) { return group.first_rank + group.cp_size <= rank; });
+    if (rank >= 0 && found != groups.end()) return *found;
+  }
+  throw UsageError(fmt::format("the plan has no rank {} in micro-batch {}", rank, microbatch));
+}
+
+std::int64_t padded_length(std::int64_t length, int cp_size, int sequence_parallel_size) {
+  const std::int64_t multiple = (cp_size == 1 ? 1 : std::int64_t{2} * cp_size) * sequence_parallel_size;
+  return (length + multiple - 1) / multiple * multiple;
+}
+
+void check_options(const PackingOptions& options) {
+  const auto check_count = check_range<std::int64_t>;
+  check_count("--context-parallel-size", options.cp, 1, kMostRanks);
+  check_count("--data-parallel-size", options.dp, 1, kMostRanks / options.cp);
+  check_count("--min-dynamic-context-parallel-size", options.min_dynamic_context_parallel_size, 1,
+              options.ranks());
+  check_count("--microbatch-group-size-per-virtual-pipeline-stage", options.microbatch_multiple, 1, 4096);
+  check_count("the sequence-parallel size", options.sequence_parallel_size, 1, 512);
+  // The largest group must hold one padded token, and its offsets are 32 bits wide.
+  const int ranks = largest_group(options);
+  check_count("--max-seqlen-per-dp-cp-rank", options.max_seqlen_per_dp_cp_rank,
+              padded_length(1, ranks, options.sequence_parallel_size) / ranks, kLargestInt32 / ranks);
+
+  const CostModel& cost = options.cost;
+  check_range("--attention-break-even", cost.attention_break_even, 1.0, 1e15);
+  check_range("--ring-cost-in-node", cost.ring_cost_in_node, 0.0, 1e6);
+  check_range("--ring-cost-across-nodes", cost.ring_cost_across_nodes, 0.0, 1e6);
+  check_range("--microbatch-overhead", cost.microbatch_overhead, 0.0, 1e10);
+  check_count("the ranks in a node", cost.ranks_per_node, 1, kMostRanks);
+}
+
+std::int32_t longest_sample(const PackingOptions& options) {
+  check_options(options);
+  const int ranks = largest_group(options);
+  const std::int64_t multiple = padded_length(1, ranks, options.sequence_parallel_size);
+  return static_cast<std::int32_t>(ranks * options.max_seqlen_per_dp_cp_rank / multiple * multiple);
+}
+
+void packing::check_lengths(std::span<const std::int32_t> lengths, const PackingOptions& options) {
+  const std::int32_t longest = longest_sample(options);
+  if (std::ssize(lengths) > kLargestInt32) {
+    throw Error(
+        fmt::format("cannot pack {} samples at once; the limit is {}", lengths.size(), kLargestInt32));
+  }
+  for (std::size_t i = 0; i < lengths.size(); ++i) {
+    if (lengths[i] < 1) throw Error(fmt::format("sample {} has {} tokens; leave it out", i, lengths[i]));
+    if (lengths[i] <= longest) continue;
+    throw Error(
+        fmt::format("sample {} has {} tokens, but {} fits at most {} on {} ranks; shorten it or raise "
+                    "--max-seqlen-per-dp-cp-rank",
+                    i, lengths[i], name_of(options.scheduler), longest, largest_group(options)));
+  }
+}
+
+StepPlan plan_step(std::span<const std::int32_t> lengths, const PackingOptions& options) {
+  packing::check_lengths(lengths, options);
+  if (lengths.empty()) throw Error("there are no samples to plan");
+  return options.scheduler == Scheduler::kDefaultDynamicCp ? packing::plan_dynamic(lengths, options)
+                                                           : packing::plan_static(lengths, options);
+}
+
+double group_time(const PlanGroup& group, const CostModel& cost) {
+  packing::Load load;
+  for (const std::int32_t padded : group.padded_lengths) load.add(padded / group.cp_size);
+  return packing::GroupSize(group.cp_size, {.cost = cost}).time(load);
+}
+
+PlanEstimate& PlanEstimate::operator+=(const PlanEstimate& other) {
+  tokens += other.tokens;
+  padding_tokens += other.padding_tokens;
+  useful_time += other.useful_time;
+  step_time += other.step_time;
+  return *this;
+}
+
+PlanEstimate estimate(const StepPlan& plan, std::span<const std::int32_t> lengths,
+                      const PackingOptions& options) {
+  PlanEstimate result;
+  for (const std::vector<PlanGroup>& microbatch : plan.microbatches) {
+    double slowest = 0;
+    for (const PlanGroup& group : microbatch) {
+      slowest = std::max(slowest, group_time(group, options.cost));
+      for (std::size_t i = 0; i < group.samples.size(); ++i) {
+        const std::int32_t length = lengths[group.samples[i]];
+        result.tokens += length;
+        result.padding_tokens += group.padded_lengths[i] - length;
+        result.useful_time += options.cost.work(length) / options.ranks();
+      }
+    }
+    result.step_time += slowest + options.cost.microbatch_overhead;
+  }
+  return result;
+}
+
+}  // namespace dcp
