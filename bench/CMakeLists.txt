@@ -1,2 +1,3 @@
 add_subdirectory(loader)
 add_subdirectory(tokenizer)
+add_subdirectory(packing)

@@ -7,3 +7,4 @@ target_link_libraries(dcp_tools_common PUBLIC dcp::format CLI11::CLI11 fmt::fmt 
 
 add_subdirectory(corpus)
 add_subdirectory(training)
+add_subdirectory(plan)

@@ -1,0 +1,99 @@
+#include "tools/plan/length_source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <random>
+
+#include "dcp/error.h"
+
+namespace dcp::tools {
+namespace {
+
+std::vector<std::int32_t> read_lengths(const std::string& path) {
+  const std::string contents = read_file(path == "-" ? "/dev/stdin" : path);
+  std::string_view rest = contents;
+  if (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
+  if (rest.find('\0') != std::string_view::npos) {
+    throw Error(fmt::format("{}: is binary or UTF-16; save it as UTF-8 text, with one length a line", path));
+  }
+  std::vector<std::int32_t> lengths;
+  for (std::int64_t number = 1; !rest.empty(); ++number) {
+    std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    rest.remove_prefix(line.size());
+    rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, rest.size()));
+    line = line.substr(0, line.find_last_not_of(" \t") + 1);
+    if (line.empty()) continue;
+    line.remove_prefix(line.find_first_not_of(" \t"));
+    std::int32_t length = 0;
+    const auto parsed = std::from_chars(line.data(), line.data() + line.size(), length);
+    if (parsed.ptr != line.data() + line.size() || length < 1) {
+      throw Error(
+          fmt::format("{}:{}: \"{}\" is not a length; give one whole number a line, from 1 to 2147483647",
+                      path, number, line.substr(0, 40)));
+    }
+    lengths.push_back(length);
+  }
+  if (lengths.empty()) throw Error(fmt::format("{}: has no lengths; give one a line", path));
+  return lengths;
+}
+
+}  // namespace
+
+LengthSource::LengthSource(LengthOptions options) : options_(std::move(options)) {
+  if (options_.dataset_prefix.empty()) {
+    listed_ = read_lengths(options_.lengths_path);
+  } else {
+    index_.emplace(options_.dataset_prefix);
+  }
+}
+
+std::vector<std::int32_t> LengthSource::read(std::int64_t step) {
+  std::vector<std::int32_t> lengths = index_ ? draw(*index_, step) : slice(step);
+  for (std::int32_t& length : lengths) {
+    if (options_.seq_length == 0 || length <= options_.seq_length) continue;
+    length = static_cast<std::int32_t>(options_.seq_length);
+    ++samples_cut_;
+  }
+  return lengths;
+}
+
+std::vector<std::int32_t> LengthSource::slice(std::int64_t step) const {
+  const std::int64_t size = options_.global_batch_size > 0 ? options_.global_batch_size : std::ssize(listed_);
+  if (step >= std::ssize(listed_) / size) {
+    throw Error(fmt::format("{}: its {} lengths end before step {} is full, with {} samples a step",
+                            options_.lengths_path, listed_.size(), step, size));
+  }
+  return {listed_.begin() + step * size, listed_.begin() + (step + 1) * size};
+}
+
+std::vector<std::int32_t> LengthSource::draw(const DatasetIndex& index, std::int64_t step) const {
+  // The standard fixes these two, though not its distributions.
+  std::seed_seq seeds = {options_.seed, step};
+  std::mt19937_64 random(seeds);
+  const std::uint64_t documents = index.document_count();
+  std::vector<std::int32_t> lengths;
+  for (std::uint64_t misses = 0; std::ssize(lengths) < options_.global_batch_size;) {
+    if (documents == 0 || misses > 30 * documents) {
+      throw Error(fmt::format("{}: has no document of two tokens or more", index.prefix()));
+    }
+    const std::uint64_t document = random() % documents;
+    const std::int64_t begin = index.document_bounds()[document];
+    const std::int64_t end = index.document_bounds()[document + 1];
+    if (begin < 0 || end < begin || static_cast<std::uint64_t>(end) > index.sequence_count()) {
+      throw Error(fmt::format("{}.idx: document {} has damaged bounds; run dcp-inspect --verify",
+                              index.prefix(), document));
+    }
+    // The last token is only a label.
+    std::int64_t inputs = -1;
+    for (std::int64_t sequence = begin; sequence < end; ++sequence) inputs += index.lengths()[sequence];
+    misses = inputs < 1 ? misses + 1 : 0;
+    if (inputs > 0)
+      lengths.push_back(std::min<std::int64_t>(inputs, std::numeric_limits<std::int32_t>::max()));
+  }
+  return lengths;
+}
+
+}  // namespace dcp::tools

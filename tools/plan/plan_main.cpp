@@ -1,0 +1,8 @@
+#include "tools/plan/plan_flags.h"
+
+int main(int argc, char** argv) {
+  dcp::tools::Command command("dcp-plan",
+                              "Packs a global batch's samples onto ranks, and compares the schedulers.");
+  dcp::tools::PlanFlags flags(command);
+  return command.run(argc, argv, [&] { dcp::tools::run_plan(flags.request(), command); });
+}
