@@ -1,6 +1,6 @@
-// The two structures of Arrow's C data interface, whose layout its specification fixes for ever. They let dcp
-// read Arrow batches without linking Arrow. The guard is the specification's, and yields to Arrow's own
-// header.
+// The structures of Arrow's C data and stream interfaces, whose layout its specification fixes for ever. They
+// let dcp read Arrow batches without linking Arrow. The guards are the specification's, and yield to Arrow's
+// own header.
 #pragma once
 
 #include <cstdint>
@@ -26,5 +26,18 @@ struct ArrowArray {
   void* private_data;
 };
 }
+
+#endif
+
+#ifndef ARROW_C_STREAM_INTERFACE
+#define ARROW_C_STREAM_INTERFACE
+
+extern "C" struct ArrowArrayStream {
+  int (*get_schema)(ArrowArrayStream*, ArrowSchema*);
+  int (*get_next)(ArrowArrayStream*, ArrowArray*);
+  const char* (*get_last_error)(ArrowArrayStream*);
+  void (*release)(ArrowArrayStream*);
+  void* private_data;
+};
 
 #endif

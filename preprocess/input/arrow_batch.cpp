@@ -115,9 +115,9 @@ void read_field(const Path& path, std::int64_t row, const std::string& key,
 }  // namespace
 
 ArrowBatch::ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<std::string>& keys)
-    : keys_(keys), owned_(schema, array) {
+    : keys_(keys), owned_(std::make_shared<const Owned>(schema, array)), row_count_(array.length) {
   for (const std::string& key : keys) {
-    std::optional<Path> path = follow_key(Path{{&owned_.schema, &owned_.array}}, key, find_child);
+    std::optional<Path> path = follow_key(Path{{&owned_->schema, &owned_->array}}, key, find_child);
     if (!path) {
       std::vector<std::string_view> present;
       for (const ArrowSchema* column : std::span(schema.children, schema.n_children)) {
@@ -132,12 +132,32 @@ ArrowBatch::ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<s
   }
 }
 
+ArrowBatch ArrowBatch::rows(std::int64_t first, std::int64_t count) const {
+  ArrowBatch part = *this;
+  part.first_row_ += first;
+  part.row_count_ = count;
+  return part;
+}
+
+std::uint64_t ArrowBatch::text_bytes(std::int64_t row, std::vector<std::string_view>& scratch) const {
+  std::uint64_t size = 0;
+  try {
+    for (std::size_t i = 0; i < keys_.size(); ++i) {
+      read_field(paths_[i], first_row_ + row, keys_[i], scratch);
+      for (const std::string_view text : scratch) size += text.size();
+    }
+  } catch (const BadRecord&) {
+    return 0;  // read_row() reports it.
+  }
+  return size;
+}
+
 bool ArrowBatch::read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage,
                           Record& record) const {
   record.fields.resize(keys_.size());
   std::uint64_t size = 0;
   for (std::size_t i = 0; i < keys_.size(); ++i) {
-    read_field(paths_[i], row, keys_[i], record.fields[i]);
+    read_field(paths_[i], first_row_ + row, keys_[i], record.fields[i]);
     for (const std::string_view text : record.fields[i]) size += text.size();
   }
   if (size > most_bytes) return false;

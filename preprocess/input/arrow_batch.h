@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -18,7 +19,11 @@ class ArrowBatch {
   // Takes both structures over. Throws BadRecord if a key names no column of text or of lists of text.
   ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<std::string>& keys);
 
-  std::int64_t row_count() const { return owned_.array.length; }
+  std::int64_t row_count() const { return row_count_; }
+  // Some of the rows, in the same memory.
+  ArrowBatch rows(std::int64_t first, std::int64_t count) const;
+  // The size of a row's texts, or 0 for a bad row.
+  std::uint64_t text_bytes(std::int64_t row, std::vector<std::string_view>& scratch) const;
   // Copies the texts to `storage`, for its padding. Returns false if they are larger than `most_bytes`.
   // Throws BadRecord.
   bool read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage, Record& record) const;
@@ -43,7 +48,9 @@ class ArrowBatch {
   };
 
   const std::vector<std::string>& keys_;
-  Owned owned_;
+  std::shared_ptr<const Owned> owned_;
+  std::int64_t first_row_ = 0;
+  std::int64_t row_count_;
   std::vector<std::vector<Column>>
       paths_;  // For each key, the batch, the structs on the way, and the column.
 };

@@ -7,6 +7,8 @@
 
 #include "dcp/file.h"
 
+struct ArrowArrayStream;
+
 namespace dcp {
 
 // What a file's name promises. Work is shared out by this, and files are read by their contents.
@@ -17,6 +19,7 @@ struct InputFile {
   InputKind kind = InputKind::kPlain;
   std::uint64_t size_bytes = 0;
   std::int64_t modified_ns = 0;
+  ArrowArrayStream* arrow_stream = nullptr;  // A kind of pipe, which `path` only describes.
 
   std::string display_name() const { return path == "-" ? "standard input" : path; }
   bool can_be_split() const { return kind == InputKind::kPlain || kind == InputKind::kParquet; }

@@ -21,6 +21,9 @@ void check(const PreprocessOptions& options) {
     if (std::ranges::count(options.json_keys, key) > 1)
       throw UsageError("--json-keys: " + key + " is given twice");
   }
+  if (options.arrow_stream != nullptr && (!options.inputs.empty() || options.output_prefix.empty())) {
+    throw UsageError("an Arrow stream needs --output-prefix, and cannot go with --input");
+  }
   if (options.output_prefix.ends_with('/')) {
     throw UsageError(
         fmt::format("--output-prefix must end in a file name, as {}corpus does", options.output_prefix));
@@ -87,7 +90,11 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
       dtype(dtype_for_vocabulary(tokenizer.info().vocab_size)) {
   check(options);
   framing = make_framing(options, tokenizer);
-  inputs = find_inputs(options.inputs, notes);
+  if (options.arrow_stream == nullptr) {
+    inputs = find_inputs(options.inputs, notes);
+  } else {
+    inputs = {{.path = "the Arrow stream", .kind = InputKind::kPipe, .arrow_stream = options.arrow_stream}};
+  }
   if (options.task && !is_repeatable())
     throw UsageError("tasks cannot share a pipe; give --distributed files");
   const std::string prefix =

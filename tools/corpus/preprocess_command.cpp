@@ -8,47 +8,11 @@
 #include "tools/common/units.h"
 #include "tools/corpus/progress_bar.h"
 #include "tools/corpus/stop_signals.h"
-#include "tools/corpus/summary.h"
 
 namespace dcp::tools {
 namespace {
 
 using Outcome = PreprocessReport::Outcome;
-
-struct Timing {
-  double loading = 0;
-  double total = 0;
-};
-
-void print_as_json(const PreprocessReport& report, const TokenizerInfo& tokenizer, const Timing& timing) {
-  Json datasets = Json::array();
-  for (const PreprocessReport::Dataset& dataset : report.datasets) {
-    datasets.push_back(describe_dataset(dataset.prefix, report.dtype, dataset.counts));
-    datasets.back()["json_key"] = dataset.json_key;
-    if (!dataset.data_args_path.empty()) datasets.back()["data_args_path"] = dataset.data_args_path;
-  }
-  constexpr std::array kStatus = {"written", "up_to_date", "share_done"};
-  print_json({{"status", kStatus[static_cast<int>(report.outcome)]},
-              {"datasets", datasets},
-              {"unfinished_tasks", report.unfinished_tasks},
-              {"tokenizer", describe_tokenizer(tokenizer)},
-              {"bos_id", or_null(report.bos_id)},
-              {"eod_id", or_null(report.eod_id)},
-              {"input_files", report.input_files},
-              {"input_bytes", report.progress.done_bytes},
-              {"resumed_bytes", report.progress.resumed_bytes},
-              {"skipped_records", report.skipped_records},
-              {"replaced_surrogates", report.replaced_surrogates},
-              {"rejects_path", report.rejects_path.empty() ? Json() : Json(report.rejects_path)},
-              {"workers", report.workers},
-              {"seconds", timing.total},
-              {"serial_seconds",
-               {{"loading", timing.loading},
-                {"reading", report.serial_seconds.reading},
-                {"ordering", report.serial_seconds.ordering},
-                {"publishing", report.serial_seconds.publishing}}},
-              {"notes", report.notes}});
-}
 
 std::string describe_token(const Tokenizer& tokenizer, std::optional<std::int32_t> id,
                            std::string_view flag) {
@@ -57,7 +21,9 @@ std::string describe_token(const Tokenizer& tokenizer, std::optional<std::int32_
   return fmt::format("{}{}{}", *id, text.empty() ? "" : " ", text);
 }
 
-void print_as_text(const PreprocessReport& report, const Tokenizer& tokenizer, const Timing& timing) {
+void print_as_text(const PreprocessResult& result) {
+  const PreprocessReport& report = result.report;
+  const Tokenizer& tokenizer = *result.tokenizer;
   if (const std::vector<int>& tasks = report.unfinished_tasks; report.outcome == Outcome::kShareDone) {
     const auto listed = std::span(tasks).first(std::min<std::size_t>(tasks.size(), 20));
     fmt::print("This task's share is done. {}\n",
@@ -87,16 +53,47 @@ void print_as_text(const PreprocessReport& report, const Tokenizer& tokenizer, c
     const auto resumed = static_cast<double>(report.progress.resumed_bytes);
     const double read = static_cast<double>(report.progress.done_bytes) - resumed;
     if (resumed != 0) print_row("resumed", "after " + format_bytes(resumed));
-    print_row("read",
-              fmt::format("{} in {} ({}/s, {} worker(s))", format_bytes(read), format_duration(timing.total),
-                          format_bytes(read / timing.total), report.workers));
+    print_row("read", fmt::format("{} in {} ({}/s, {} worker(s))", format_bytes(read),
+                                  format_duration(result.seconds), format_bytes(read / result.seconds),
+                                  report.workers));
   }
   print_notes(report.notes);
 }
 
 }  // namespace
 
-void run_preprocess(PreprocessFlags flags) {
+Json describe(const PreprocessResult& result) {
+  const PreprocessReport& report = result.report;
+  Json datasets = Json::array();
+  for (const PreprocessReport::Dataset& dataset : report.datasets) {
+    datasets.push_back(describe_dataset(dataset.prefix, report.dtype, dataset.counts));
+    datasets.back()["json_key"] = dataset.json_key;
+    if (!dataset.data_args_path.empty()) datasets.back()["data_args_path"] = dataset.data_args_path;
+  }
+  constexpr std::array kStatus = {"written", "up_to_date", "share_done"};
+  return {{"status", kStatus[static_cast<int>(report.outcome)]},
+          {"datasets", datasets},
+          {"unfinished_tasks", report.unfinished_tasks},
+          {"tokenizer", describe_tokenizer(result.tokenizer->info())},
+          {"bos_id", or_null(report.bos_id)},
+          {"eod_id", or_null(report.eod_id)},
+          {"input_files", report.input_files},
+          {"input_bytes", report.progress.done_bytes},
+          {"resumed_bytes", report.progress.resumed_bytes},
+          {"skipped_records", report.skipped_records},
+          {"replaced_surrogates", report.replaced_surrogates},
+          {"rejects_path", report.rejects_path.empty() ? Json() : Json(report.rejects_path)},
+          {"workers", report.workers},
+          {"seconds", result.seconds},
+          {"serial_seconds",
+           {{"loading", result.loading_seconds},
+            {"reading", report.serial_seconds.reading},
+            {"ordering", report.serial_seconds.ordering},
+            {"publishing", report.serial_seconds.publishing}}},
+          {"notes", report.notes}};
+}
+
+PreprocessResult run_preprocess(PreprocessFlags flags) {
   const auto start = std::chrono::steady_clock::now();
   const auto elapsed = [&] {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -114,20 +111,11 @@ void run_preprocess(PreprocessFlags flags) {
   } else if (flags.distributed) {
     options.task = task_from_environment();
   }
-  const std::unique_ptr<Tokenizer> tokenizer = Tokenizer::load(flags.tokenizer);
-  Timing timing{.loading = elapsed()};
-
-  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit is then an error like any full disk.
-  options.stop = &catch_stop_signals();
-  PreprocessReport report;
-  {
-    ProgressBar bar(/*owns_terminal=*/!options.task);
-    options.on_progress = [&](const Progress& now) {
-      bar.update(now.done_bytes, now.total_bytes, now.resumed_bytes);
-    };
-    report = preprocess(options, *tokenizer);
-  }
-  timing.total = elapsed();
+  PreprocessResult result;
+  result.tokenizer = Tokenizer::load(flags.tokenizer);
+  result.loading_seconds = elapsed();
+  PreprocessReport& report = result.report = preprocess(options, *result.tokenizer);
+  result.seconds = elapsed();
 
   if (uses_default) {
     report.notes.emplace_back(
@@ -138,7 +126,21 @@ void run_preprocess(PreprocessFlags flags) {
     report.notes.emplace_back(
         "the documents are in input order; Megatron's --partitions would have reordered them");
   }
-  flags.json ? print_as_json(report, tokenizer->info(), timing) : print_as_text(report, *tokenizer, timing);
+  return result;
+}
+
+void run_and_print(PreprocessFlags flags) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit is then an error like any full disk.
+  flags.options.stop = &catch_stop_signals();
+  PreprocessResult result;
+  {
+    ProgressBar bar(/*owns_terminal=*/!flags.task_count && !flags.distributed);
+    flags.options.on_progress = [&](const Progress& now) {
+      bar.update(now.done_bytes, now.total_bytes, now.resumed_bytes);
+    };
+    result = run_preprocess(flags);
+  }
+  flags.json ? print_json(describe(result)) : print_as_text(result);
 }
 
 }  // namespace dcp::tools

@@ -1,22 +1,24 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
-#include "dcp/preprocess.h"
+#include "tools/corpus/preprocess_flags.h"
+#include "tools/corpus/summary.h"
 
 namespace dcp::tools {
 
-struct PreprocessFlags {
-  PreprocessOptions options;
-  TokenizerOptions tokenizer;
-  bool distributed = false;
-  std::optional<int> task_index;
-  std::optional<int> task_count;
-  int partitions = 1;
-  bool keep_sequential_samples = false;
-  bool json = false;
+struct PreprocessResult {
+  std::unique_ptr<Tokenizer> tokenizer;
+  PreprocessReport report;
+  double loading_seconds = 0;
+  double seconds = 0;
 };
 
-void run_preprocess(PreprocessFlags flags);
+// Prints nothing and catches no signal, so Python calls it too.
+PreprocessResult run_preprocess(PreprocessFlags flags);
+Json describe(const PreprocessResult& result);
+
+// The whole command, with its progress bar and summary.
+void run_and_print(PreprocessFlags flags);
 
 }  // namespace dcp::tools

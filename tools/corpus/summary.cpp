@@ -23,9 +23,9 @@ Json describe_tokenizer(const TokenizerInfo& tokenizer) {
 }
 
 // File names and decoded text need not be UTF-8.
-void print_json(const Json& json) {
-  fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
+std::string to_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+void print_json(const Json& json) { fmt::print("{}\n", to_text(json)); }
 
 void print_row(std::string_view label, std::string_view value) { fmt::print("  {:<11}{}\n", label, value); }
 

@@ -19,6 +19,7 @@ Json or_null(const std::optional<T>& value) {
 }
 Json describe_dataset(const std::string& prefix, DType dtype, const DatasetCounts& counts);
 Json describe_tokenizer(const TokenizerInfo& tokenizer);
+std::string to_text(const Json& json);
 void print_json(const Json& json);
 
 void print_row(std::string_view label, std::string_view value);

@@ -17,6 +17,8 @@
 #include "dcp/manifest.h"
 #include "dcp/tokenizer.h"
 
+struct ArrowArrayStream;
+
 namespace dcp {
 
 // One of the processes that share a job.
@@ -39,6 +41,9 @@ inline constexpr std::uint64_t kMaxRecordBytes = 1 << 30;
 
 struct PreprocessOptions {
   std::vector<std::string> inputs;  // Files, folders, globs, and "-" for standard input.
+  // In place of `inputs`: record batches through Arrow's C stream interface. As with a pipe, the job cannot
+  // be resumed. The stream is called from any thread, one call at a time, and is the caller's to release.
+  ArrowArrayStream* arrow_stream = nullptr;
   // The datasets are PREFIX_KEY_document. If empty, the name of the only input, without its extensions.
   std::string output_prefix;
   std::vector<std::string> json_keys = {"text"};

@@ -1,0 +1,78 @@
+#include "preprocess/input/arrow_source.h"
+
+#include <fmt/core.h>
+
+#include <system_error>
+
+#include "dcp/error.h"
+#include "preprocess/input/arrow_batch.h"
+
+namespace dcp {
+namespace {
+
+class ArrowSource final : public ChunkSource {
+ public:
+  ArrowSource(const InputFile& input, const ReadSettings& settings)
+      : input_(input), stream_(*input.arrow_stream), keys_(settings.keys) {}
+
+  // A batch may be a whole table, so it is handed out in parts.
+  bool next(Chunk& chunk) override {
+    while (!batch_ || row_ == batch_->row_count()) {
+      if (!fetch()) return false;
+    }
+    const std::int64_t first = row_;
+    const std::int64_t end = std::min(first + kMostRows, batch_->row_count());
+    for (chunk.text_bytes = 0; row_ < end && chunk.text_bytes < kChunkBytes; ++row_) {
+      chunk.text_bytes += batch_->text_bytes(row_, texts_);
+    }
+    chunk.content = std::make_shared<const ArrowBatch>(batch_->rows(first, row_ - first));
+    chunk.stored_bytes = chunk.next_position = done_bytes_ += chunk.text_bytes;
+    return true;
+  }
+
+ private:
+  static constexpr std::int64_t kMostRows = 16 << 10;
+
+  bool fetch() {
+    batch_.reset();
+    row_ = 0;
+    ArrowSchema schema{};
+    ArrowArray array{};
+    check(stream_.get_schema(&stream_, &schema));
+    const int status = stream_.get_next(&stream_, &array);
+    if (status != 0 || array.release == nullptr) {
+      schema.release(&schema);
+      check(status);
+      return false;
+    }
+    try {
+      batch_.emplace(schema, array, keys_);
+    } catch (const BadRecord& error) {  // It holds for all the rows, so it is never skipped.
+      throw Error(fmt::format("{}: {}", input_.path, error.what()));
+    }
+    return true;
+  }
+
+  void check(int status) const {
+    if (status == 0) return;
+    const char* const cause = stream_.get_last_error(&stream_);
+    throw Error(fmt::format("{} failed: {}", input_.path,
+                            cause != nullptr ? cause : std::generic_category().message(status)));
+  }
+
+  const InputFile& input_;
+  ArrowArrayStream& stream_;
+  const std::vector<std::string>& keys_;
+  std::optional<ArrowBatch> batch_;
+  std::int64_t row_ = 0;
+  std::uint64_t done_bytes_ = 0;
+  std::vector<std::string_view> texts_;
+};
+
+}  // namespace
+
+std::unique_ptr<ChunkSource> open_arrow_stream(const InputFile& input, const ReadSettings& settings) {
+  return std::make_unique<ArrowSource>(input, settings);
+}
+
+}  // namespace dcp

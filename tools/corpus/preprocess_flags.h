@@ -1,0 +1,24 @@
+// dcp-preprocess's flags, which are also the keywords of Python's preprocess().
+#pragma once
+
+#include <optional>
+
+#include "dcp/preprocess.h"
+#include "tools/common/command.h"
+
+namespace dcp::tools {
+
+struct PreprocessFlags {
+  PreprocessOptions options;
+  TokenizerOptions tokenizer;
+  bool distributed = false;
+  std::optional<int> task_index;
+  std::optional<int> task_count;
+  int partitions = 1;
+  bool keep_sequential_samples = false;
+  bool json = false;
+};
+
+void add_preprocess_flags(Command& command, PreprocessFlags& flags);
+
+}  // namespace dcp::tools
