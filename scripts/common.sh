@@ -32,11 +32,11 @@ install_listed() {
 # configure DIRECTORY [CMAKE OPTION...]
 configure() {
   install_listed build.txt
-  # Debian has no Apache Arrow, so its C++ libraries come from its own Python wheel.
-  python_environment arrow
-  local pyarrow=("$cache"/arrow/lib/python*/site-packages/pyarrow)
+  # It holds nanobind and, since Debian has no Apache Arrow, the pyarrow wheel with Arrow's C++ libraries. The
+  # Python module is built for the stable ABI, so every environment from 3.12 on can import it.
+  python_environment python 3.12
   cmake -S "$root" -B "$1" -G Ninja --log-level=WARNING ${CI:+-DDCP_WERROR=ON} \
-    -DDCP_PYARROW_DIR="${pyarrow[0]}" "${@:2}"
+    -DDCP_BUILD_PYTHON=ON -DPython_EXECUTABLE="$cache/python/bin/python" "${@:2}"
 }
 
 # build_targets [TARGET...]: all of them by default.

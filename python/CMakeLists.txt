@@ -1,0 +1,33 @@
+# The dcp_data package. In a build folder it is importable with PYTHONPATH=build/python.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.26)
+  find_package(Python COMPONENTS Interpreter Development.Module Development.SABIModule)
+elseif(NOT TARGET Python::SABIModule)
+  add_library(Python::SABIModule ALIAS Python::Module) # On Linux they are the same.
+endif()
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+# nanobind's own sources are not held to our warnings.
+get_directory_property(warnings COMPILE_OPTIONS)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(dcp_python STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN dcp ${sources})
+target_compile_options(dcp_python PRIVATE ${warnings})
+target_link_libraries(dcp_python PRIVATE dcp_tools_preprocess dcp_tools_training)
+target_link_options(dcp_python PRIVATE LINKER:--exclude-libs,ALL)
+target_compile_definitions(dcp_python PRIVATE DCP_VERSION="${PROJECT_VERSION}")
+set(package ${CMAKE_CURRENT_BINARY_DIR}/dcp_data)
+set_target_properties(dcp_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+if(SKBUILD)
+  install(TARGETS dcp_python DESTINATION .)
+else()
+  file(MAKE_DIRECTORY ${package})
+  file(GLOB files CONFIGURE_DEPENDS dcp_data/*.py dcp_data/*.pyi dcp_data/py.typed)
+  foreach(file IN LISTS files)
+    cmake_path(GET file FILENAME name)
+    file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+  endforeach()
+endif()

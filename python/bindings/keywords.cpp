@@ -1,0 +1,90 @@
+#include "python/bindings/keywords.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "dcp/error.h"
+#include "python/bindings/bindings.h"
+
+namespace dcp::python {
+namespace {
+
+std::string replaced(std::string text, char from, char to) {
+  std::ranges::replace(text, from, to);
+  return text;
+}
+
+[[noreturn]] void fail_unknown(CLI::App& app, const std::string& keyword) {
+  std::vector<std::string> known;
+  for (const CLI::Option* option : app.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back(replaced(name, '-', '_'));
+  }
+  const auto close = nb::cast<std::vector<std::string>>(
+      nb::module_::import_("difflib").attr("get_close_matches")(keyword, known, 1));
+  const std::string hint = close.empty() ? "" : fmt::format("; did you mean {}?", close.front());
+  throw nb::type_error(fmt::format("unexpected keyword {}{}", keyword, hint).c_str());
+}
+
+// The text that a job script would hold.
+std::string word_of(nb::handle value) {
+  const nb::object text = nb::hasattr(value, "__fspath__") || nb::isinstance<nb::bytes>(value)
+                              ? nb::borrow(value)
+                              : nb::object(nb::str(value));
+  const auto bytes = nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(text));
+  return {bytes.c_str(), bytes.size()};
+}
+
+std::vector<std::string> words_of(nb::handle value) {
+  if (!nb::isinstance<nb::list>(value) && !nb::isinstance<nb::tuple>(value)) return {word_of(value)};
+  std::vector<std::string> words;
+  for (const nb::handle item : value) words.push_back(word_of(item));
+  return words;
+}
+
+void give(CLI::App& app, const std::string& keyword, nb::handle value) {
+  const std::string name = replaced(keyword, '_', '-');
+  CLI::Option* const plain = app.get_option_no_throw("--" + name);
+  CLI::Option* const option = plain != nullptr ? plain : app.get_option_no_throw("--no-" + name);
+  if (option == nullptr) fail_unknown(app, keyword);
+  if (value.is_none()) return;
+
+  const bool is_bool = nb::isinstance<nb::bool_>(value);
+  const bool needs_bool = plain == nullptr || option->get_items_expected_max() == 0;
+  if (is_bool ? option->get_items_expected_min() > 0 : needs_bool) {
+    throw UsageError(fmt::format("{} {} True or False", keyword, is_bool ? "takes a value, not" : "must be"));
+  }
+  if (is_bool) {
+    if (nb::cast<bool>(value) == (plain != nullptr)) option->add_result("true");
+    return;
+  }
+  const std::vector<std::string> words = words_of(value);
+  if (words.empty()) throw UsageError(keyword + " is an empty list; give None to leave it out");
+  if (option->get_items_expected_max() > 1) {
+    option->add_result(words);
+  } else {
+    option->add_result(fmt::format("{}", fmt::join(words, ",")));
+  }
+}
+
+}  // namespace
+
+void parse_keywords(tools::Command& command, const nb::dict& keywords) {
+  CLI::App& app = command.flags();
+  for (const char* name : {"--help", "--version", "--ignore-unknown", "--json"}) {
+    if (CLI::Option* option = app.get_option_no_throw(name)) app.remove_option(option);
+  }
+  try {
+    // Values go straight to their options, so that none can be taken for a flag.
+    for (const auto [keyword, value] : keywords) give(app, nb::cast<std::string>(keyword), value);
+    app.parse(std::vector<std::string>{});
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+}
+
+}  // namespace dcp::python

@@ -1,0 +1,48 @@
+#include <nanobind/stl/string.h>
+
+#include "python/bindings/bindings.h"
+#include "python/bindings/interruptible.h"
+#include "python/bindings/keywords.h"
+#include "tools/corpus/preprocess_command.h"
+
+namespace dcp::python {
+namespace {
+
+// Returns the JSON that `dcp-preprocess --json` prints.
+std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb::handle on_progress) {
+  tools::Command command("preprocess", "");
+  tools::PreprocessFlags flags;
+  tools::add_preprocess_flags(command, flags);
+  if (!stream.is_none()) {
+    command.flags().get_option("--input")->required(false);
+    flags.options.arrow_stream =
+        static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(stream.ptr(), "arrow_array_stream"));
+    if (flags.options.arrow_stream == nullptr) throw nb::python_error();
+  }
+  parse_keywords(command, keywords);
+
+  std::atomic<std::uint64_t> done_bytes = 0;
+  std::atomic<std::uint64_t> total_bytes = 0;
+  flags.options.on_progress = [&](const Progress& now) {
+    total_bytes = now.total_bytes;
+    done_bytes = now.done_bytes;
+  };
+  std::string summary;
+  run_interruptibly(
+      [&](const std::atomic<bool>& stop) {
+        flags.options.stop = &stop;
+        summary = tools::to_text(tools::describe(tools::run_preprocess(flags)));
+      },
+      [&] {
+        if (!on_progress.is_none()) on_progress(done_bytes.load(), total_bytes.load());
+      });
+  return summary;
+}
+
+}  // namespace
+
+void bind_preprocess(nb::module_& module) {
+  module.def("preprocess", preprocess_keywords, nb::arg(), nb::arg().none(), nb::arg().none());
+}
+
+}  // namespace dcp::python

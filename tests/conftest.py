@@ -1,0 +1,11 @@
+"""Makes the built dcp_data package importable, here and in child processes, unless one is installed."""
+
+import importlib.util
+import os
+import sys
+
+from commands import BUILD
+
+if importlib.util.find_spec("dcp_data") is None:
+    sys.path.append(str(BUILD / "python"))
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[-1], os.environ.get("PYTHONPATH")]))

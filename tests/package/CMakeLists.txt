@@ -1,0 +1,13 @@
+# A user's project, which scripts/test-packages builds against the installed package.
+cmake_minimum_required(VERSION 3.22)
+project(dcp_user LANGUAGES CXX)
+
+find_package(dcp 0.1 REQUIRED)
+
+add_executable(read-batches read_batches.cpp)
+target_link_libraries(read-batches PRIVATE dcp::loader)
+
+# Linking all of the preprocessor shows that the package finds everything that it needs.
+add_executable(link-preprocess read_batches.cpp)
+target_link_libraries(link-preprocess PRIVATE
+  dcp::loader -Wl,--whole-archive dcp::preprocess dcp::tokenizer -Wl,--no-whole-archive)
