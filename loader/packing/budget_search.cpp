@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "loader/packing/filler.h"
+#include "loader/packing/refine.h"
 
 namespace dcp::packing {
 namespace {
@@ -15,6 +16,8 @@ constexpr double kUnlimited = 1e100;
 constexpr double kSlack = 1 + 1e-9;
 constexpr int kStagesPerMicrobatch = 6;
 constexpr int kStatesPerStage = 16;
+// Beyond this, refining gains more from the effort than the path does.
+constexpr std::int64_t kMostPathEffort = 250'000;
 constexpr int kFewestBudgets = 4;
 constexpr int kMostBudgets = 48;
 // Budgets below this part of the quickest full group only add micro-batches.
@@ -29,6 +32,11 @@ struct State {
   double worth = 0;
 };
 
+struct Path {
+  std::vector<Recipe> recipes;
+  double time = 0;
+};
+
 // States whose longest remaining samples are about as long meet in a stage, where only those that have lost
 // the least time go on. Staging by the work placed would favour states that put off the awkward samples.
 class Search {
@@ -41,9 +49,10 @@ class Search {
         filler_(worths_, options.ranks()),
         trial_(lengths) {
     std::ranges::transform(lengths, worths_.begin(), [&](std::int32_t length) { return worth_of(length); });
-    total_worth_ = std::accumulate(worths_.begin(), worths_.end(), 0.0);
-    passed_.resize(worths_.size());
-    std::exclusive_scan(worths_.begin(), worths_.end(), passed_.begin(), 0.0);
+    for (const double worth : worths_) {
+      passed_.push_back(total_worth_);
+      total_worth_ += worth;
+    }
     const std::int64_t tokens = std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0});
     capacity_ = std::int64_t{options.ranks()} * options.max_seqlen_per_dp_cp_rank;
     stages_.resize((tokens / capacity_ + 1) * kStagesPerMicrobatch);
@@ -52,8 +61,30 @@ class Search {
   // Calls `use` with each micro-batch of the best plan found.
   template <typename Use>
   void run(std::int64_t effort, const Use& use) {
+    Pool pool(lengths_);
+    const std::int64_t path_effort = std::min(effort / 3, kMostPathEffort);
+    Path best = shortest_path({.pool = pool}, path_effort);
+    if (auto opening = refine_opening(filler_, pool, best.recipes, options_, effort - path_effort)) {
+      State state{.pool = pool};
+      for (const Recipe& recipe : *opening) {
+        const Microbatch* batch = filler_.fill(state.pool, recipe);
+        state.time += batch->time + options_.cost.microbatch_overhead;
+        state.worth += batch->worth;
+      }
+      Path rest = shortest_path(state, path_effort / 2);
+      rest.recipes.insert(rest.recipes.begin(), opening->begin(), opening->end());
+      if (rest.time < best.time) best = std::move(rest);
+    }
+    for (const Recipe& recipe : best.recipes) use(*filler_.fill(pool, recipe));
+  }
+
+ private:
+  Path shortest_path(const State& start, std::int64_t effort) {
+    spent_ = 0;
+    finished_.reset();
+    for (std::vector<State>& waiting : stages_) waiting.clear();
     std::deque<State> expanded;
-    stages_[0].push_back({.pool = Pool(lengths_)});
+    stages_[0].push_back(start);
     for (stage_ = 0; stage_ < stages_.size(); ++stage_) {
       const std::int64_t allowance = (effort - spent_) / static_cast<std::int64_t>(stages_.size() - stage_);
       const std::int64_t limit = spent_ + allowance;
@@ -74,11 +105,10 @@ class Search {
     for (const State* state = &*finished_; state->parent != nullptr; state = state->parent) {
       recipes.push_back(state->recipe);
     }
-    Pool pool(lengths_);
-    for (; !recipes.empty(); recipes.pop_back()) use(*filler_.fill(pool, recipes.back()));
+    std::ranges::reverse(recipes);
+    return {std::move(recipes), finished_->time};
   }
 
- private:
   // The least time, summed over ranks, that a sample takes by itself. It counts the ring exchange that a long
   // sample cannot avoid, so that putting off such a sample does not look like a saving.
   double worth_of(std::int32_t length) const {

@@ -12,9 +12,9 @@ namespace dcp::packing {
 namespace {
 
 // The search is counted in placements, not in seconds, so that every rank stops at the same point.
-constexpr std::int64_t kEffortPerRank = 2'000;
-constexpr int kFewestRanksOfEffort = 64;
-constexpr int kMostRanksOfEffort = 1024;
+constexpr std::int64_t kEffortPerRank = 3'400;
+constexpr std::int64_t kLeastEffort = 110'000;
+constexpr std::int64_t kMostEffort = 3'000'000;
 // A longer step is planned in parts, which keeps the time linear.
 constexpr std::int64_t kMicrobatchesPerPart = 64;
 // With this, the search finds the fewest micro-batches that it can.
@@ -75,8 +75,7 @@ StepPlan plan_dynamic(std::span<const std::int32_t> lengths, const PackingOption
   }
   const std::size_t parts =
       tokens / options.ranks() / options.max_seqlen_per_dp_cp_rank / kMicrobatchesPerPart + 1;
-  const std::int64_t effort =
-      kEffortPerRank * std::clamp(options.ranks(), kFewestRanksOfEffort, kMostRanksOfEffort);
+  const std::int64_t effort = std::clamp(kEffortPerRank * (options.ranks() - 32), kLeastEffort, kMostEffort);
 
   StepPlan plan = plan_in_parts(lengths, samples, options, parts, effort);
   if (reach_multiple(plan, lengths, options)) return plan;

@@ -8,6 +8,19 @@ namespace dcp::packing {
 constexpr double kNever = std::numeric_limits<double>::infinity();
 
 const Microbatch* Filler::fill(Pool& pool, const Recipe& recipe) {
+  held_.clear();
+  for (const auto& [begin, end] : recipe.held_back) {
+    for (int sample = begin; sample < end && (sample = pool.next(sample)) < end;) {
+      pool.take(sample);
+      held_.push_back(sample);
+    }
+  }
+  const Microbatch* batch = pool.empty() ? nullptr : fill_groups(pool, recipe);
+  for (const int sample : held_) pool.put_back(sample);
+  return batch;
+}
+
+const Microbatch* Filler::fill_groups(Pool& pool, const Recipe& recipe) {
   batch_.groups.clear();
   batch_.samples.clear();
   batch_.time = batch_.worth = 0;

@@ -1,6 +1,7 @@
 // Fills one micro-batch from a pool of samples, within a budget of time.
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct Recipe {
   // After the first group, which the longest sample leads, open whichever size does the most work for each
   // rank. Otherwise the longest sample left leads every group.
   bool densest_first = false;
+  // Ranges of samples that must wait for a later micro-batch.
+  std::array<std::pair<int, int>, 3> held_back = {};
 };
 
 struct Group {
@@ -43,6 +46,7 @@ class Filler {
   const Microbatch* fill(Pool& pool, const Recipe& recipe);
 
  private:
+  const Microbatch* fill_groups(Pool& pool, const Recipe& recipe);
   Group pack(Pool& pool, const GroupSize& size, int leader, double budget);
   void keep(const Group& group);
   void open_longest(Pool& pool, const Recipe& recipe);
@@ -55,6 +59,7 @@ class Filler {
   int ranks_;
   int idle_ = 0;
   Microbatch batch_;
+  std::vector<int> held_;
   std::vector<std::int64_t> longest_alone_;  // For each size of the ladder, within the budget.
   std::vector<double> densities_;
 };

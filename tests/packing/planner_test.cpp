@@ -239,7 +239,7 @@ TEST(DynamicCp, GivesOnePlanOnEveryMachineAndThread) {
     return hash;
   };
   auto concurrent = std::async(std::launch::async, digest);
-  constexpr std::uint64_t kExpected = 6008293648969033942U;
+  constexpr std::uint64_t kExpected = 12237261161193382166U;
   EXPECT_EQ(digest(), kExpected);
   EXPECT_EQ(concurrent.get(), kExpected);
 }
