@@ -6,7 +6,7 @@
 
 #include "tools/training/job_flags.h"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("bench-loader", "Times the loader.");
   std::uint64_t most_tokens = UINT64_MAX;
   command.flags().add_option("--stop-after-tokens", most_tokens);

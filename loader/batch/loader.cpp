@@ -16,14 +16,13 @@ constexpr int kMostWorkers = 1024;
 constexpr int kMostPrefetched = 1 << 20;
 constexpr std::uint64_t kPrefetchBytes = 256 << 20;
 
-const LoaderOptions& checked(const LoaderOptions& options) {
+void check_prefetching(const LoaderOptions& options) {
   if (options.num_workers < 0 || options.num_workers > kMostWorkers) {
     throw UsageError(fmt::format("--num-workers must be from 0 to {}", kMostWorkers));
   }
   if (options.prefetch_batches < 0 || options.prefetch_batches > kMostPrefetched) {
     throw UsageError(fmt::format("prefetch_batches must be from 0 to {}", kMostPrefetched));
   }
-  return options;
 }
 
 std::int64_t prefetch_depth(const LoaderOptions& options, const BatchReader& reader) {
@@ -37,7 +36,7 @@ std::int64_t prefetch_depth(const LoaderOptions& options, const BatchReader& rea
 class Loader::Impl {
  public:
   explicit Impl(const LoaderOptions& options)
-      : reader(checked(options)),
+      : reader(options),
         start(options.consumed_samples),
         step_samples(samples_per_step(options)),
         prefetcher([this](std::int64_t number) { return reader.read(number); }, reader.size(),
@@ -50,7 +49,10 @@ class Loader::Impl {
   batch::Prefetcher prefetcher;
 };
 
-Loader::Loader(const LoaderOptions& options) : impl_(std::make_unique<Impl>(options)) {}
+Loader::Loader(const LoaderOptions& options) {
+  check_prefetching(options);
+  impl_ = std::make_unique<Impl>(options);
+}
 Loader::Loader(Loader&&) noexcept = default;
 Loader& Loader::operator=(Loader&&) noexcept = default;
 Loader::~Loader() = default;

@@ -79,7 +79,8 @@ std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& s
   }
   const std::array arrays = {&opened.document_index, &opened.sample_index, &opened.shuffle_index};
   for (std::size_t i = 0; i < arrays.size(); ++i) {
-    if ((*arrays[i] = slot.arrays[i].lock())) continue;
+    *arrays[i] = slot.arrays[i].lock();
+    if (*arrays[i]) continue;
     const std::string name = index::file_name(record.entry.stem, index::kDatasetFiles[i + 1]);
     std::optional<File> file =
         index::open_recognised(job_.directory_of(prefix) + "/" + name, record.entry.files[i + 1]);

@@ -60,6 +60,7 @@ std::vector<std::int64_t> write_blend_indices(const Job& job, const SetPlan& pla
     return write_order(std::move(order), plan.samples, dataset_index, dataset_sample_index);
   };
   std::vector<std::int64_t> planned;
+  planned.reserve(plan.datasets.size());
   for (const DatasetPlan& dataset : plan.datasets) planned.push_back(dataset.planned_draws);
   if (plan.samples == 0) return planned;
   if (plan.request->mixing == Mixing::kCorpora) {

@@ -152,7 +152,8 @@ double race_in_registers(Race& race, Field& field, std::int64_t end, double floo
       tied |= bits_of(wins[v]) << (v * kLanes);
     }
     int winner = std::countr_zero(tied);
-    if (HWY_UNLIKELY((tied &= tied - 1) != 0)) {
+    tied &= tied - 1;
+    if (HWY_UNLIKELY(tied != 0)) {
       for (; tied != 0; tied &= tied - 1) {
         const int rival = std::countr_zero(tied);
         if (out.precedes(groups[rival], groups[winner])) winner = rival;

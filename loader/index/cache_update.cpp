@@ -48,7 +48,7 @@ CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets,
     set.tokens = agreed_facts(sources_, std::span(&request, 1));
     for (const DatasetPlan& dataset : set.plan.datasets)
       set.datasets.push_back(&add_dataset(set.plan, dataset));
-    if (set.plan.blend) set.blend = &add_blend(set.plan);
+    if (set.plan.blend) set.blend = &add_blend(set.plan, *set.plan.blend);
   }
 }
 
@@ -68,8 +68,7 @@ Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan) {
   return entry;
 }
 
-Entry& CacheUpdate::add_blend(const SetPlan& plan) {
-  const Description& description = plan.blend.value();
+Entry& CacheUpdate::add_blend(const SetPlan& plan, const Description& description) {
   Entry& entry = entries_[description.stem];
   entry.subject = fmt::format("the {} blend", plan.request->name);
   entry.directory = job_.directory_of(*plan.request);

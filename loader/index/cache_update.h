@@ -46,7 +46,7 @@ class CacheUpdate {
   };
 
   Entry& add_dataset(const SetPlan& set, const DatasetPlan& plan);
-  Entry& add_blend(const SetPlan& plan);
+  Entry& add_blend(const SetPlan& plan, const Description& description);
   void recognise_sources();
   void hash_new_sources();
   Record record_of(const Set& set) const;

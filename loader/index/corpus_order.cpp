@@ -23,7 +23,7 @@ std::uint64_t packed(std::size_t file, std::int64_t sample) {
 
 CorpusOrder::CorpusOrder(const DataOptions& options, const std::vector<std::string>& corpora,
                          std::span<const std::int64_t> sizes, std::int64_t divisor)
-    : memory_(std::accumulate(sizes.begin(), sizes.end(), std::size_t{0})),
+    : memory_(std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0})),
       corpora_(group(corpora, sizes, memory_.span())),
       blender_(shares_of(corpora_, divisor)),
       counts_(sizes.size()) {

@@ -38,7 +38,8 @@ std::vector<std::string> Entry::file_names() const {
 
 void Entry::inspect(const EntryRecord* recorded, bool source_unchanged) {
   const bool known = recorded != nullptr && recorded->stem == description->stem;
-  if (known && source_unchanged && files_match(*this, record = *recorded)) {
+  if (known) record = *recorded;
+  if (known && source_unchanged && files_match(*this, record)) {
     state = State::kReused;
     return;
   }

@@ -44,7 +44,7 @@ void EntryBuilder::build(std::vector<Entry*> entries) {
   entries_ = std::move(entries);
   for (const Entry* entry : entries_)
     missing_bytes_ += entry->state == Entry::State::kMissing ? entry->disk_bytes : 0;
-  std::ranges::stable_sort(entries_, std::greater(), &Entry::memory_bytes);
+  std::ranges::sort(entries_, std::greater(), &Entry::memory_bytes);
   const std::uint64_t limit = memory_limit_bytes();
   if (const Entry& greediest = *entries_.front(); greediest.memory_bytes > limit) {
     throw Error(
@@ -64,7 +64,7 @@ void EntryBuilder::build(std::vector<Entry*> entries) {
     const auto end =
         std::find_if(next, entries_.end(), [&](Entry* entry) { return lanes_for(entry) != lanes; });
     // The longest start first.
-    std::stable_sort(next, end, [](Entry* a, Entry* b) { return a->disk_bytes > b->disk_bytes; });
+    std::sort(next, end, [](Entry* a, Entry* b) { return a->disk_bytes > b->disk_bytes; });
     const auto take = [&](tbb::flow_control& flow) -> Entry* {
       if (next != end) return *next++;
       flow.stop();

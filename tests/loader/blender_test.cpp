@@ -91,7 +91,7 @@ TEST(Blender, SpendsEachDatasetExactly) {
       std::vector<std::int64_t> sizes(count);
       std::ranges::generate(sizes, [&] { return 1 + random() % most; });
       expect_same_order(normalized(std::vector<double>(sizes.begin(), sizes.end())), sizes,
-                        std::accumulate(sizes.begin(), sizes.end(), 0));
+                        std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0}));
     }
   }
 }

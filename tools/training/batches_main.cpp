@@ -3,7 +3,7 @@
 #include "tools/training/batch_text.h"
 #include "tools/training/job_flags.h"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("dcp-batches", "Prints the batches that one rank of a training job reads.");
   CLI::App& flags = command.flags();
   std::int64_t step = 0;

@@ -6,7 +6,7 @@
 #include "tools/training/cache_report_text.h"
 #include "tools/training/job_flags.h"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   using dcp::CacheAction;
   dcp::tools::Command command("dcp-prepare-cache", "Builds a training job's index cache, as Megatron would.");
   CLI::App& flags = command.flags();
