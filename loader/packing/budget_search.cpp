@@ -246,7 +246,8 @@ StepPlan search_budgets(std::span<const std::int32_t> lengths, std::span<const s
   StepPlan plan;
   Search(sorted, options).run(effort, [&](const Microbatch& batch) {
     std::vector<Group> groups = batch.groups;
-    std::ranges::stable_sort(groups, std::greater(), [](const Group& group) { return group.size->ranks(); });
+    std::ranges::sort(groups, {},
+                      [](const Group& group) { return std::pair(-group.size->ranks(), group.begin); });
     std::vector<PlanGroup>& placed = plan.microbatches.emplace_back();
     int rank = 0;
     for (const Group& group : groups) {

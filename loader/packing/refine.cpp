@@ -25,6 +25,7 @@ class Refiner {
 
   std::optional<std::vector<Recipe>> run(const std::vector<Recipe>& recipes, std::int64_t effort) {
     std::vector<Step> current;
+    current.reserve(recipes.size());
     for (const Recipe& recipe : recipes) current.push_back({recipe, start_});
     replay(current, 0);
     std::size_t lossy = 0;
@@ -54,6 +55,7 @@ class Refiner {
     }
     if (best.back().loss >= first_loss) return std::nullopt;
     std::vector<Recipe> opening;
+    opening.reserve(best.size());
     for (const Step& step : best) opening.push_back(step.recipe);
     return opening;
   }

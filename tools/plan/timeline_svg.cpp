@@ -100,7 +100,7 @@ class Drawing {
     }
     if (expected.step_time < 0.8 * longest_) {
       text(left + 12, top + kPanelHeight / 2 + 4, "start",
-           fmt::format("done in {:.0f}% of the time", 100 * expected.step_time / longest_));
+           fmt::format("an estimated {:.0f}% of the time", 100 * expected.step_time / longest_));
     }
   }
 
