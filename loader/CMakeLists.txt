@@ -3,7 +3,7 @@ pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 file(GLOB sources CONFIGURE_DEPENDS batch/*.cpp index/*.cpp parallel/*.cpp)
 dcp_library(loader ${sources})
 target_link_libraries(dcp_loader
-  PUBLIC dcp::format
+  PUBLIC dcp::format dcp::packing
   PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::xxhash TBB::tbb
           Threads::Threads)
 # Boost's MD5 reads its input through a pointer of another type.

@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
   options.data.global_batch_size = 8;
   options.data.train_iters = 3;
   options.micro_batch_size = 2;
-  options.grid.dp = 2;
+  options.grid = dcp::Grid::megatron({.dp = 2});
   options.rank = 1;
 
   try {

@@ -2,6 +2,7 @@
 
 #include <hwy/aligned_allocator.h>
 
+#include <algorithm>
 #include <mutex>
 #include <new>
 #include <vector>
@@ -9,58 +10,68 @@
 namespace dcp::batch {
 namespace {
 
-using Block = hwy::AlignedFreeUniquePtr<std::byte[]>;
+struct Block {
+  hwy::AlignedFreeUniquePtr<std::byte[]> memory;
+  std::uint64_t bytes = 0;
+};
 
 constexpr std::uint64_t kMostIdleBytes = 512 << 20;
+
+// Elements from the start of one array to the next. The extra ones keep arrays of a power-of-two size out of
+// each other's cache sets.
+std::size_t stride_for(std::int64_t slots) { return (slots + 15) / 16 * 16 + 80; }
 
 }  // namespace
 
 struct BatchPool::Shelf {
   std::mutex mutex;
   std::vector<Block> idle;  // The last returned is the likeliest to be in the processor's cache.
+  std::uint64_t largest_bytes =
+      0;  // Packs vary in size. New blocks fit them all, so that any block can be reused.
 };
 
-BatchPool::BatchPool(std::int64_t rows, std::int64_t columns)
-    // The extra elements keep arrays of a power-of-two size out of each other's cache sets.
-    : rows_(rows),
-      columns_(columns),
-      stride_((rows * columns + 7) / 8 * 8 + 72),
-      shelf_(std::make_shared<Shelf>()) {}
+BatchPool::BatchPool() : shelf_(std::make_shared<Shelf>()) {}
 
-std::uint64_t BatchPool::batch_bytes() const { return stride_ * (3 * sizeof(std::int64_t) + sizeof(float)); }
+std::uint64_t BatchPool::bytes_for(std::int64_t slots) {
+  return stride_for(slots) * (3 * sizeof(std::int64_t) + sizeof(float) + sizeof(bool));
+}
 
-Batch BatchPool::take() const {
+void BatchPool::allocate(Batch& batch) const {
   struct Loan {
     Block block;
     std::weak_ptr<Shelf> home;
-    std::size_t most_idle = 0;
 
     ~Loan() {
       const std::shared_ptr<Shelf> shelf = home.lock();
       if (!shelf) return;
       const std::lock_guard lock(shelf->mutex);
-      if (shelf->idle.size() < most_idle) shelf->idle.push_back(std::move(block));
+      if (block.memory && shelf->idle.size() <= kMostIdleBytes / block.bytes)
+        shelf->idle.push_back(std::move(block));
     }
   };
   auto loan = std::make_shared<Loan>();
-  if (const std::lock_guard lock(shelf_->mutex); !shelf_->idle.empty()) {
+  const auto size = static_cast<std::size_t>(batch.rows * batch.columns);
+  std::unique_lock lock(shelf_->mutex);
+  const std::uint64_t bytes = shelf_->largest_bytes =
+      std::max(shelf_->largest_bytes, bytes_for(batch.rows * batch.columns));
+  if (!shelf_->idle.empty()) {
     loan->block = std::move(shelf_->idle.back());
     shelf_->idle.pop_back();
   }
-  if (!loan->block) loan->block = hwy::AllocateAligned<std::byte>(batch_bytes());
-  if (!loan->block) throw std::bad_alloc();
+  lock.unlock();
+  if (loan->block.bytes < bytes) loan->block = {hwy::AllocateAligned<std::byte>(bytes), bytes};
+  if (!loan->block.memory) throw std::bad_alloc();
   loan->home = shelf_;
-  loan->most_idle = kMostIdleBytes / batch_bytes() + 1;
 
-  const auto size = static_cast<std::size_t>(rows_ * columns_);
-  auto* const integers = reinterpret_cast<std::int64_t*>(loan->block.get());
-  return {.rows = rows_,
-          .columns = columns_,
-          .tokens = {integers, size},
-          .labels = {integers + stride_, size},
-          .loss_mask = {reinterpret_cast<float*>(integers + 3 * stride_), size},
-          .position_ids = {integers + 2 * stride_, size},
-          .memory = std::move(loan)};
+  const std::size_t stride = stride_for(batch.rows * batch.columns);
+  auto* const integers = reinterpret_cast<std::int64_t*>(loan->block.memory.get());
+  auto* const floats = reinterpret_cast<float*>(integers + 3 * stride);
+  batch.tokens = {integers, size};
+  batch.labels = {integers + stride, size};
+  batch.position_ids = {integers + 2 * stride, size};
+  batch.loss_mask = {floats, size};
+  batch.padding_mask = {reinterpret_cast<bool*>(floats + stride), size};
+  batch.memory = std::move(loan);
 }
 
 }  // namespace dcp::batch

@@ -1,4 +1,4 @@
-// Memory for batches of one shape. A batch's memory comes back when its last copy goes, since fresh pages
+// Memory for batches. A batch's memory comes back when its last copy goes, since fresh pages
 // cost more than filling them. The pool is thread-safe, and its batches may outlive it.
 #pragma once
 
@@ -11,18 +11,15 @@ namespace dcp::batch {
 
 class BatchPool {
  public:
-  BatchPool(std::int64_t rows, std::int64_t columns);
+  BatchPool();
 
-  std::uint64_t batch_bytes() const;
-  // The arrays are uninitialised.
-  Batch take() const;
+  static std::uint64_t bytes_for(std::int64_t slots);
+  // Gives a batch that has its shape all five spans, uninitialised.
+  void allocate(Batch& batch) const;
 
  private:
   struct Shelf;
 
-  std::int64_t rows_;
-  std::int64_t columns_;
-  std::size_t stride_;  // Elements from the start of one array to the next.
   std::shared_ptr<Shelf> shelf_;
 };
 

@@ -1,16 +1,23 @@
 #include "dcp/loader.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <deque>
-#include <iterator>
+#include <utility>
 
 #include "dcp/error.h"
 #include "loader/batch/prefetcher.h"
+#include "loader/batch/resume.h"
+#include "loader/batch/trace.h"
 
 namespace dcp {
 namespace {
+
+using batch::Prefetcher;
+using batch::Reader;
+using Clock = batch::Trace::Clock;
 
 constexpr int kMostWorkers = 1024;
 constexpr int kMostPrefetched = 1 << 20;
@@ -25,10 +32,16 @@ void check_prefetching(const LoaderOptions& options) {
   }
 }
 
-std::int64_t prefetch_depth(const LoaderOptions& options, const BatchReader& reader) {
-  if (options.prefetch_batches != 0) return options.prefetch_batches;
-  const auto wanted = std::max<std::int64_t>(reader.microbatches_per_step(), 4 * (options.num_workers + 1));
-  return std::clamp<std::int64_t>(kPrefetchBytes / reader.batch_bytes(), 2, wanted);
+Prefetcher::Limits limits_for(const LoaderOptions& options, const Reader& reader) {
+  if (options.prefetch_batches != 0)
+    return {options.num_workers, options.prefetch_batches, options.prefetch_batches};
+  const auto most = std::max<std::int64_t>(kPrefetchBytes / reader.parcel_bytes(), 2);
+  const auto wanted = std::max<std::int64_t>(reader.parcels_per_step(), 4 * (options.num_workers + 1));
+  return {options.num_workers, std::min(wanted, most), most};
+}
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 }  // namespace
@@ -36,53 +49,156 @@ std::int64_t prefetch_depth(const LoaderOptions& options, const BatchReader& rea
 class Loader::Impl {
  public:
   explicit Impl(const LoaderOptions& options)
-      : reader(options),
-        start(options.consumed_samples),
-        step_samples(samples_per_step(options)),
-        prefetcher([this](std::int64_t number) { return reader.read(number); }, reader.size(),
-                   options.num_workers, prefetch_depth(options, reader)) {}
+      : options_(options), trace_(batch::Trace::from_environment(options.rank, options.grid.world_size())) {
+    check_prefetching(options);
+    const Clock::time_point start = Clock::now();
+    start_at(std::make_shared<const Reader>(options), start);
+    for (std::size_t i = 0; i < sources().size(); ++i) {
+      const std::string losses =
+          reader_->set().files.record().datasets[i].documents.describe(options.data.overflow);
+      if (!losses.empty()) log(LogLevel::kWarning, fmt::format("{}: {}", sources()[i], losses));
+    }
+  }
 
-  const BatchReader reader;
-  const std::int64_t start;
-  const std::int64_t step_samples;
-  std::deque<Batch> held;  // The start of a step that an error interrupted.
-  batch::Prefetcher prefetcher;
+  ~Impl() {
+    prefetcher_.reset();
+    if (trace_) trace_->flush();
+  }
+
+  bool was_forked() const { return ::getpid() != process_; }
+
+  // Whether there is a next batch, or the whole rest of a step, in `held_`.
+  bool hold(bool whole_step) {
+    while (held_.empty() || (whole_step && held_.back().microbatch + 1 < held_.back().microbatches)) {
+      if (prefetcher_->is_done()) {
+        if (!std::exchange(logged_end_, true))
+          log(LogLevel::kInfo, fmt::format("{} ends at sample {}", name(), consumed_samples()));
+        return false;
+      }
+      const Clock::time_point start = Clock::now();
+      std::ranges::move(prefetcher_->take(options_.while_waiting), std::back_inserter(held_));
+      stats_.wait_seconds += seconds_since(start);
+      if (trace_) trace_->add("wait", name_of(options_.split), held_.back().step, start);
+    }
+    return true;
+  }
+
+  bool holds_any() const { return !held_.empty(); }
+
+  Batch hand_over() {
+    Batch batch = std::move(held_.front());
+    held_.pop_front();
+    ++stats_.batches;
+    stats_.tokens += batch.rows * batch.columns;
+    for (const SampleId& sample : batch.samples) ++samples_per_source_[sample.source];
+    if (batch.microbatch + 1 == batch.microbatches) {
+      ++stats_.steps;
+      ++steps_done_;
+    }
+    return batch;
+  }
+
+  std::int64_t consumed_samples() const { return reader_->schedule().consumed_after(steps_done_); }
+  std::int64_t steps_left() const { return reader_->schedule().steps() - steps_done_; }
+  const std::shared_ptr<const Reader>& reader() const { return reader_; }
+
+  void load_state(const LoaderState& state) {
+    const Clock::time_point start = Clock::now();
+    auto resumed = std::make_shared<const Reader>(*reader_, batch::position_of(state));
+    batch::check_same_order(state, *resumed);
+    start_at(std::move(resumed), start);
+  }
+
+  LoaderStats stats() const {
+    LoaderStats stats = stats_;
+    for (std::size_t i = 0; i < sources().size(); ++i)
+      stats.samples_per_source[sources()[i]] += samples_per_source_[i];
+    stats.threads = prefetcher_->threads();
+    return stats;
+  }
+
+ private:
+  const std::vector<std::string>& sources() const { return reader_->set().set.list.prefixes; }
+  const std::string& name() const { return reader_->set().set.name; }
+
+  void log(LogLevel level, const std::string& message) const {
+    if (options_.log && (options_.rank == 0 || options_.log_all_ranks)) options_.log(level, message);
+  }
+
+  void start_at(std::shared_ptr<const Reader> reader, Clock::time_point start) {
+    const auto read = [reader, trace = trace_](std::int64_t index) {
+      if (!trace) return reader->read_parcel(index);
+      const Clock::time_point read_start = Clock::now();
+      batch::Parcel parcel = reader->read_parcel(index);
+      trace->add("read", name_of(reader->options().split), parcel.front().step, read_start);
+      return parcel;
+    };
+    const Prefetcher::Limits limits = limits_for(options_, *reader);
+    prefetcher_ = std::make_unique<Prefetcher>(read, reader->parcels(), limits);
+    reader_ = std::move(reader);
+    held_.clear();
+    steps_done_ = 0;
+    logged_end_ = false;
+    samples_per_source_.resize(sources().size());  // Every phase has the same sources.
+    if (trace_) trace_->add("open", name_of(options_.split), reader_->schedule().first_step(), start);
+    log(LogLevel::kInfo,
+        fmt::format("{}: {} steps from step {} (sample {}) over {} datasets; ready in {:.2f} s", name(),
+                    steps_left(), reader_->schedule().first_step(), consumed_samples(), sources().size(),
+                    seconds_since(start)));
+    log(LogLevel::kDebug, fmt::format("rank {} of {}: {} threads read up to {} ahead", options_.rank,
+                                      options_.grid.to_string(), limits.threads, limits.depth));
+  }
+
+  const LoaderOptions options_;
+  const pid_t process_ = ::getpid();
+  const std::shared_ptr<batch::Trace> trace_;
+  std::shared_ptr<const Reader> reader_;
+  std::unique_ptr<Prefetcher> prefetcher_;
+  std::deque<Batch> held_;  // Taken from the prefetcher, and not yet handed over.
+  std::int64_t steps_done_ = 0;
+  bool logged_end_ = false;
+  LoaderStats stats_;
+  std::vector<std::int64_t> samples_per_source_;
 };
 
-Loader::Loader(const LoaderOptions& options) {
-  check_prefetching(options);
-  impl_ = std::make_unique<Impl>(options);
+// A child has none of the threads, and could wait for them or their locks for ever.
+void Loader::Closer::operator()(Impl* impl) const {
+  if (!impl->was_forked()) delete impl;
 }
+
+Loader::Impl& Loader::impl() const {
+  if (impl_->was_forked())
+    throw UsageError(
+        "a Loader cannot be used after a fork, since its threads stay behind. Make it in the child");
+  return *impl_;
+}
+
+Loader::Loader(const LoaderOptions& options) : impl_(new Impl(options)) {}
 Loader::Loader(Loader&&) noexcept = default;
 Loader& Loader::operator=(Loader&&) noexcept = default;
 Loader::~Loader() = default;
 
 std::optional<Batch> Loader::next_batch() {
-  if (!impl_->held.empty()) {
-    Batch batch = std::move(impl_->held.front());
-    impl_->held.pop_front();
-    return batch;
-  }
-  if (impl_->prefetcher.taken() == impl_->reader.size()) return std::nullopt;
-  return impl_->prefetcher.take();
+  return impl().hold(false) ? std::optional(impl_->hand_over()) : std::nullopt;
 }
 
 std::vector<Batch> Loader::next_step() {
-  std::deque<Batch>& held = impl_->held;
-  if (impl_->prefetcher.taken() == impl_->reader.size()) return {};
-  do {
-    held.push_back(impl_->prefetcher.take());
-  } while (held.back().microbatch + 1 < impl_->reader.microbatches_per_step());
-  std::vector<Batch> step(std::make_move_iterator(held.begin()), std::make_move_iterator(held.end()));
-  held.clear();
+  std::vector<Batch> step;
+  if (!impl().hold(true)) return step;
+  while (impl_->holds_any()) step.push_back(impl_->hand_over());
   return step;
 }
 
-std::int64_t Loader::consumed_samples() const {
-  return impl_->start +
-         impl_->prefetcher.taken() / impl_->reader.microbatches_per_step() * impl_->step_samples;
-}
+std::int64_t Loader::consumed_samples() const { return impl().consumed_samples(); }
 
-const BatchReader& Loader::reader() const { return impl_->reader; }
+std::int64_t Loader::steps_left() const { return impl().steps_left(); }
+
+LoaderState Loader::state() const { return batch::state_of(*impl().reader(), impl_->consumed_samples()); }
+
+void Loader::load_state(const LoaderState& state) { impl().load_state(state); }
+
+LoaderStats Loader::stats() const { return impl().stats(); }
+
+BatchReader Loader::reader() const { return BatchReader(impl().reader()); }
 
 }  // namespace dcp

@@ -1,55 +1,121 @@
 #include "loader/batch/prefetcher.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
 #include <utility>
 
 namespace dcp::batch {
+namespace {
 
-Prefetcher::Prefetcher(Read read, std::int64_t size, int threads, std::int64_t depth)
-    : read_(std::move(read)), size_(size), slots_(depth) {
-  for (int i = 0; i < threads; ++i)
-    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+using namespace std::chrono_literals;
+
+// Tells a read that slept on storage from one that was slow for lack of a processor.
+class BlockingWatch {
+ public:
+  bool has_blocked() const {
+    return std::chrono::steady_clock::now() - start_ > 2ms && sleeps() > sleeps_before_;
+  }
+
+ private:
+  static long sleeps() {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+  }
+
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  long sleeps_before_ = sleeps();
+};
+
+}  // namespace
+
+Prefetcher::Prefetcher(Read read, std::int64_t size, Limits limits)
+    : read_(std::move(read)), size_(size), limits_(limits) {
+  const std::lock_guard lock(mutex_);
+  add_threads(limits.threads);
+}
+
+Prefetcher::~Prefetcher() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  lock.unlock();
+  room_made_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+// Where the system refuses a thread, the others and the consumer do its share.
+void Prefetcher::add_threads(int count) try {
+  for (int i = 0; i < count; ++i) threads_.emplace_back([this] { work(); });
+} catch (const std::system_error&) {
+  limits_.threads = 0;
+}
+
+int Prefetcher::threads() const {
+  const std::lock_guard lock(mutex_);
+  return static_cast<int>(threads_.size());
 }
 
 void Prefetcher::fill(std::int64_t number, std::unique_lock<std::mutex>& lock) {
   lock.unlock();
+  const BlockingWatch watch;
   Slot result;
   try {
-    result.batch = read_(number);
+    result.parcel = read_(number);
   } catch (...) {
     result.error = std::current_exception();
   }
+  const bool blocked = watch.has_blocked();
   lock.lock();
-  slot_of(number) = std::move(result);
+  slots_[number - taken_] = std::move(result);
   if (number == taken_) filled_.notify_one();
+  blocks_ = blocked;
+  // Room that no thread has claimed shows that they are all busy.
+  if (blocked && has_room() && !stopping_ && limits_.threads > 0 && threads_.size() < kMostAddedThreads) {
+    limits_.depth = std::min(limits_.depth + 8, limits_.most_depth);
+    add_threads(2);
+  }
 }
 
-void Prefetcher::work(const std::stop_token& stop) {
+void Prefetcher::fill_next(std::unique_lock<std::mutex>& lock) {
+  slots_.emplace_back();
+  fill(taken_ + std::ssize(slots_) - 1, lock);
+}
+
+void Prefetcher::work() {
   std::unique_lock lock(mutex_);
-  while (room_made_.wait(lock, stop, [&] { return room() > 0; }) && !stop.stop_requested())
-    fill(claimed_++, lock);
+  while (true) {
+    room_made_.wait(lock, [&] { return stopping_ || has_room(); });
+    if (stopping_) return;
+    fill_next(lock);
+  }
 }
 
-Batch Prefetcher::take() {
+Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) {
   std::unique_lock lock(mutex_);
   if (std::exchange(failed_, false)) fill(taken_, lock);
-  Slot& slot = slot_of(taken_);
-  while (!slot.batch && !slot.error) {
-    // Reading costs less than sleeping and being woken.
-    if (room() > 0) {
-      fill(claimed_++, lock);
-    } else {
-      filled_.wait(lock);
+  while (slots_.empty() || (!slots_.front().parcel && !slots_.front().error)) {
+    // Reading costs less than sleeping and being woken, unless reading sleeps too.
+    if (has_room() && (threads_.empty() || !blocks_)) {
+      fill_next(lock);
+    } else if (filled_.wait_for(lock, 100ms) == std::cv_status::timeout && while_waiting) {
+      lock.unlock();
+      while_waiting();
+      lock.lock();
     }
   }
-  Slot result = std::exchange(slot, {});
-  if (!result.batch) {
+  Slot result = std::exchange(slots_.front(), {});
+  if (!result.parcel) {
     failed_ = true;
     std::rethrow_exception(result.error);
   }
+  slots_.pop_front();
   ++taken_;
   lock.unlock();
   room_made_.notify_one();
-  return std::move(*result.batch);
+  return std::move(*result.parcel);
 }
 
 }  // namespace dcp::batch

@@ -1,8 +1,9 @@
-// Computes batches 0, 1, 2... ahead on its own threads, and hands them to one consumer in order.
+// Reads parcels 0, 1, 2... ahead on its own threads, and hands them to one consumer in order.
 #pragma once
 
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <exception>
 #include <functional>
 #include <mutex>
@@ -16,37 +17,52 @@ namespace dcp::batch {
 
 class Prefetcher {
  public:
-  using Read = std::function<Batch(std::int64_t)>;
+  using Parcel = std::vector<Batch>;
+  using Read = std::function<Parcel(std::int64_t)>;
 
-  // `read` is called concurrently, at most `depth` batches ahead of the consumer.
-  Prefetcher(Read read, std::int64_t size, int threads, std::int64_t depth);
+  // Threads that wait on storage cost no processor time, so more of them start, up to this many.
+  static constexpr int kMostAddedThreads = 32;
 
-  // The next of the `size` batches. If reading it threw, this throws, and the next call reads it again.
-  Batch take();
-  std::int64_t taken() const { return taken_; }
+  struct Limits {
+    int threads = 0;
+    std::int64_t depth = 1;       // How far `read` may be ahead of the consumer.
+    std::int64_t most_depth = 1;  // What that may grow to with more threads.
+  };
+
+  // `read` is called concurrently.
+  Prefetcher(Read read, std::int64_t size, Limits limits);
+  ~Prefetcher();
+
+  // The next of the `size` parcels. If reading it threw, this throws, and the next call reads it again.
+  Parcel take(const std::function<void()>& while_waiting = {});
+  bool is_done() const { return taken_ == size_; }
+  int threads() const;
 
  private:
   struct Slot {
-    std::optional<Batch> batch;
+    std::optional<Parcel> parcel;
     std::exception_ptr error;
   };
 
-  Slot& slot_of(std::int64_t number) { return slots_[number % slots_.size()]; }
-  std::int64_t room() const { return std::min(size_, taken_ + std::ssize(slots_)) - claimed_; }
-  // Unlocks while it reads.
+  bool has_room() const { return std::ssize(slots_) < std::min(size_ - taken_, limits_.depth); }
+  // Both unlock while they read.
   void fill(std::int64_t number, std::unique_lock<std::mutex>& lock);
-  void work(const std::stop_token& stop);
+  void fill_next(std::unique_lock<std::mutex>& lock);
+  void work();
+  void add_threads(int count);
 
   const Read read_;
   const std::int64_t size_;
-  std::mutex mutex_;
-  std::condition_variable_any room_made_;
+  Limits limits_;
+  mutable std::mutex mutex_;
+  std::condition_variable room_made_;
   std::condition_variable filled_;
-  std::vector<Slot> slots_;
-  std::int64_t claimed_ = 0;
+  std::deque<Slot> slots_;  // The claimed parcels, from the next to be taken on.
   std::int64_t taken_ = 0;
   bool failed_ = false;
-  std::vector<std::jthread> threads_;  // Last, so that they stop before the rest is destroyed.
+  bool blocks_ = false;  // Whether the last read waited on storage.
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
 };
 
 }  // namespace dcp::batch

@@ -14,7 +14,33 @@ bool is_full_validation(const BatchOptions& options) {
   return options.split == Split::kValid && options.data.full_validation;
 }
 
+index::StepSizes step_sizes_of(const BatchOptions& options) {
+  if (is_full_validation(options)) return index::StepSizes(options.grid.sizes().dp);
+  return index::step_sizes_of(options.data, options.split);
+}
+
+}  // namespace
+
+std::int64_t BatchOptions::samples_before(std::int64_t step) const {
+  return step_sizes_of(*this).samples_before(step);
+}
+
+namespace batch {
+
+Rows rows_of(const BatchOptions& options) {
+  const std::int64_t rows = is_full_validation(options) ? 1
+                            : options.split == Split::kTrain
+                                ? options.micro_batch_size
+                                : options.eval_micro_batch_size.value_or(options.micro_batch_size);
+  if (rows < 1 || rows > INT32_MAX) throw UsageError("a micro-batch size must be from 1 to 2147483647");
+  return {rows, options.grid.place_of(options.rank).dp, options.grid.sizes().dp};
+}
+
 const index::SetRequest& choose_set(const BatchOptions& options, const index::Job& job) {
+  if (options.consumed_samples < 0 || options.consumed_samples > index::kMostTokens) {
+    throw UsageError(
+        fmt::format("the consumed samples must be from 0 to 2^52, not {}", options.consumed_samples));
+  }
   std::vector<const index::SetRequest*> sets;
   for (const index::SetRequest& set : job.sets) {
     // Of the phases of training, the last that has begun.
@@ -29,55 +55,67 @@ const index::SetRequest& choose_set(const BatchOptions& options, const index::Jo
   return *sets[options.validation_set];
 }
 
-// Megatron's head-tail split evens out the cost of causal attention.
-std::vector<batch::Slice> slices_of(std::int64_t seq_length, int cp_size, int cp_rank) {
-  if (cp_size == 1) return {{0, static_cast<std::int32_t>(seq_length)}};
-  const std::int64_t parts = 2 * std::int64_t{cp_size};
-  if (seq_length % parts != 0) {
-    throw UsageError(fmt::format("--seq-length {} is not a multiple of 2 x --context-parallel-size {}",
-                                 seq_length, cp_size));
-  }
-  const auto length = static_cast<std::int32_t>(seq_length / parts);
-  return {{cp_rank * length, length}, {(2 * cp_size - 1 - cp_rank) * length, length}};
-}
-
-}  // namespace
-
-std::int64_t samples_per_step(const BatchOptions& options) {
-  if (is_full_validation(options)) return options.grid.dp;
-  const std::int64_t training = options.data.global_batch_size;
-  return options.split == Split::kTrain ? training : options.data.eval_global_batch_size.value_or(training);
-}
-
-namespace batch {
-
-Schedule::Schedule(const BatchOptions& options, const index::Job& job)
-    : place(options.grid.place_of(options.rank)),
-      dp_size(options.grid.dp),
-      rows(is_full_validation(options) ? 1
-           : options.split == Split::kTrain
-               ? options.micro_batch_size
-               : options.eval_micro_batch_size.value_or(options.micro_batch_size)),
-      step_samples(samples_per_step(options)),
-      slices(slices_of(options.data.seq_length, options.grid.cp, place.cp)),
-      columns(options.data.seq_length / options.grid.cp) {
-  if (rows < 1 || rows > step_samples || step_samples % (rows * dp_size) != 0) {
+Schedule::Schedule(const BatchOptions& options, const index::SetRequest& set)
+    : set_(set), consumed_(options.consumed_samples), keeps_partial_step_(is_full_validation(options)) {
+  const index::StepSizes sizes = step_sizes_of(options);
+  const Rows rows = rows_of(options);
+  microbatch_samples_ = rows.count * rows.dp_size;
+  first_step_ = sizes.steps_before(consumed_ + 1) - 1;
+  // Megatron drops a last step that goes past --train-samples, except under a schedule.
+  const bool scheduled = options.split == Split::kTrain && !options.data.step_batch_size_schedule.empty();
+  const std::int64_t end =
+      set.first_sample + (options.to_end_of_data ? std::nullopt : set.samples).value_or(index::kMostTokens);
+  stretches_ = sizes.between(consumed_, scheduled ? end : end - sizes.last() + 1);
+  for (const Stretch& stretch : stretches_) {
+    if (stretch.step_samples % microbatch_samples_ == 0) continue;
     throw UsageError(fmt::format(
         "the global batch size {} is not a multiple of the micro-batch size {} x the data-parallel size {}",
-        step_samples, rows, dp_size));
+        stretch.step_samples, rows.count, rows.dp_size));
   }
-  if (options.consumed_samples < 0) throw UsageError("the consumed samples cannot be negative");
-  microbatches_per_step = step_samples / (rows * dp_size);
-  set = &choose_set(options, job);
-  first_step = options.consumed_samples / step_samples;
-  start = options.consumed_samples - set->first_sample;
 }
 
-std::int64_t Schedule::batch_count(std::int64_t set_samples) const {
-  const std::int64_t left =
-      std::max<std::int64_t>(std::min(set->samples.value_or(set_samples), set_samples) - start, 0);
-  // Full validation keeps its last, partial step.
-  return (set->samples ? left : left + step_samples - 1) / step_samples * microbatches_per_step;
+void Schedule::limit_to(std::int64_t set_samples) {
+  for (Stretch& stretch : stretches_) {
+    const std::int64_t left = set_.first_sample + set_samples - stretch.first_sample +
+                              (keeps_partial_step_ ? stretch.step_samples - 1 : 0);
+    stretch.steps = std::clamp<std::int64_t>(left / stretch.step_samples, 0, stretch.steps);
+  }
+}
+
+std::int64_t Schedule::steps() const {
+  std::int64_t steps = 0;
+  for (const Stretch& stretch : stretches_) steps += stretch.steps;
+  return steps;
+}
+
+std::int64_t Schedule::microbatches() const {
+  return (consumed_after(steps()) - consumed_) / microbatch_samples_;
+}
+
+std::int64_t Schedule::consumed_after(std::int64_t steps) const {
+  std::int64_t consumed = consumed_;
+  for (const Stretch& stretch : stretches_) {
+    consumed += std::min(steps, stretch.steps) * stretch.step_samples;
+    steps -= std::min(steps, stretch.steps);
+  }
+  return consumed;
+}
+
+Step Schedule::step(std::int64_t index) const {
+  const std::int64_t start = consumed_after(index);
+  const std::int64_t samples = consumed_after(index + 1) - start;
+  return {first_step_ + index, start - set_.first_sample, samples, samples / microbatch_samples_};
+}
+
+std::pair<Step, std::int64_t> Schedule::step_of_microbatch(std::int64_t index) const {
+  const std::int64_t sample = consumed_ + index * microbatch_samples_;
+  std::int64_t steps = 0;
+  for (const Stretch& stretch : stretches_) {
+    steps +=
+        std::clamp<std::int64_t>((sample - stretch.first_sample) / stretch.step_samples, 0, stretch.steps);
+  }
+  const Step found = step(steps);
+  return {found, (sample - set_.first_sample - found.first_sample) / microbatch_samples_};
 }
 
 }  // namespace batch

@@ -24,6 +24,13 @@ Access mapping_for(const index::Record& record) {
 
 }  // namespace
 
+void fail_damaged(const OpenDataset& dataset, std::int64_t sample) {
+  throw Error(
+      fmt::format("{}: sample {} does not fit the .idx file, so it or the index cache is damaged. Run "
+                  "dcp-inspect --verify, and delete the cache",
+                  *dataset.prefix, sample));
+}
+
 SetFiles::SetFiles(const index::Job& job, const index::SetRequest& set, index::StartPolicy policy,
                    bool mmap_bin_files)
     : job_(job),
@@ -53,9 +60,9 @@ OpenDataset SetFiles::open(std::size_t dataset) {
 
   // Only a rank that has not yet looked at this dataset can take a change for one made before the job began.
   const bool checked = policy_.check_everything || set_.mixing == index::Mixing::kSingle || slot.bin_status;
-  if (checked && !index::recognise(prefix + ".idx", slot.record.idx)) fail_changed(prefix);
+  if (checked && !index::recognise_source(prefix, slot.record)) fail_changed(prefix);
   slot.record = renew(dataset, slot.record);
-  slot.idx = {};
+  slot.idx = slot.mask = {};
   slot.arrays = {};
   if (std::optional<OpenDataset> opened = try_open(prefix, slot)) return std::move(*opened);
   fail_changed(prefix);
@@ -71,11 +78,16 @@ std::shared_ptr<const Reader> SetFiles::keep(File file, Access access, std::weak
 
 std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& slot) {
   index::DatasetRecord& record = slot.record;
-  OpenDataset opened{&prefix, record.layout, slot.idx.lock(), slot.bin.lock(), {}, {}, {}};
+  OpenDataset opened{&prefix, record.layout, slot.idx.lock(), slot.bin.lock(), slot.mask.lock(), {}, {}, {}};
   if (!opened.idx) {
     std::optional<File> file = index::open_recognised(prefix + ".idx", record.idx);
     if (!file) return std::nullopt;
     opened.idx = keep(std::move(*file), index_access_, slot.idx);
+  }
+  if (job_.options.sft && !opened.mask) {
+    std::optional<File> file = index::open_recognised(index::loss_mask_prefix(prefix) + ".bin", record.mask);
+    if (!file) return std::nullopt;
+    opened.mask = keep(std::move(*file), bin_access_, slot.mask);
   }
   const std::array arrays = {&opened.document_index, &opened.sample_index, &opened.shuffle_index};
   for (std::size_t i = 0; i < arrays.size(); ++i) {
@@ -97,6 +109,11 @@ std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& s
     opened.bin = keep(std::move(file), bin_access_, slot.bin);
   }
   return opened;
+}
+
+index::Record SetFiles::newest_record() {
+  const std::lock_guard lock(renewal_mutex_);
+  return renewed_.value_or(record_);
 }
 
 index::DatasetRecord SetFiles::renew(std::size_t dataset, const index::DatasetRecord& stale) {

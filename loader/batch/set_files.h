@@ -22,10 +22,13 @@ struct OpenDataset {
   IdxLayout layout;
   std::shared_ptr<const FileReader> idx;
   std::shared_ptr<const FileReader> bin;
+  std::shared_ptr<const FileReader> mask;  // Only for --sft.
   std::shared_ptr<const NpyArray> document_index;
   std::shared_ptr<const NpyArray> sample_index;
   std::shared_ptr<const NpyArray> shuffle_index;
 };
+
+[[noreturn]] void fail_damaged(const OpenDataset& dataset, std::int64_t sample);
 
 class SetFiles {
  public:
@@ -35,6 +38,8 @@ class SetFiles {
 
   // As it was at the start.
   const index::Record& record() const { return record_; }
+  // The same, unless this rank has since found it stale.
+  index::Record newest_record();
   // The dataset index and the dataset sample index. Empty for a single dataset.
   const std::vector<NpyArray>& blend() const { return blend_; }
   OpenDataset open(std::size_t dataset);
@@ -46,6 +51,7 @@ class SetFiles {
     std::optional<FileStatus> bin_status;  // Set once the dataset has been read.
     std::weak_ptr<const FileReader> idx;
     std::weak_ptr<const FileReader> bin;
+    std::weak_ptr<const FileReader> mask;
     std::array<std::weak_ptr<const NpyArray>, 3> arrays;
   };
 

@@ -38,9 +38,20 @@ std::int32_t pad_id(const BatchOptions& options, const index::TokenFacts& facts)
 TokenRules token_rules(const BatchOptions& options, const index::TokenFacts& facts) {
   facts.check_against(options.data.tokenizer);
   TokenRules rules;
+  if (options.data.has_document_samples()) {
+    if (options.reset_position_ids || options.eod_mask_loss || options.dataloader_inter_document_masking) {
+      throw UsageError(
+          "with --sft or --use-varlen-dataset no sample crosses documents, so leave out "
+          "--reset-position-ids, --eod-mask-loss and --dataloader-inter-document-masking");
+    }
+    // Their padding is known by its place, so no id stands for it.
+    rules.mask.flag_bits = options.data.sft ? kNoLossFlag : 0;
+    return rules;
+  }
+  rules.marks_documents = options.dataloader_inter_document_masking;
   rules.mask.pad_id = pad_id(options, facts);
   if (options.eod_mask_loss) rules.mask.masked_eod_id = required_eod(options, facts);
-  if (options.reset_position_ids) rules.reset_after = required_eod(options, facts);
+  if (options.reset_position_ids && !rules.marks_documents) rules.reset_after = required_eod(options, facts);
   return rules;
 }
 

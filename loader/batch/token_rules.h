@@ -13,6 +13,7 @@ namespace dcp::batch {
 struct TokenRules {
   MaskRule mask;
   std::optional<std::int32_t> reset_after;  // The id after which positions start again.
+  bool marks_documents = false;  // Positions start again at each stored document, and cu_seqlens lists them.
 };
 
 // Throws if the tokenizer is not the data's, or if an option needs an EOD that the data lacks.

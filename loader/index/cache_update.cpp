@@ -6,6 +6,7 @@
 #include <tbb/parallel_invoke.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "dcp/error.h"
 #include "loader/index/blend_indices.h"
@@ -20,11 +21,17 @@ SampleSetReport report_of(const SetPlan& plan, std::int64_t seq_length) {
   SampleSetReport report{request.name, request.samples, plan.samples, {}};
   for (std::size_t i = 0; i < plan.datasets.size(); ++i) {
     const DatasetPlan& dataset = plan.datasets[i];
-    report.sources.push_back({.prefix = dataset.source->prefix,
-                              .corpus = request.list.corpora.empty() ? "" : request.list.corpora[i],
-                              .tokens_available = dataset.part.tokens,
-                              .tokens_drawn = dataset.planned_draws * seq_length,
-                              .share = plan.shares[i]});
+    const DocumentTable* table = dataset.documents.get();
+    const double tokens_per_sample =
+        table != nullptr ? static_cast<double>(table->tokens) / static_cast<double>(table->items())
+                         : seq_length;
+    report.sources.push_back(
+        {.prefix = dataset.source->prefix,
+         .corpus = request.list.corpora.empty() ? "" : request.list.corpora[i],
+         .tokens_available = table != nullptr ? table->tokens : dataset.part.tokens,
+         .tokens_drawn = std::llround(static_cast<double>(dataset.planned_draws) * tokens_per_sample),
+         .share = plan.shares[i],
+         .documents = dataset.document_counts()});
   }
   return report;
 }
@@ -124,7 +131,9 @@ std::vector<std::string> CacheUpdate::inspect() {
     if (!set.old) continue;
     for (std::size_t i = 0; i < set.datasets.size(); ++i) {
       const DatasetRecord& old = set.old->datasets[i];
-      offer(set.datasets[i], old.entry, old.idx.hash == source_stamps_.at(set.plan.datasets[i].source).hash);
+      const Source* source = set.plan.datasets[i].source;
+      offer(set.datasets[i], old.entry,
+            old.idx.hash == source_stamps_.at(source).hash && old.mask.hash == source->mask.hash);
     }
     if (set.blend != nullptr && set.old->blend.stem == set.blend->description->stem) {
       offer(set.blend, set.old->blend, true);  // Its name holds all that it depends on.
@@ -168,7 +177,8 @@ Record CacheUpdate::record_of(const Set& set) const {
   Record record{set.plan.samples, tokenizer_description_, set.tokens, {}, {}, {}};
   for (std::size_t i = 0; i < set.datasets.size(); ++i) {
     const Source* source = set.plan.datasets[i].source;
-    record.datasets.push_back({source_stamps_.at(source), source->layout, set.datasets[i]->record});
+    record.datasets.push_back({source_stamps_.at(source), source->layout, set.datasets[i]->record,
+                               source->mask, set.plan.datasets[i].document_counts()});
   }
   if (set.blend != nullptr) {
     record.blend = set.blend->record;

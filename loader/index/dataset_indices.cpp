@@ -33,7 +33,7 @@ void read_lengths(const DatasetPlan& plan, std::span<std::int32_t> lengths) {
   const File idx = File::open(plan.source->prefix + ".idx");
   idx.read_at(IdxLayout::lengths_at() + plan.part.first_sequence * sizeof(std::int32_t),
               std::as_writable_bytes(lengths));
-  plan.source->check_unchanged(idx);
+  plan.source->check_unchanged(idx.status());
   std::int64_t tokens = 0;
   std::int32_t shortest = 0;
   for (const std::int32_t length : lengths) {
@@ -144,6 +144,31 @@ void write_samples(const DatasetPlan& plan, std::span<const std::int32_t> docume
                                               tbb::make_filter<Item, void>(kInOrder, write));
 }
 
+// A partial last sample ends at the last token.
+template <typename T>
+void write_all_samples(const DatasetPlan& plan, std::span<const std::int32_t> documents,
+                       std::span<const std::int32_t> lengths, OutputFile& out) {
+  write_samples<T>(plan, documents, lengths, out);
+  if (!plan.keeps_partial_sample) return;
+  std::array<T, 2> row = {static_cast<T>(documents.size() - 1),
+                          lengths[documents.back() - plan.part.first_sequence] - 1};
+  out.append(std::span<T>(row));
+}
+
+// Each epoch is shuffled by itself, so that every item is seen once before any is seen twice.
+void write_documents(const DatasetPlan& plan, OutputFile& pack_bounds, OutputFile& samples,
+                     OutputFile& shuffle_index) {
+  pack_bounds.append(std::span(plan.documents->pack_bounds));
+  samples.append(std::span(plan.documents->samples));
+  NumpyRandom random(plan.seed);
+  std::vector<std::uint32_t> order(plan.documents->items());
+  for (std::int64_t epoch = 0; epoch < plan.epochs; ++epoch) {
+    std::iota(order.begin(), order.end(), 0U);
+    random.shuffle(std::span(order));
+    shuffle_index.append(std::span(order));
+  }
+}
+
 template <typename T>
 void write_shuffle(const DatasetPlan& plan, NumpyRandom& random, OutputFile& out) {
   const LargeArray<T> memory(plan.samples);
@@ -158,6 +183,7 @@ void write_shuffle(const DatasetPlan& plan, NumpyRandom& random, OutputFile& out
 }  // namespace
 
 std::uint64_t memory_to_build(const DatasetPlan& plan) {
+  if (plan.documents) return plan.documents->items() * sizeof(std::uint32_t);
   const std::uint64_t documents = plan.document_index.rows;
   const double in_flight = std::min(1.0, double{kChunkDocuments * kChunksInFlight} / documents);
   return (plan.part.sequences + documents) * sizeof(std::int32_t) + plan.shuffle_index.file_bytes() +
@@ -166,6 +192,11 @@ std::uint64_t memory_to_build(const DatasetPlan& plan) {
 
 void write_dataset_indices(const DatasetPlan& plan, OutputFile& document_index, OutputFile& sample_index,
                            OutputFile& shuffle_index) {
+  document_index.start_array(plan.document_index);
+  sample_index.start_array(plan.sample_index);
+  shuffle_index.start_array(plan.shuffle_index);
+  if (plan.documents) return write_documents(plan, document_index, sample_index, shuffle_index);
+
   const LargeArray<std::int32_t> lengths(plan.part.sequences);
   const LargeArray<std::int32_t> documents(plan.document_index.rows);
   NumpyRandom random(plan.seed);
@@ -173,11 +204,8 @@ void write_dataset_indices(const DatasetPlan& plan, OutputFile& document_index, 
       plan, [&] { shuffle_documents(plan, random, documents.span()); },
       [&] { read_lengths(plan, lengths.span()); });
 
-  document_index.start_array(plan.document_index);
-  sample_index.start_array(plan.sample_index);
-  shuffle_index.start_array(plan.shuffle_index);
-  const auto samples =
-      plan.sample_index.type == NpyType::kInt64 ? write_samples<std::int64_t> : write_samples<std::int32_t>;
+  const auto samples = plan.sample_index.type == NpyType::kInt64 ? write_all_samples<std::int64_t>
+                                                                 : write_all_samples<std::int32_t>;
   const auto shuffle =
       plan.shuffle_index.type == NpyType::kInt64 ? write_shuffle<std::int64_t> : write_shuffle<std::uint32_t>;
   run_together(

@@ -115,16 +115,19 @@ std::string describe_tokenizer(const DataOptions& options, const TokenizerOption
 Description describe_dataset(const Job& job, const SetRequest& set, const std::string& prefix,
                              std::optional<std::int64_t> samples, const std::string& tokenizer) {
   const SplitRule& rule = job.split_rule;
-  // Argonne's splits round differently, so Megatron must not take these indices for its own.
-  return described(set.mixing == Mixing::kCorpora ? "CorpusFile" : "GPTDataset", set.split,
-                   {{"dataset_path", json_string(prefix)},
-                    {"num_samples", json_integer(samples)},
-                    {"index_split", json_string(name_of(set.split))},
-                    {"random_seed", json_integer(job.options.seed)},
-                    {"sequence_length", json_integer(job.options.seq_length)},
-                    {"split", rule.divides() ? json_string(rule.text()) : "null"},
-                    {"split_matrix", split_matrix(rule)},
-                    {"tokenizer", tokenizer}});
+  Members members = {{"dataset_path", json_string(prefix)},
+                     {"num_samples", json_integer(samples)},
+                     {"index_split", json_string(name_of(set.split))},
+                     {"random_seed", json_integer(job.options.seed)},
+                     {"sequence_length", json_integer(job.options.seq_length)},
+                     {"split", rule.divides() ? json_string(rule.text()) : "null"},
+                     {"split_matrix", split_matrix(rule)},
+                     {"tokenizer", tokenizer}};
+  // Megatron must not take other samples for its own. Argonne's splits round differently.
+  if (const std::string kind = job.sample_kind(set); kind != kMegatronSamples)
+    members.emplace_back("samples", json_string(kind));
+  const char* name = job.options.has_document_samples() ? "DocumentSamples" : "GPTDataset";
+  return described(set.mixing == Mixing::kCorpora ? "CorpusFile" : name, set.split, std::move(members));
 }
 
 Description describe_blend(const Job& job, const SetRequest& set, const std::vector<std::string>& datasets,

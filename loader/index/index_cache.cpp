@@ -51,12 +51,18 @@ void update_sequence_counts(index::SequenceCounts& counts, const CacheUpdate& up
 }
 
 void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report) {
-  if (update.tokenizer() == nullptr && job.options.data_file_list.empty()) {
+  if (update.tokenizer() == nullptr && job.options.data_file_list.empty() &&
+      !job.options.has_document_samples()) {
     report.warnings.emplace_back(
         "no dataset has a manifest that names its tokenizer, so only dcp will find this cache. For Megatron, "
         "give the job's tokenizer flags");
   }
   for (const SampleSetReport& set : report.sets) {
+    for (const SourceReport& source : set.sources) {
+      const std::string losses = source.documents.describe(job.options.overflow);
+      if (!losses.empty())
+        report.warnings.push_back(fmt::format("{} ({}): {}", source.prefix, set.name, losses));
+    }
     if (set.samples >= set.samples_requested.value_or(0)) continue;
     report.warnings.push_back(
         fmt::format("{} ends after {} of the {} samples asked for: datasets without weights are read once. "

@@ -14,8 +14,6 @@ namespace dcp::index {
 namespace {
 
 constexpr std::int64_t kMostInt32 = std::numeric_limits<std::int32_t>::max();
-// Keeps token counts exact in doubles, and far from overflow.
-constexpr std::int64_t kMostTokens = std::int64_t{1} << 52;
 
 void check_range(std::string_view flag, std::optional<std::int64_t> value, std::int64_t least,
                  std::int64_t most = kMostTokens) {
@@ -25,15 +23,12 @@ void check_range(std::string_view flag, std::optional<std::int64_t> value, std::
 }
 
 void check_values(const DataOptions& options) {
-  if (options.seq_length == 0) throw UsageError("--seq-length is required");
-  if (options.global_batch_size == 0) throw UsageError("--global-batch-size is required");
-  if (options.train_iters.has_value() == options.train_samples.has_value()) {
+  step_sizes_of(options, Split::kTrain);
+  step_sizes_of(options, Split::kValid);
+  if (!options.sample_counts && options.train_iters.has_value() == options.train_samples.has_value()) {
     throw UsageError("give either --train-iters or --train-samples");
   }
-  check_range("--seq-length", options.seq_length, 1, kMostInt32 - 1);
   check_range("--seed", options.seed, 0, std::numeric_limits<std::uint32_t>::max());
-  check_range("--global-batch-size", options.global_batch_size, 1, kMostInt32);
-  check_range("--eval-global-batch-size", options.eval_global_batch_size, 1, kMostInt32);
   check_range("--train-iters", options.train_iters, 0);
   check_range("--train-samples", options.train_samples, 0);
   check_range("--eval-iters", options.eval_iters, 0);
@@ -42,6 +37,11 @@ void check_values(const DataOptions& options) {
   check_range("--workers", options.builder_threads, 0, 4096);
   if (!(options.mid_level_dataset_surplus >= 0 && options.mid_level_dataset_surplus <= 1000)) {
     throw UsageError("--mid-level-dataset-surplus must be from 0 to 1000");
+  }
+  if (options.sft && options.use_varlen_dataset)
+    throw UsageError("give either --sft or --use-varlen-dataset");
+  if (options.overflow != Overflow::kError && !options.has_document_samples()) {
+    throw UsageError("--overflow needs --sft or --use-varlen-dataset");
   }
   if (options.data_file_list.empty() &&
       (options.blend_sample_in_corpus || options.shuffle_sample_in_corpus)) {
@@ -57,16 +57,23 @@ std::int64_t product(std::int64_t a, std::int64_t b) {
 }
 
 std::array<std::optional<std::int64_t>, 3> sample_counts(const DataOptions& options) {
+  if (options.sample_counts) {
+    for (const auto& count : *options.sample_counts)
+      check_range("a sample count", count, 0, kMostTokens / options.seq_length);
+    return *options.sample_counts;
+  }
+  const StepSizes steps = step_sizes_of(options, Split::kTrain);
   const std::int64_t train =
-      options.train_samples.value_or(product(options.train_iters.value_or(0), options.global_batch_size));
+      options.train_samples.value_or(steps.samples_before(options.train_iters.value_or(0)));
   std::int64_t rounds = 1;
   if (options.eval_interval && !options.skip_train) {
+    // Only under a schedule does Megatron count a last step that goes past the samples.
+    const std::int64_t iterations =
+        options.step_batch_size_schedule.empty() ? train / steps.last() : steps.steps_before(train);
     const std::int64_t skipped = options.start_eval_at_iter.value_or(0) / *options.eval_interval;
-    rounds =
-        std::max<std::int64_t>(train / options.global_batch_size / *options.eval_interval + 1 - skipped, 0);
+    rounds = std::max<std::int64_t>(iterations / *options.eval_interval + 1 - skipped, 0);
   }
-  const std::int64_t test =
-      product(options.eval_iters, options.eval_global_batch_size.value_or(options.global_batch_size));
+  const std::int64_t test = product(options.eval_iters, step_sizes_of(options, Split::kTest).last());
   const std::int64_t valid = product(rounds, test);
   product(std::max({train, valid, test}), options.seq_length);
   return {train, options.full_validation ? std::nullopt : std::optional(valid), test};
@@ -77,7 +84,7 @@ std::vector<std::int64_t> phase_bounds(const DataOptions& options, std::int64_t 
   std::set<std::int64_t> starts = {0};
   for (const std::int64_t iteration : options.phase_transition_iterations) {
     check_range("--phase-transition-iterations", iteration, 0);
-    starts.insert(product(iteration, options.global_batch_size));
+    starts.insert(step_sizes_of(options, Split::kTrain).samples_before(iteration));
   }
   starts.erase(starts.lower_bound(std::max<std::int64_t>(train_samples, 1)), starts.end());
   std::vector<std::int64_t> bounds(starts.begin(), starts.end());
@@ -121,6 +128,22 @@ Mixing mixing_of(const BlendList& list, const SplitRule& rule) {
 
 }  // namespace
 
+StepSizes step_sizes_of(const DataOptions& options, Split split) {
+  if (options.seq_length == 0) throw UsageError("--seq-length is required");
+  check_range("--seq-length", options.seq_length, 1, kMostInt32 - 1);
+  check_range("--eval-global-batch-size", options.eval_global_batch_size, 1, kMostInt32);
+  if (split != Split::kTrain && options.eval_global_batch_size)
+    return StepSizes(*options.eval_global_batch_size);
+  if (!options.step_batch_size_schedule.empty() &&
+      (split == Split::kTrain || options.global_batch_size == 0)) {
+    const StepSizes scheduled(options.step_batch_size_schedule, options.seq_length);
+    return split == Split::kTrain ? scheduled : StepSizes(scheduled.last());
+  }
+  if (options.global_batch_size == 0) throw UsageError("--global-batch-size is required");
+  check_range("--global-batch-size", options.global_batch_size, 1, kMostInt32);
+  return StepSizes(options.global_batch_size);
+}
+
 Job::Job(DataOptions given) : options(std::move(given)) {
   std::array<BlendList, 3> lists;
   std::tie(lists, split_rule) = read_sources(options);
@@ -158,15 +181,28 @@ std::string Job::directory_of(const std::string& prefix) const {
   return options.data_cache_path.empty() ? prefix + "/cache/GPTDataset_indices" : options.data_cache_path;
 }
 
+std::string Job::sample_kind(const SetRequest& set) const {
+  if (keeps_partial_sample(set)) return "GPT, with the partial last sample";
+  if (!options.has_document_samples()) return std::string(kMegatronSamples);
+  std::string kind = fmt::format("{}, overflow {}", options.sft ? "SFT" : "documents",
+                                 kOverflowNames.at(static_cast<int>(options.overflow)));
+  if (const std::optional<PackingOptions>& packs = options.best_fit) {
+    kind += fmt::format(", best_fit packs of {} padded to multiples of {}", longest_sample(*packs),
+                        padded_length(1, packs->cp, packs->sequence_parallel_size));
+  }
+  return kind;
+}
+
 std::string Job::record_name(const SetRequest& set) const {
   const std::string_view separator("\0", 1);
   const std::string request = fmt::format(
-      "{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}", static_cast<int>(options.megatron_version),
+      "{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}\n{}", static_cast<int>(options.megatron_version),
       static_cast<int>(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
       set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0,
       set.mixing == Mixing::kCorpora ? train_samples : 0, options.blend_sample_in_corpus,
-      options.shuffle_sample_in_corpus, split_rule.text(), fmt::join(set.list.prefixes, separator),
-      fmt::join(set.list.weights, separator), fmt::join(set.list.corpora, separator));
+      options.shuffle_sample_in_corpus, split_rule.text(), sample_kind(set),
+      fmt::join(set.list.prefixes, separator), fmt::join(set.list.weights, separator),
+      fmt::join(set.list.corpora, separator));
   return fmt::format("{}-dcp-{}-record.json", fingerprint(std::as_bytes(std::span(request))),
                      name_of(set.split));
 }

@@ -9,6 +9,7 @@
 #include "dcp/data_options.h"
 #include "loader/index/blend_list.h"
 #include "loader/index/split_rule.h"
+#include "loader/index/step_sizes.h"
 
 namespace dcp::index {
 
@@ -24,6 +25,10 @@ struct SetRequest {
   std::int64_t first_sample = 0;        // The samples of earlier phases.
 };
 
+StepSizes step_sizes_of(const DataOptions& options, Split split);
+
+inline constexpr std::string_view kMegatronSamples = "GPT";
+
 struct Job {
   explicit Job(DataOptions given);
 
@@ -34,6 +39,13 @@ struct Job {
   // Named after all that decides the set's order, except for the data itself.
   std::string record_name(const SetRequest& set) const;
   std::string record_path(const SetRequest& set) const { return directory_of(set) + "/" + record_name(set); }
+
+  bool keeps_partial_sample(const SetRequest& set) const {
+    return set.split == Split::kValid && !options.drop_last_partial_validation_sequence &&
+           !options.has_document_samples();
+  }
+  // What a set's samples are, in words. Names and states hold this text, so it must not change.
+  std::string sample_kind(const SetRequest& set) const;
 
   DataOptions options;
   SplitRule split_rule;

@@ -18,8 +18,9 @@ std::int64_t rounded_up(double value) { return static_cast<std::int64_t>(std::ce
 
 void check_has_tokens(const Job& job, const SetRequest& set, const Source& source) {
   const SplitPart& part = source.part(set.split);
-  const std::int64_t needed =
-      set.mixing == Mixing::kUnweighted || !set.samples ? job.options.seq_length + 1 : 1;
+  const bool one_epoch = set.mixing == Mixing::kUnweighted || !set.samples;
+  const bool any_length = job.options.has_document_samples() || job.keeps_partial_sample(set);
+  const std::int64_t needed = !one_epoch ? 1 : any_length ? 2 : job.options.seq_length + 1;
   if (part.tokens >= needed) return;
   const std::string amount = part.tokens <= 0
                                  ? "no tokens"
@@ -48,6 +49,18 @@ std::int64_t draws_of(const SetRequest& set, std::int64_t samples, double share)
   return rounded_up(set.mixing == Mixing::kCorpora ? exact * 1.005 : exact);
 }
 
+DatasetPlan plan_documents(DocumentTable table, const SplitPart& part, std::optional<std::int64_t> samples) {
+  DatasetPlan plan;
+  plan.part = part;
+  plan.epochs = std::max<std::int64_t>((samples.value_or(0) + table.items() - 1) / table.items(), 1);
+  plan.samples = plan.epochs * table.items();
+  plan.document_index = {NpyType::kUInt32, table.pack_bounds.size()};
+  plan.sample_index = {NpyType::kInt64, table.samples.size(), 3};
+  plan.shuffle_index = {NpyType::kUInt32, static_cast<std::uint64_t>(plan.samples)};
+  plan.documents = std::make_shared<const DocumentTable>(std::move(table));
+  return plan;
+}
+
 DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& source, double share,
                         const std::string& tokenizer) {
   const std::int64_t draws = draws_of(set, set.samples.value_or(0), share);
@@ -57,7 +70,10 @@ DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& sou
   } else if (set.mixing != Mixing::kUnweighted && set.samples) {
     samples = draws;
   }
-  DatasetPlan plan = plan_dataset(source.part(set.split), job.options.seq_length, samples);
+  const SplitPart& part = source.part(set.split);
+  DatasetPlan plan = job.options.has_document_samples()
+                         ? plan_documents(tabulate_documents(job.options, source, set.split), part, samples)
+                         : plan_dataset(part, job.options.seq_length, samples, job.keeps_partial_sample(set));
   plan.source = &source;
   plan.seed = static_cast<std::uint32_t>(job.options.seed);
   plan.planned_draws = samples ? draws : plan.samples;
@@ -67,8 +83,8 @@ DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& sou
 
 }  // namespace
 
-DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length,
-                         std::optional<std::int64_t> samples) {
+DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::optional<std::int64_t> samples,
+                         bool keeps_partial_sample) {
   // A sample has one token more than `seq_length`, which is also the next sample's first.
   const auto samples_in = [&](std::int64_t epochs) { return (epochs * part.tokens - 1) / seq_length; };
   DatasetPlan plan;
@@ -79,7 +95,8 @@ DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length,
     throw Error(
         fmt::format("{} epochs over {} sequences are too many to index", plan.epochs, part.sequences));
   }
-  plan.samples = samples_in(plan.epochs);
+  plan.keeps_partial_sample = keeps_partial_sample && (plan.epochs * part.tokens - 1) % seq_length != 0;
+  plan.samples = samples_in(plan.epochs) + (plan.keeps_partial_sample ? 1 : 0);
   const auto places = static_cast<std::uint64_t>(plan.epochs * part.sequences);
   const auto rows = static_cast<std::uint64_t>(plan.samples);
   const bool many_places = places > std::numeric_limits<std::int32_t>::max();

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "dcp/npy.h"
 #include "loader/index/description.h"
+#include "loader/index/document_table.h"
 #include "loader/index/source.h"
 
 namespace dcp::index {
@@ -24,10 +26,15 @@ struct DatasetPlan {
   std::optional<std::int64_t> samples_before_last_epoch;
   std::int64_t planned_draws = 0;
   Description description;
+  bool keeps_partial_sample = false;
+  // For variable-length samples. The three indices are then its pack bounds, its rows and its shuffled items.
+  std::shared_ptr<const DocumentTable> documents;
 
   NpyShape document_index;
   NpyShape sample_index;
   NpyShape shuffle_index;
+
+  DocumentCounts document_counts() const { return documents ? documents->counts : DocumentCounts(); }
 };
 
 struct SetPlan {
@@ -44,7 +51,8 @@ struct SetPlan {
 };
 
 // Enough whole epochs for `samples`, or one epoch without it. The part must have tokens.
-DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::optional<std::int64_t> samples);
+DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::optional<std::int64_t> samples,
+                         bool keeps_partial_sample = false);
 
 // `tokenizer` comes from describe_tokenizer(). The plan points into `set` and `sources`.
 SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, const std::string& tokenizer);

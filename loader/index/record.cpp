@@ -11,6 +11,7 @@
 namespace dcp {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdxLayout, dtype, sequences, document_bounds, bin_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DocumentCounts, overflowing, tokens_cut, without_labels)
 
 namespace index {
 
@@ -23,7 +24,7 @@ static void from_json(const nlohmann::json& in, Stamp& stamp) { stamp = {in.at(0
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenFacts, witness, tokenizer_name, tokenizer_hash, eos_id, pad_id,
                                    written_eod_ids, without_eod)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EntryRecord, stem, files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetRecord, idx, layout, entry)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetRecord, idx, layout, entry, mask, documents)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, samples, tokenizer_description, tokens, datasets, blend, draws)
 
 namespace {
@@ -42,6 +43,11 @@ bool fits(const Record& record, const SetRequest& set) {
 }
 
 }  // namespace
+
+bool recognise_source(const std::string& prefix, DatasetRecord& record) {
+  return recognise(prefix + ".idx", record.idx) &&
+         (record.mask.hash.empty() || recognise(loss_mask_prefix(prefix) + ".bin", record.mask));
+}
 
 std::optional<Record> read_record(const Job& job, const SetRequest& set) {
   const std::string path = job.record_path(set);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "dcp/idx_file.h"
+#include "dcp/index_cache.h"
 #include "loader/index/stamp.h"
 #include "loader/index/token_facts.h"
 
@@ -26,9 +27,14 @@ struct DatasetRecord {
   Stamp idx;
   IdxLayout layout;
   EntryRecord entry;
+  Stamp mask;  // Empty without --sft.
+  DocumentCounts documents;
 
   bool operator==(const DatasetRecord&) const = default;
 };
+
+// Whether the dataset's .idx file and any loss mask are still the recorded ones. As recognise().
+bool recognise_source(const std::string& prefix, DatasetRecord& record);
 
 struct Record {
   std::int64_t samples = 0;

@@ -43,10 +43,20 @@ void examine(const SplitRule& rule, Source& source) {
   }
 }
 
+Stamp stamp_of_mask(const std::string& prefix) {
+  const std::string path = loss_mask_prefix(prefix) + ".bin";
+  if (!file_status(path)) {
+    throw Error(path +
+                ": --sft needs this loss mask. Make the data with dcp-preprocess --sft, or give "
+                "--use-varlen-dataset");
+  }
+  return stamp_of(File::open(path));
+}
+
 }  // namespace
 
-void Source::check_unchanged(const File& idx) const {
-  if (idx.status() != idx_status) {
+void Source::check_unchanged(const FileStatus& idx) const {
+  if (idx != idx_status) {
     throw Error(prefix + ": the dataset changed while its indices were being built; start again");
   }
 }
@@ -54,7 +64,7 @@ void Source::check_unchanged(const File& idx) const {
 Stamp Source::stamp() const {
   const File idx = File::open(prefix + ".idx");
   Stamp taken = stamp_of(idx);
-  check_unchanged(idx);
+  check_unchanged(idx.status());
   return taken;
 }
 
@@ -73,6 +83,7 @@ Sources survey(const Job& job, std::span<const SetRequest> sets) {
   tbb::parallel_for(std::size_t{0}, in_order.size(), [&](std::size_t i) {
     try {
       examine(job.split_rule, *in_order[i]);
+      if (job.options.sft) in_order[i]->mask = stamp_of_mask(in_order[i]->prefix);
     } catch (const Error&) {
       errors[i] = std::current_exception();
     }

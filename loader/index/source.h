@@ -1,4 +1,4 @@
-// What can be learnt about a dataset in constant time, without opening its .bin file.
+// What can be learnt about a dataset without reading its lengths or opening its .bin file.
 #pragma once
 
 #include <array>
@@ -27,13 +27,16 @@ struct Source {
   std::array<SplitPart, 3> parts;
   std::optional<TokenizerInfo> tokenizer;  // From the manifest.
   bool eod_written = false;
+  Stamp mask;  // Of the loss mask's .bin file, for --sft. It takes a pass over that file.
 
   const SplitPart& part(Split split) const { return parts.at(static_cast<int>(split)); }
   // Throws unless `idx` is still the file that was surveyed.
-  void check_unchanged(const File& idx) const;
+  void check_unchanged(const FileStatus& idx) const;
   // Hashes the whole .idx file.
   Stamp stamp() const;
 };
+
+inline std::string loss_mask_prefix(const std::string& prefix) { return prefix + "_loss_mask"; }
 
 using Sources = std::map<std::string, Source>;
 

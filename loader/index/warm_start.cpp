@@ -27,6 +27,7 @@ bool looks_unchanged(const Job& job, const std::string& prefix, const DatasetRec
   const std::optional<FileStatus> bin = file_status(prefix + ".bin");
   return bin && bin->size_bytes == dataset.layout.bin_bytes &&
          dataset.idx.looks_like(file_status(prefix + ".idx")) &&
+         (!job.options.sft || dataset.mask.looks_like(file_status(loss_mask_prefix(prefix) + ".bin"))) &&
          arrays_look_unchanged(job.directory_of(prefix), dataset.entry, kDatasetFiles);
 }
 
@@ -57,9 +58,8 @@ bool can_start(const Job& job, const SetRequest& set, Record& record, StartPolic
   // The order of an unweighted blend rests on the length of every dataset. Of another blend, the first
   // dataset stands for the facts about tokens, which change in all of them or make the job fail on rank 0.
   const bool rests_on_all = set.mixing == Mixing::kUnweighted && policy.may_build;
-  return holds_for_all(job, rests_on_all ? prefixes.size() : 1, [&](std::size_t i) {
-    return recognise(prefixes[i] + ".idx", record.datasets[i].idx);
-  });
+  return holds_for_all(job, rests_on_all ? prefixes.size() : 1,
+                       [&](std::size_t i) { return recognise_source(prefixes[i], record.datasets[i]); });
 }
 
 [[noreturn]] void refuse_to_build(const std::string& problem) {

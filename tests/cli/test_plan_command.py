@@ -93,7 +93,7 @@ def test_files_give_what_flags_give(lengths, tmp_path):
     (tmp_path / "job.toml").write_text(
         "[parallelism]\ncontext_parallel_degree = 4\ntensor_parallel_degree = 2\n"
     )
-    files = ["--model-config", tmp_path, "--torchtitan-config", tmp_path / "job.toml", "--world-size", 16]
+    files = ["--model-config", tmp_path, "--train-config", tmp_path / "job.toml", "--world-size", 16]
     shape = ["--hidden-size", 1024, "--num-layers", 4, "--num-attention-heads", 8]
     shape += ["--ffn-hidden-size", 3000, "--swiglu"]
     grid = [*GRID, "--tensor-model-parallel-size", 2, "--sequence-parallel"]

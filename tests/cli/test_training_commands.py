@@ -101,7 +101,7 @@ def test_without_an_interval_there_is_one_round_of_validation():
         ("--data-path 1 a 1 b --split 1,1 --full-validation", 2, "cannot have weights"),
         ("--data-path a --shuffle-sample", 2, "--data-file-list"),
         ("--data-path a --null-tokenizer-pad-id 3", 2, "--tokenizer-type"),
-        ("--data-path a --num-layers 2", 2, "--num-layers"),
+        ("--data-path a --log-interval 2", 2, "--log-interval"),
         ("--data-path a --ignore-unknown --fim-data", 2, "--fim-data"),
         ("--data-path a --ignore-unknown --mock-data", 2, "--mock-data"),
         ("--data-path a --ignore-unknown --dataloader-type cyclic", 2, "--dataloader-type cyclic"),
@@ -130,10 +130,12 @@ def test_batches_that_cannot_be_are_refused(flags, named):
 
 def test_a_whole_training_command_line_can_be_given():
     prepare("--data-path", 1, "a", 2, "b", *TRAIN, *NULL_TOKENIZER)
-    job = "--num-layers 2 --data-path b --bf16 --data-path 1 a 2 b --lr=3e-4 --moe-layer-freq [0]*3 --clip -1"
+    job = (
+        "--log-interval 2 --data-path b --bf16 --data-path 1 a 2 b --lr=3e-4 --moe-layer-freq [0]*3 --clip -1"
+    )
     job += " --dataloader-type single --num-workers 6 --reset-attention-mask --wandb-key secret"
     done = run("dcp-prepare-cache", *job.split(), *TRAIN, *NULL_TOKENIZER, "--ignore-unknown", "--check")
-    assert done.stderr.endswith("ignored --num-layers --bf16 --lr --moe-layer-freq --clip --wandb-key\n")
+    assert done.stderr.endswith("ignored --log-interval --bf16 --lr --moe-layer-freq --clip --wandb-key\n")
 
 
 def test_a_split_without_tokens_is_named():

@@ -1,65 +1,20 @@
 #include "dcp/loader.h"
 
+#include <sys/wait.h>
+
 #include <atomic>
-#include <numeric>
-#include <random>
 #include <thread>
 
-#include "dcp/dataset_writer.h"
 #include "dcp/index_cache.h"
-#include "loader/batch/prefetcher.h"
-#include "tests/support/scratch.h"
+#include "tests/loader/loader_fixture.h"
 
-namespace dcp {
+namespace dcp::test {
 namespace {
 
-using test::FailsWith;
-using Values = std::vector<std::int64_t>;
-
-// Each document counts up from a multiple of 100.
-void write_dataset(const std::string& prefix, unsigned seed) {
-  std::mt19937 random(seed);
-  DatasetWriter writer(prefix, DType::kUInt16);
-  for (int document = 0; document < 300; ++document) {
-    std::vector<std::uint16_t> tokens(random() % 60);
-    std::iota(tokens.begin(), tokens.end(), document * 100);
-    writer.add_sequence<std::uint16_t>(tokens);
-    writer.end_document();
-  }
-  writer.finish();
-}
-
-void append(Values& values, const Batch& batch) {
-  for (std::size_t i = 0; i < batch.tokens.size(); ++i) {
-    values.insert(values.end(),
-                  {batch.tokens[i], batch.labels[i], batch.position_ids[i], batch.loss_mask[i] != 0});
-  }
-}
-
-Values read_all(const LoaderOptions& options) {
-  Values values;
-  Loader loader(options);
-  while (const std::optional<Batch> batch = loader.next_batch()) append(values, *batch);
-  return values;
-}
-
-class LoaderTest : public ::testing::Test {
- protected:
-  LoaderTest() {
-    write_dataset(scratch_ / "a", 1);
-    write_dataset(scratch_ / "b", 2);
-    options_.data.data_path = {"3", scratch_ / "a", "1", scratch_ / "b"};
-    options_.data.data_cache_path = scratch_ / "cache";
-    options_.data.split = "1";
-    options_.data.seq_length = 24;
-    options_.data.global_batch_size = 16;
-    options_.data.train_iters = 30;
-    options_.micro_batch_size = 2;
-  }
-
-  test::Scratch scratch_;
-  LoaderOptions options_;
-};
+using ::testing::ElementsAre;
+using ::testing::ElementsAreArray;
+using ::testing::HasSubstr;
+using ::testing::Pair;
 
 TEST_F(LoaderTest, GivesTheSameBatchesForAnyThreadsDepthAndAccess) {
   options_.num_workers = 0;
@@ -81,7 +36,7 @@ TEST_F(LoaderTest, ResumesToTheSameGlobalBatchesOnAnotherGrid) {
   for (int step = 0; step < 7; ++step) EXPECT_EQ(first.next_step().size(), 8);
   first.next_batch();  // Half a step does not count.
   options_.consumed_samples = first.consumed_samples();
-  options_.grid.dp = 4;
+  options_.grid = Grid::megatron({.dp = 4});
   options_.micro_batch_size = 1;
   std::vector<Loader> ranks;
   for (options_.rank = 0; options_.rank < 4; ++options_.rank) ranks.emplace_back(options_);
@@ -149,42 +104,107 @@ TEST_F(LoaderTest, RebuildsACacheThatIsDeletedUnderARunningJob) {
   const BatchReader reader(options_);
   std::filesystem::remove_all(scratch_ / "cache");
   Values values;
-  for (std::int64_t number = 0; number < reader.size(); ++number) append(values, reader.read(number));
+  for (std::int64_t step = 0; step < reader.steps(); ++step) {
+    for (const Batch& batch : reader.read_step(step)) append(values, batch);
+  }
   EXPECT_EQ(values, expected);
-  EXPECT_THAT([&] { reader.read(reader.size()); }, FailsWith<UsageError>("no batch 240"));
+  EXPECT_THAT([&] { reader.read_step(30); }, FailsWith<UsageError>("no step 30"));
 }
 
-TEST(Prefetcher, ThrowsInTurnAndStaysWithinItsDepth) {
-  std::atomic<std::int64_t> furthest = 0;
-  std::atomic<int> failures = 2;
-  const auto read = [&](std::int64_t number) {
-    for (std::int64_t seen = furthest; seen < number && !furthest.compare_exchange_weak(seen, number);)
-      continue;
-    if (number == 50 && failures-- > 0) throw Error("bad block");
-    Batch batch;
-    batch.step = number;
-    return batch;
+TEST_F(LoaderTest, GivesPipelineStagesOnlyTheFieldsThatTheyUse) {
+  const Batch whole = Loader(options_).next_step().at(0);
+  options_.grid = Grid::megatron({.pp = 3});
+  const auto stage = [&](int rank) {
+    options_.rank = rank;
+    return Loader(options_).next_step().at(0);
   };
-  batch::Prefetcher prefetcher(read, 1000, 4, 5);
-  for (std::int64_t number = 0; number < 200; ++number) {
-    for (int i = 0; number == 50 && i < 2; ++i)
-      EXPECT_THAT([&] { prefetcher.take(); }, FailsWith("bad block"));
-    EXPECT_EQ(prefetcher.take().step, number);
-    EXPECT_LE(furthest, number + 5);
+  const Batch first = stage(0), middle = stage(1), last = stage(2);
+  EXPECT_THAT(first.tokens, ElementsAreArray(whole.tokens));
+  EXPECT_THAT(last.labels, ElementsAreArray(whole.labels));
+  EXPECT_EQ(first.position_ids.size() + last.loss_mask.size(), 2 * whole.tokens.size());
+  EXPECT_EQ(first.labels.size() + first.loss_mask.size() + last.tokens.size() + last.position_ids.size(), 0);
+  EXPECT_EQ(middle.tokens.size() + middle.labels.size(), 0);
+  EXPECT_EQ(middle.samples, whole.samples);
+  options_.all_fields = true;
+  EXPECT_THAT(stage(1).labels, ElementsAreArray(whole.labels));
+}
+
+TEST_F(LoaderTest, SlicesKeepEachDocumentsPositions) {
+  options_.dataloader_inter_document_masking = true;
+  const std::vector<Batch> whole = Loader(options_).next_step();
+  for (const char* axis : {"cp", "sp"}) {
+    options_.grid = Grid({{axis, 3}});
+    for (options_.rank = 0; options_.rank < 3; ++options_.rank) {
+      for (const Batch& part : Loader(options_).next_step()) {
+        const Batch& all = whole.at(part.microbatch);
+        EXPECT_EQ(part.cu_seqlens, all.cu_seqlens);
+        for (std::size_t at = 0, row = 0; row < 2; ++row) {
+          for (const Slice slice : options_.grid.slices_of(options_.rank, 24)) {
+            const auto same = [&](auto field) {
+              return std::ranges::equal((part.*field).subspan(at, slice.length),
+                                        (all.*field).subspan(24 * row + slice.first, slice.length));
+            };
+            EXPECT_TRUE(same(&Batch::tokens) && same(&Batch::labels) && same(&Batch::position_ids));
+            at += slice.length;
+          }
+        }
+      }
+    }
   }
 }
 
-TEST(Grid, PlacesRanksInMegatronsOrders) {
-  const auto data_ranks = [](const Grid& grid) {
-    std::string ranks;
-    for (int rank = 0; rank < 8; ++rank) ranks += std::to_string(grid.place_of(rank).dp);
-    return ranks;
+TEST_F(LoaderTest, SamplesAndTheirPiecesAgreeWithTheBatches) {
+  Loader loader(options_);
+  const BatchReader reader = loader.reader();
+  for (const Batch& batch : loader.next_step()) {
+    for (std::size_t row = 0; row < 2; ++row) {
+      const SampleId id = batch.samples.at(row);
+      EXPECT_THAT(reader.read_sample(id.number).labels, ElementsAreArray(batch.labels.subspan(24 * row, 24)));
+      Values ids;
+      for (const SamplePiece& piece : reader.pieces_of(id.number)) {
+        EXPECT_EQ(piece.dataset, reader.sources().at(id.source));
+        EXPECT_EQ(piece.ids.at(0), 100 * piece.document + piece.first_token);
+        ids.insert(ids.end(), piece.ids.begin(), piece.ids.end());
+      }
+      EXPECT_THAT(batch.labels.subspan(24 * row, 24), ElementsAreArray(std::span(ids).subspan(1)));
+    }
+  }
+}
+
+TEST_F(LoaderTest, CountsAndLogs) {
+  std::vector<std::string> lines;
+  options_.log = [&](LogLevel level, const std::string& line) {
+    if (level == LogLevel::kInfo) lines.push_back(line);
   };
-  EXPECT_EQ(data_ranks({.tp = 2, .cp = 2, .dp = 2}), "00001111");
-  EXPECT_EQ(data_ranks({.tp = 2, .dp = 2, .pp = 2}), "00110011");
-  EXPECT_EQ(data_ranks({.tp = 2, .dp = 2, .pp = 2, .use_tp_pp_dp_mapping = true}), "00001111");
-  EXPECT_THAT([] { Grid{.dp = 8}.place_of(8); }, FailsWith<UsageError>("--rank 8", "dp 8"));
+  Loader loader(options_);
+  while (!loader.next_step().empty()) continue;
+  const LoaderStats stats = loader.stats();
+  EXPECT_EQ(stats.steps, 30);
+  EXPECT_EQ(stats.tokens, 30 * 16 * 24);
+  EXPECT_THAT(stats.samples_per_source, ElementsAre(Pair(scratch_ / "a", 360), Pair(scratch_ / "b", 120)));
+  EXPECT_GT(stats.wait_seconds, 0);
+  EXPECT_THAT(lines, ElementsAre(HasSubstr("30 steps from step 0"), HasSubstr("ends at sample 480")));
+  options_.grid = Grid::megatron({.dp = 2});
+  options_.rank = 1;
+  read_all(options_);
+  EXPECT_EQ(lines.size(), 2);
+}
+
+TEST_F(LoaderTest, RefusesUseAfterAFork) {
+  auto loader = std::make_unique<Loader>(options_);
+  loader->next_step();
+  const pid_t child = ::fork();
+  if (child == 0) {
+    const bool refused =
+        ::testing::Value([&] { loader->next_step(); }, FailsWith<UsageError>("after a fork"));
+    loader.reset();
+    ::_exit(refused ? 0 : 1);
+  }
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(loader->next_step().at(0).step, 1);
 }
 
 }  // namespace
-}  // namespace dcp
+}  // namespace dcp::test

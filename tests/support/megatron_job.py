@@ -30,7 +30,7 @@ def _parse(flags, iteration):
     return args
 
 
-def build_datasets(flags, iteration=0, sequences_per_dataset=None):
+def build_datasets(flags, iteration=0, sequences_per_dataset=None, **settings):
     """Megatron's train, valid and test datasets for a command line."""
     args = _parse(flags, iteration)
     with mock.patch.object(training, "get_args", lambda: args):
@@ -54,6 +54,7 @@ def build_datasets(flags, iteration=0, sequences_per_dataset=None):
         allow_ambiguous_pad_tokens=args.allow_ambiguous_pad_tokens,
         fast_cache_load=args.dataloader_fast_cache_load,
         sequences_per_dataset=sequences_per_dataset,
+        **settings,
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -9,6 +9,11 @@
 
 namespace dcp::tools {
 
+// Makes an option take all the words that follow it, as they are. By default CLI11 reads "[PAD]" as a list.
+inline CLI::Option* take_words(CLI::Option* option) {
+  return option->expected(1, 1 << 20)->allow_extra_args(false)->take_all();
+}
+
 class Command {
  public:
   Command(const std::string& name, const std::string& description);

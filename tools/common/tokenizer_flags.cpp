@@ -26,7 +26,7 @@ void add_tokenizer_flags(Command& command, TokenizerOptions& options) {
   text("--merge-file", options.merge_file, "The merges.txt that goes with --vocab-file");
   text("--eod-token", options.eod_token, "The token that ends a document (default: the tokenizer's EOS)");
   value("--vocab-size", options.vocab_size, "For NullTokenizer and TikTokenizer");
-  value("--tokenizer-special-tokens", options.special_tokens, "Further special tokens")->take_all();
+  take_words(value("--tokenizer-special-tokens", options.special_tokens, "Further special tokens"));
   toggle("--tokenizer-hf-no-include-special-tokens", options.hf_include_special_tokens, false,
          "Leave out what the post-processor adds, such as BOS");
   text("--tiktoken-pattern", options.tiktoken_pattern, "v1 or v2 (default: v2)");

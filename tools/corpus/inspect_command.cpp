@@ -1,51 +1,17 @@
 #include "tools/corpus/inspect_command.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "dcp/inspect.h"
 #include "dcp/tokenizer.h"
+#include "tools/common/decoded_text.h"
 #include "tools/common/units.h"
 #include "tools/corpus/summary.h"
 
 namespace dcp::tools {
 namespace {
-
-// The tokenizer that the flags name, or else the manifest's; never one other than the dataset was made with.
-std::unique_ptr<Tokenizer> load_tokenizer(const InspectFlags& flags,
-                                          const std::optional<TokenizerInfo>& recorded) {
-  std::unique_ptr<Tokenizer> tokenizer;
-  if (flags.tokenizer.named()) {
-    tokenizer = Tokenizer::load(flags.tokenizer);
-  } else if (recorded) {
-    try {
-      tokenizer = Tokenizer::load(recorded->options);
-    } catch (const Error& error) {
-      throw Error(fmt::format("cannot load the dataset's tokenizer ({}). Name it with --tokenizer-model",
-                              error.what()));
-    }
-  }
-  if (tokenizer && recorded && tokenizer->info().hash != recorded->hash) {
-    throw Error(fmt::format("{} was made with another tokenizer: {} {}, as it was then", flags.prefix,
-                            recorded->options.type, recorded->options.model));
-  }
-  return tokenizer;
-}
-
-// A corpus is other people's text, and must not get to drive the terminal.
-std::string printable(std::string_view text) {
-  if (::isatty(STDOUT_FILENO) != 1) return std::string(text);
-  std::string shown;
-  for (const unsigned char c : text) {
-    const bool is_high_control = c >= 0x80 && c < 0xA0 && shown.ends_with('\xC2');
-    if (is_high_control) shown.pop_back();
-    const bool is_control = is_high_control || (c < ' ' && c != '\n' && c != '\t') || c == 0x7F;
-    shown += is_control ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
-  }
-  return shown;
-}
 
 void show_document(const IndexedDataset& dataset, std::int64_t number, const Tokenizer* tokenizer,
                    bool json) {
@@ -168,7 +134,8 @@ void run_inspect(InspectFlags flags) {
   }
   if (found.manifest) found.tokenizer = found.manifest->provenance.tokenizer;
   std::unique_ptr<Tokenizer> tokenizer;
-  if (flags.tokenizer.named() || flags.document) tokenizer = load_tokenizer(flags, found.tokenizer);
+  if (flags.tokenizer.named() || flags.document)
+    tokenizer = tokenizer_of(flags.prefix, found.tokenizer, flags.tokenizer);
   if (tokenizer && !found.tokenizer) found.tokenizer = tokenizer->info();
 
   if (flags.verify || !flags.document) found.lengths = measure_documents(index);

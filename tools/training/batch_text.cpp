@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "dcp/error.h"
+#include "tools/training/sample_decoder.h"
 
 namespace dcp::tools {
 namespace {
@@ -20,6 +21,7 @@ void append(std::string& out, std::int64_t value) {
   fmt::format_to(std::back_inserter(out), FMT_COMPILE("{},"), value);
 }
 void append(std::string& out, float mask) { out += mask != 0 ? "1.0," : "0.0,"; }
+void append(std::string& out, bool flag) { out += flag ? "true," : "false,"; }
 
 template <typename T>
 void append_rows(std::string& out, std::string_view key, std::span<T> values, std::size_t columns) {
@@ -33,13 +35,23 @@ void append_rows(std::string& out, std::string_view key, std::span<T> values, st
   out.back() = ']';
 }
 
-std::string json_line(const Batch& batch) {
+std::string json_line(const Batch& batch, const std::string& more) {
   std::string out = fmt::format(R"({{"step":{},"microbatch":{})", batch.step, batch.microbatch);
   append_rows(out, "tokens", batch.tokens, batch.columns);
   append_rows(out, "labels", batch.labels, batch.columns);
   append_rows(out, "loss_mask", batch.loss_mask, batch.columns);
   append_rows(out, "position_ids", batch.position_ids, batch.columns);
-  return out + "}\n";
+  if (!batch.padding_mask.empty()) append_rows(out, "padding_mask", batch.padding_mask, batch.columns);
+  if (!batch.cu_seqlens.empty()) {
+    out += fmt::format(R"(,"cu_seqlens":[{}],"cu_seqlens_padded":[{}],"max_seqlen":{},"local_cp_size":{})",
+                       fmt::join(batch.cu_seqlens, ","), fmt::join(batch.cu_seqlens_padded, ","),
+                       batch.max_seqlen, batch.local_cp_size);
+  }
+  if (const std::optional<StepTotals>& totals = batch.totals) {
+    out += fmt::format(R"(,"supervised_tokens":{},"length_sum":{},"squared_length_sum":{})",
+                       totals->supervised_tokens, totals->length_sum, totals->squared_length_sum);
+  }
+  return out + more + "}\n";
 }
 
 std::string table_rows(const Batch& batch) {
@@ -62,29 +74,36 @@ void print(const std::string& text) {
 
 }  // namespace
 
-void print_batches(LoaderOptions options, std::int64_t first_step, std::int64_t steps, bool json) {
-  if (first_step < 0 || steps < 1 || !std::in_range<int>(first_step) || !std::in_range<int>(steps)) {
+void print_batches(LoaderOptions options, const BatchRequest& request) {
+  const std::int64_t first_step = request.first_step.value_or(0);
+  if (first_step < 0 || request.steps < 1 || !std::in_range<int>(first_step) ||
+      !std::in_range<int>(request.steps)) {
     throw UsageError("--step must be from 0, and --steps from 1, up to 2147483647");
   }
-  const std::int64_t step_samples = std::clamp<std::int64_t>(samples_per_step(options), 0, INT32_MAX);
+  if (request.first_step) options.consumed_samples = options.samples_before(first_step);
+  options.all_fields = true;
+  SampleDecoder decoder(options.data.tokenizer);
   // A loader ends with its phase of training.
-  for (std::int64_t step = first_step; step < first_step + steps;) {
-    options.consumed_samples = step * step_samples;
+  for (std::int64_t left = request.steps; left > 0;) {
     Loader loader(options);
-    const std::int64_t microbatches = loader.reader().microbatches_per_step();
-    const std::int64_t available = std::min(loader.reader().size() / microbatches, first_step + steps - step);
-    if (available == 0) {
-      throw UsageError(fmt::format("step {} is past the end of the {} samples; steps count from 0", step,
-                                   name_of(options.split)));
+    const BatchReader reader = loader.reader();
+    if (reader.steps() == 0) {
+      throw UsageError(fmt::format("step {} is past the end of the {} samples; steps count from 0",
+                                   reader.first_step(), name_of(options.split)));
     }
-    if (!json && step == first_step) {
+    if (!request.json && !request.decode && left == request.steps) {
       print(fmt::format(kTableRow, "step", "microbatch", "row", "tokens", "supervised", "first ids"));
     }
-    for (std::int64_t i = 0; i < available * microbatches; ++i) {
-      if (const std::optional<Batch> batch = loader.next_batch())
-        print(json ? json_line(*batch) : table_rows(*batch));
+    for (; left > 0 && loader.steps_left() > 0; --left) {
+      for (const Batch& batch : loader.next_step()) {
+        if (request.json) {
+          print(json_line(batch, request.decode ? ",\"pieces\":" + decoder.json(reader, batch) : ""));
+        } else {
+          print(request.decode ? decoder.text(reader, batch) : table_rows(batch));
+        }
+      }
     }
-    step += available;
+    options.consumed_samples = loader.consumed_samples();
   }
 }
 

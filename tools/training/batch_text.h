@@ -1,13 +1,20 @@
-// What dcp-batches prints.
+// The output of dcp-batches.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "dcp/loader.h"
 
 namespace dcp::tools {
 
-// Prints the micro-batches of `steps` steps from `first_step` on, as a table or as lines of JSON.
-void print_batches(LoaderOptions options, std::int64_t first_step, std::int64_t steps, bool json);
+struct BatchRequest {
+  std::optional<std::int64_t> first_step;  // Default: where `consumed_samples` says.
+  std::int64_t steps = 1;
+  bool json = false;
+  bool decode = false;
+};
+
+void print_batches(LoaderOptions options, const BatchRequest& request);
 
 }  // namespace dcp::tools

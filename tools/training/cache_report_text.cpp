@@ -63,6 +63,11 @@ std::string to_json(const CacheReport& report, CacheAction action) {
                          {"tokens_drawn", source.tokens_drawn},
                          {"share", source.share},
                          {"epochs", source.epochs()}});
+      if (const DocumentCounts& counts = source.documents; counts != DocumentCounts()) {
+        sources.back().update({{"overflowing", counts.overflowing},
+                               {"tokens_cut", counts.tokens_cut},
+                               {"without_labels", counts.without_labels}});
+      }
       if (!source.corpus.empty()) sources.back()["corpus"] = source.corpus;
     }
     json["sets"].push_back(

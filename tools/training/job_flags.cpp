@@ -1,64 +1,20 @@
 #include "tools/training/job_flags.h"
 
-#include <CLI/CLI.hpp>
-#include <charconv>
+#include <algorithm>
 #include <utility>
 
 #include "dcp/error.h"
 #include "dcp/tokenizer.h"
 #include "tools/common/tokenizer_flags.h"
+#include "tools/training/flag_group.h"
 
 namespace dcp::tools {
 namespace {
 
-// Decimal only: CLI11 would read 010 as eight, where Python reads ten.
-template <typename Integer>
-Integer parse_integer(const std::string& flag, std::string text) {
-  std::erase(CLI::detail::trim(text), '_');
-  Integer value = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (parsed.ec != std::errc() || parsed.ptr != text.data() + text.size()) {
-    throw CLI::ValidationError(flag, "\"" + text + "\" is not a whole number in range");
-  }
-  return value;
-}
-
-// Declares the flags of one heading of --help. An empty heading hides them.
-struct Group {
-  CLI::Option* call(const std::string& name, const std::function<void(const std::string&)>& use,
-                    const char* help) const {
-    // An empty value is an unset variable in a job script, and must not pass for an absent flag.
-    return app.add_option_function(name, use, help)->group(heading)->check([](const std::string& given) {
-      return given.empty() ? "the value is empty" : "";
-    });
-  }
-  void text(const char* name, std::string& target, const char* help) const {
-    call(name, [&target](const std::string& given) { target = given; }, help);
-  }
-  template <typename Target>
-  void integer(const char* name, Target& target, const char* help) const {
-    using Integer = std::conditional_t<std::is_integral_v<Target>, Target, std::int64_t>;
-    call(
-        name, [name, &target](const std::string& given) { target = parse_integer<Integer>(name, given); },
-        help)
-        ->type_name("INT");
-  }
-  void list(const char* name, std::vector<std::string>& target, const char* help) const {
-    // Converted at each use, so that the last use counts.
-    app.add_option(name, target, help)->group(heading)->take_all()->trigger_on_parse();
-  }
-  void toggle(const char* name, bool& target, const char* help, bool when_given = true) const {
-    app.add_flag_callback(name, [&target, when_given] { target = when_given; }, help)->group(heading);
-  }
-
-  CLI::App& app;
-  const char* heading;
-};
-
 void declare_other_megatron_flags(Command& command) {
   for (const char* name : {"--num-dataset-builder-threads", "--dataloader-defer-npy-index-mmap",
                            "--no-create-attention-mask-in-dataloader", "--validation-set-names",
-                           "--expert-model-parallel-size", "--object-storage-cache-path"}) {
+                           "--object-storage-cache-path"}) {
     command.ignore_flag(name);
   }
   const auto refuse = [&](std::initializer_list<const char*> names, const char* reason) {
@@ -66,11 +22,8 @@ void declare_other_megatron_flags(Command& command) {
   };
   refuse({"--mock-data"}, "dcp reads real datasets only");
   refuse({"--fim-data"}, "dcp does not rearrange samples for fill-in-the-middle");
-  refuse({"--sft", "--use-varlen-dataset", "--perform-rl-step"}, "dcp yields GPT samples only");
-  refuse({"--sequence-packing-scheduler", "--dynamic-context-parallel", "--hybrid-context-parallel"},
-         "dcp does not pack sequences");
-  refuse({"--step-batch-size-schedule", "--rampup-batch-size", "--decrease-batch-size-if-needed"},
-         "the global batch size must be constant");
+  refuse({"--perform-rl-step"}, "dcp yields pre-training and SFT samples only");
+  refuse({"--rampup-batch-size", "--decrease-batch-size-if-needed"}, "give --step-batch-size-schedule");
   refuse({"--train-data-exact-num-epochs", "--train-doc-idx-path", "--train-sample-idx-path",
           "--train-shuffle-idx-path"},
          "dcp works out the indices from the number of samples");
@@ -78,7 +31,7 @@ void declare_other_megatron_flags(Command& command) {
   const auto check_type = [](const std::string& type) {
     if (type != "single") throw UsageError("--dataloader-type " + type + " is not supported: only single is");
   };
-  Group{command.flags(), ""}.call("--dataloader-type", check_type, "");
+  FlagGroup{command.flags(), ""}.call("--dataloader-type", check_type, "");
 }
 
 }  // namespace
@@ -88,6 +41,8 @@ JobFlags::JobFlags(Command& command) {
   add_source_flags(command.flags());
   add_order_flags(command.flags());
   add_batch_flags(command.flags());
+  grid_.declare(command.flags());
+  packing_.declare(command.flags());
   add_cache_flags(command.flags());
   add_tokenizer_flags(command, tokenizer_);
   declare_other_megatron_flags(command);
@@ -95,7 +50,7 @@ JobFlags::JobFlags(Command& command) {
 
 void JobFlags::add_source_flags(CLI::App& app) {
   DataOptions& data = options_.data;
-  const Group group{app, "Data"};
+  const FlagGroup group{app, "Data"};
   group.list("--data-path", data.data_path, "Dataset prefixes, or weights and prefixes in turn");
   group.text("--data-args-path", data.data_args_path, "A file with the words of --data-path");
   group.text("--split", data.split, "Ratios of train, valid and test (default: \"969, 30, 1\")");
@@ -112,10 +67,12 @@ void JobFlags::add_source_flags(CLI::App& app) {
 
 void JobFlags::add_order_flags(CLI::App& app) {
   DataOptions& data = options_.data;
-  const Group group{app, "Samples"};
+  const FlagGroup group{app, "Samples"};
   group.integer("--seq-length,--encoder-seq-length", data.seq_length, "Tokens in a sample (required)");
   group.integer("--seed", data.seed, "Default: 1234");
   group.integer("--global-batch-size", global_batch_size_, "Default: micro-batch x data-parallel size");
+  group.text("--step-batch-size-schedule", data.step_batch_size_schedule,
+             "Batch sizes by tokens consumed, such as \"0:768 250B:1536\"");
   group.integer("--train-iters", data.train_iters, "Steps of training");
   group.integer("--train-samples", data.train_samples, "Samples of training, in place of --train-iters");
   const auto set_phases = [&data](const std::string& given) {
@@ -134,32 +91,44 @@ void JobFlags::add_order_flags(CLI::App& app) {
   group.toggle("--full-validation", data.full_validation, "Validate on every sample, once");
   group.toggle("--multiple-validation-sets", data.multiple_validation_sets,
                "Keep the datasets of --valid-data-path apart");
+  group.toggle("--keep-last-partial-validation-sequence", data.drop_last_partial_validation_sequence,
+               "Pad it in place of dropping it", false);
+  group.toggle("--sft", data.sft, "Each document is a sample, with the loss mask of dcp-preprocess --sft");
+  group.toggle("--use-varlen-dataset", data.use_varlen_dataset, "Each document is a sample");
+  const auto set_overflow = [&data](const std::string& name) {
+    data.overflow = static_cast<Overflow>(std::ranges::find(kOverflowNames, name) - kOverflowNames.begin());
+  };
+  group.call("--overflow", set_overflow, "For a document past --seq-length (default: error)")
+      ->check(CLI::IsMember(std::vector<std::string>(kOverflowNames.begin(), kOverflowNames.end())));
   app.add_option("--mid-level-dataset-surplus", data.mid_level_dataset_surplus,
                  "Spare samples in each dataset of a blend (default: 0.005)")
       ->group(group.heading);
 }
 
 void JobFlags::add_batch_flags(CLI::App& app) {
-  const Group group{app, "Batches"};
+  const FlagGroup group{app, "Batches"};
   group.integer("--micro-batch-size", micro_batch_size_, "Default: 1");
   group.integer("--eval-micro-batch-size", options_.eval_micro_batch_size, "Default: --micro-batch-size");
-  group.integer("--data-parallel-size", options_.grid.dp, "Default: 1");
-  group.integer("--context-parallel-size", options_.grid.cp, "Default: 1");
-  group.integer("--tensor-model-parallel-size", options_.grid.tp, "Default: 1");
-  group.integer("--pipeline-model-parallel-size", options_.grid.pp, "Default: 1");
-  group.toggle("--use-tp-pp-dp-mapping", options_.grid.use_tp_pp_dp_mapping,
-               "Order the ranks tp, cp, pp, dp");
+  group.integer("--consumed-samples", options_.consumed_samples,
+                "Start here, as after a checkpoint's consumed_train_samples");
+  group.toggle("--whole-rows", options_.whole_rows, "Do not slice for context parallelism");
+  group.toggle("--all-fields", options_.all_fields, "Give every pipeline stage every field");
+  group.toggle("--dataloader-inter-document-masking", options_.dataloader_inter_document_masking,
+               "Give cu_seqlens, and start positions again at each document");
   group.toggle("--reset-position-ids", options_.reset_position_ids, "Start positions again after each EOD");
   group.toggle("--eod-mask-loss", options_.eod_mask_loss, "Take no loss where the input is EOD");
   group.toggle("--allow-ambiguous-pad-tokens", options_.allow_ambiguous_pad_tokens,
                "Mask the pad id even where it is also EOS or EOD");
   group.integer("--num-workers", options_.num_workers, "The loader's threads (default: 2)");
+  group.integer("--prefetch-batches", options_.prefetch_batches,
+                "How far they read ahead (default: at least a step)");
+  group.toggle("--log-all-ranks", options_.log_all_ranks, "By default only rank 0 logs");
   group.toggle("--no-mmap-bin-files", options_.mmap_bin_files, "Read tokens with pread", false);
 }
 
 void JobFlags::add_cache_flags(CLI::App& app) {
   DataOptions& data = options_.data;
-  const Group group{app, "Index cache"};
+  const FlagGroup group{app, "Index cache"};
   group.text("--data-cache-path", data.data_cache_path, "Default: PREFIX/cache/GPTDataset_indices");
   const auto set_version = [&data](const std::string& version) {
     data.megatron_version = version == "main" ? MegatronVersion::kMain : MegatronVersion::k0_19;
@@ -178,20 +147,34 @@ void JobFlags::add_cache_flags(CLI::App& app) {
       ->group(group.heading);
 
   // These are part of Megatron's cache names.
-  const Group hidden{app, ""};
+  const FlagGroup hidden{app, ""};
   hidden.call("--chat-template", [&data](const std::string& given) { data.chat_template = given; }, "");
   hidden.toggle("--use-gigatoken", data.use_gigatoken, "");
 }
 
-LoaderOptions JobFlags::options() const {
+LoaderOptions JobFlags::options(const std::optional<Grid>& grid) const {
   LoaderOptions options = options_;
-  options.grid.place_of(0);  // Checks the sizes.
-  options.micro_batch_size = micro_batch_size_.value_or(1);
+  const std::optional<TorchtitanConfig> file = grid_.train_config();
+  options.grid = grid ? *grid : grid_.grid(file);
+  // Flags win over the file.
+  std::optional<std::int64_t> micro_batch_size = micro_batch_size_;
+  std::optional<std::int64_t> global_batch_size = global_batch_size_;
+  if (file) {
+    if (options.data.seq_length == 0) options.data.seq_length = file->seq_len;
+    if (!micro_batch_size) micro_batch_size = file->local_batch_size;
+    if (!global_batch_size && file->global_batch_size > 0) global_batch_size = file->global_batch_size;
+    options.sequence_parallel = true;  // torchtitan's tensor parallelism always splits the sequence too.
+  }
+  packing_.apply(options);
+  if (global_batch_size_ && !options.data.step_batch_size_schedule.empty()) {
+    throw UsageError("give either --global-batch-size or --step-batch-size-schedule");
+  }
+  options.micro_batch_size = micro_batch_size.value_or(1);
   if (options.micro_batch_size < 1 || !std::in_range<int>(options.micro_batch_size)) {
     throw UsageError("--micro-batch-size must be from 1 to 2147483647");
   }
   options.data.global_batch_size =
-      global_batch_size_.value_or(micro_batch_size_.value_or(0) * options.grid.dp);
+      global_batch_size.value_or(micro_batch_size.value_or(0) * options.grid.sizes().dp);
   if (tokenizer_.named()) {
     options.data.tokenizer = Tokenizer::load(tokenizer_)->info();
   } else if (tokenizer_ != TokenizerOptions{}) {

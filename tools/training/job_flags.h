@@ -7,6 +7,8 @@
 
 #include "dcp/loader.h"
 #include "tools/common/command.h"
+#include "tools/training/grid_flags.h"
+#include "tools/training/packing_flags.h"
 
 namespace dcp::tools {
 
@@ -17,8 +19,9 @@ class JobFlags {
   JobFlags(const JobFlags&) = delete;
   JobFlags& operator=(const JobFlags&) = delete;
 
-  // After parsing. Loads the tokenizer, if the flags name one.
-  LoaderOptions options() const;
+  // After parsing. Loads the tokenizer, if the flags name one. A `grid` takes the place of the flags' grid.
+  LoaderOptions options(const std::optional<Grid>& grid = std::nullopt) const;
+  const PackingFlags& packing() const { return packing_; }
 
  private:
   void add_source_flags(CLI::App& app);
@@ -27,6 +30,8 @@ class JobFlags {
   void add_cache_flags(CLI::App& app);
 
   LoaderOptions options_;
+  GridFlags grid_;
+  PackingFlags packing_;
   TokenizerOptions tokenizer_;
   std::optional<std::int64_t> micro_batch_size_;
   std::optional<std::int64_t> global_batch_size_;

@@ -22,12 +22,11 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   flags.add_option("--phase", phase, "Only this phase of training, counted from 0 (default: all)");
   flags.add_flag("--json", json, "Print JSON in place of a table");
   dcp::tools::JobFlags job(command);
-  // They shape batches, and leave the indices as they are.
+  // It shapes batches, and leaves the indices as they are.
   command.ignore_flag("--reset-attention-mask");
-  command.ignore_flag("--dataloader-inter-document-masking");
 
   return command.run(argc, argv, [&] {
-    const dcp::CacheReport report = dcp::prepare_cache(job.options().data, action, phase);
+    const dcp::CacheReport report = dcp::prepare_cache(job.options().cache_options(), action, phase);
     std::fputs((json ? dcp::tools::to_json : dcp::tools::to_table)(report, action).c_str(), stdout);
     for (const std::string& warning : report.warnings) command.warn(warning);
     if (!report.problems.empty()) {

@@ -1,5 +1,5 @@
-// Random access to one rank's micro-batches: Megatron's GPT samples, in Megatron's order (see
-// docs/loader.md). A batch depends only on the options and on its number.
+// Random access to one rank's micro-batches and to single samples (see docs/loader.md). A batch depends only
+// on the options and on its number.
 //
 // Thread safety: a BatchReader has no threads, and its methods may run concurrently. Copies share open files.
 #pragma once
@@ -7,10 +7,13 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "dcp/batch.h"
 #include "dcp/data_options.h"
 #include "dcp/grid.h"
+#include "dcp/packing.h"
 
 namespace dcp {
 
@@ -25,33 +28,72 @@ struct BatchOptions {
   std::int64_t micro_batch_size = 1;
   std::optional<std::int64_t> eval_micro_batch_size;
   std::int64_t consumed_samples = 0;  // Where to start: the samples that all ranks together have read.
+  bool to_end_of_data = false;  // Go on past the samples that the job asks for, as Megatron's sampler would.
+  bool whole_rows = false;      // For a framework that slices for context parallelism itself.
+  bool all_fields = false;      // On every pipeline stage, as multi-token prediction needs.
 
+  // For GPT samples.
   bool reset_position_ids = false;
   bool eod_mask_loss = false;
+  bool dataloader_inter_document_masking = false;
   bool allow_ambiguous_pad_tokens = false;
+
+  // For variable-length samples, which are padded rows unless a scheduler packs them.
+  std::optional<Scheduler> sequence_packing_scheduler;
+  std::optional<std::int64_t> max_seqlen_per_dp_cp_rank;  // Default: the least that fits `data.seq_length`.
+  int min_dynamic_context_parallel_size = 1;
+  int microbatch_multiple = 1;  // With virtual pipeline stages, the micro-batch group size of a stage.
+  bool sequence_parallel = false;
+  CostModel cost;
 
   bool mmap_bin_files = true;
   bool dataloader_fast_cache_load = false;  // Fail at once in place of building the cache.
+
+  // These options as a planner takes them, unchecked.
+  PackingOptions packing_for(Scheduler scheduler) const;
+  // Nothing without a scheduler. Throws UsageError for options that cannot be planned.
+  std::optional<PackingOptions> packing() const;
+  // `data`, completed by what these options add to it. This is what prepare_cache() should be given.
+  DataOptions cache_options() const;
+  // The `consumed_samples` at which a step of `split` starts.
+  std::int64_t samples_before(std::int64_t step) const;
 };
 
-// The samples that all ranks together read in one step of `options.split`.
-std::int64_t samples_per_step(const BatchOptions& options);
+// A run of a sample's tokens that comes from one document.
+struct SamplePiece {
+  std::string dataset;
+  std::int64_t document = 0;
+  std::int64_t first_token = 0;  // Within the document.
+  std::vector<std::int64_t> ids;
+};
+
+namespace batch {
+class Reader;
+}
 
 class BatchReader {
  public:
   // Builds the index cache if it is missing or stale.
   explicit BatchReader(const BatchOptions& options);
+  explicit BatchReader(std::shared_ptr<const batch::Reader> reader) : reader_(std::move(reader)) {}
 
-  std::int64_t microbatches_per_step() const;
-  // This rank's micro-batches from `consumed_samples` to the end of the run, its current phase or the data.
-  std::int64_t size() const;
-  std::uint64_t batch_bytes() const;
-  // Batch 0 is the first after `consumed_samples`.
-  Batch read(std::int64_t number) const;
+  // The steps from `consumed_samples` to the end of the run, its current phase or the data.
+  std::int64_t first_step() const;
+  std::int64_t steps() const;
+  // `step` counts from the start of the run.
+  std::vector<Batch> read_step(std::int64_t step) const;
+
+  // All the samples of this split or phase, which may be more than the run takes.
+  std::int64_t sample_count() const;
+  // One whole row with every field, whatever the grid. A best_fit sample is a whole pack.
+  Batch read_sample(std::int64_t number) const;
+  // The sample's inputs and its last label, as they are stored.
+  std::vector<SamplePiece> pieces_of(std::int64_t number) const;
+  // The datasets that SampleId::source counts.
+  const std::vector<std::string>& sources() const;
 
  private:
-  class Impl;
-  std::shared_ptr<const Impl> impl_;
+  std::shared_ptr<const batch::Reader> reader_;
 };
 
 }  // namespace dcp

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dcp/packing.h"
 #include "dcp/tokenizer_info.h"
 
 namespace dcp {
@@ -21,6 +22,10 @@ constexpr std::string_view name_of(Split split) {
 }
 
 enum class MegatronVersion { k0_19, kMain };
+
+// What becomes of a document that is too long for one variable-length sample.
+enum class Overflow { kError, kTruncate, kDrop, kSplit };
+inline constexpr std::array<std::string_view, 4> kOverflowNames = {"error", "truncate", "drop", "split"};
 
 struct DataOptions {
   // The sources, in one of five ways. A list holds prefixes, or weights and prefixes in turn.
@@ -39,9 +44,18 @@ struct DataOptions {
   double mid_level_dataset_surplus = 0.005;
   bool blend_sample_in_corpus = false;
   bool shuffle_sample_in_corpus = false;
+  bool drop_last_partial_validation_sequence = true;
+
+  // In place of GPT's windows, each document is a sample: with a loss mask, or without.
+  bool sft = false;
+  bool use_varlen_dataset = false;
+  Overflow overflow = Overflow::kError;
+  std::optional<PackingOptions> best_fit;  // Set by BatchOptions::cache_options().
+  bool has_document_samples() const { return sft || use_varlen_dataset; }
 
   // How many samples.
   std::int64_t global_batch_size = 0;
+  std::string step_batch_size_schedule;  // For training, in place of `global_batch_size`.
   std::optional<std::int64_t> train_iters;
   std::optional<std::int64_t> train_samples;
   std::vector<std::int64_t> phase_transition_iterations;
@@ -52,6 +66,9 @@ struct DataOptions {
   bool skip_train = false;
   bool full_validation = false;
   bool multiple_validation_sets = false;
+  // The samples of each split, for a caller that has counted them itself, in place of all the iterations
+  // above. No count means one epoch.
+  std::optional<std::array<std::optional<std::int64_t>, 3>> sample_counts;
 
   // The job's tokenizer. Without one, the datasets' manifests say what it is.
   std::optional<TokenizerInfo> tokenizer;

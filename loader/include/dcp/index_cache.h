@@ -19,12 +19,24 @@ enum class CacheAction {
   kDryRun,  // Only plan: the cache is not looked at.
 };
 
+// What variable-length samples leave out of one split of a dataset.
+struct DocumentCounts {
+  std::int64_t overflowing = 0;     // Documents that were truncated, dropped or split.
+  std::int64_t tokens_cut = 0;      // By truncating or dropping.
+  std::int64_t without_labels = 0;  // Documents, or parts of them, that had no supervised token.
+
+  // Empty if all are 0.
+  std::string describe(Overflow overflow) const;
+  bool operator==(const DocumentCounts&) const = default;
+};
+
 struct SourceReport {
   std::string prefix;
   std::string corpus;
   std::int64_t tokens_available = 0;  // In this split.
   std::int64_t tokens_drawn = 0;      // By the weights; the exact order may differ by a few samples.
   double share = 0;
+  DocumentCounts documents;
 
   double epochs() const { return static_cast<double>(tokens_drawn) / static_cast<double>(tokens_available); }
 };

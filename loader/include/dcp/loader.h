@@ -1,21 +1,49 @@
 // Yields one rank's micro-batches in order, while its own threads read ahead (see docs/loader.md). The
 // batches are the same for any number of threads.
 //
-// Thread safety: one thread at a time may use a Loader. It does not survive a fork.
+// Thread safety: one thread at a time may use a Loader, and its callbacks run on that thread. In a forked
+// child it can only be destroyed; any other use throws.
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
+#include <string>
+#include <variant>
 #include <vector>
 
 #include "dcp/batch_reader.h"
 
 namespace dcp {
 
+enum class LogLevel { kDebug, kInfo, kWarning };
+
 struct LoaderOptions : BatchOptions {
-  int num_workers = 2;       // With 0, the calling thread does all the reading.
+  // With 0, the calling thread does all the reading. Otherwise more start if reads wait on storage.
+  int num_workers = 2;
   int prefetch_batches = 0;  // Default: a step's, and at least four for each thread, within 256 MB.
+
+  std::function<void(LogLevel, const std::string&)> log;
+  bool log_all_ranks = false;  // Otherwise only rank 0 logs.
+  // Called ten times a second while the caller waits for a batch. It may throw to end the wait; nothing is
+  // lost.
+  std::function<void()> while_waiting;
+};
+
+// A position, and fingerprints of all that decides the order. It is the same on every rank, and always has
+// the same keys.
+using LoaderState = std::map<std::string, std::variant<std::int64_t, std::string>>;
+
+// Of what this rank has been handed since the Loader was made.
+struct LoaderStats {
+  std::int64_t steps = 0;
+  std::int64_t batches = 0;
+  std::int64_t tokens = 0;  // Slots, padding included.
+  std::map<std::string, std::int64_t> samples_per_source;
+  double wait_seconds = 0;
+  int threads = 0;
 };
 
 class Loader {
@@ -33,13 +61,25 @@ class Loader {
   // the whole of that same step.
   std::vector<Batch> next_step();
 
-  // What to pass as `consumed_samples` to go on after the last whole step that was returned, on any grid.
+  // The position after the last whole step that was returned.
   std::int64_t consumed_samples() const;
-  const BatchReader& reader() const;
+  std::int64_t steps_left() const;
+  LoaderState state() const;
+  // Goes on from a state that was saved on any grid. Throws, and stays where it was, if the order would
+  // differ.
+  void load_state(const LoaderState& state);
+
+  LoaderStats stats() const;
+  BatchReader reader() const;
 
  private:
   class Impl;
-  std::unique_ptr<Impl> impl_;
+  struct Closer {
+    void operator()(Impl* impl) const;
+  };
+  Impl& impl() const;
+
+  std::unique_ptr<Impl, Closer> impl_;
 };
 
 }  // namespace dcp

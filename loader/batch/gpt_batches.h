@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+#include "loader/batch/opened_set.h"
+
+namespace dcp::batch {
+
+// Rows of consecutive GPT samples. Those past the set's end are padding.
+Batch read_gpt_rows(const OpenedSet& set, const Share& share, std::int64_t first_sample, std::int64_t rows);
+
+}  // namespace dcp::batch

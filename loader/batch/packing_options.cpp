@@ -1,0 +1,60 @@
+// What a job's options mean for the planners.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "dcp/batch_reader.h"
+#include "dcp/error.h"
+
+namespace dcp {
+
+PackingOptions BatchOptions::packing_for(Scheduler scheduler) const {
+  const GridPlace sizes = grid.sizes();
+  const int tp_share = sequence_parallel ? sizes.tp : 1;
+  const int largest_group = scheduler == Scheduler::kDefaultDynamicCp ? sizes.dp * sizes.cp : sizes.cp;
+  const std::int64_t length = std::clamp<std::int64_t>(data.seq_length, 0, INT32_MAX);
+  const std::int64_t rank_tokens =
+      max_seqlen_per_dp_cp_rank.value_or(padded_length(length, largest_group, tp_share) / largest_group);
+  if (!std::in_range<std::int32_t>(rank_tokens))
+    throw UsageError("--max-seqlen-per-dp-cp-rank must be below 2^31");
+  return {scheduler,
+          sizes.dp,
+          sizes.cp,
+          static_cast<std::int32_t>(rank_tokens),
+          min_dynamic_context_parallel_size,
+          microbatch_multiple,
+          tp_share,
+          cost};
+}
+
+std::optional<PackingOptions> BatchOptions::packing() const {
+  if (!sequence_packing_scheduler) return std::nullopt;
+  const Scheduler scheduler = *sequence_packing_scheduler;
+  const auto require = [&](bool holds, std::string_view what) {
+    if (!holds) throw UsageError(fmt::format("--sequence-packing-scheduler {} {}", name_of(scheduler), what));
+  };
+  require(data.has_document_samples(), "needs --sft or --use-varlen-dataset");
+  require(!data.full_validation,
+          "cannot be used with --full-validation, whose steps have one sample for each rank");
+  require(!grid.has_contiguous_slices(), "needs head-tail slices: name the axis cp");
+  require(
+      scheduler != Scheduler::kBestFit || (micro_batch_size == 1 && eval_micro_batch_size.value_or(1) == 1),
+      "makes each micro-batch one pack, so --micro-batch-size must be 1");
+  const PackingOptions options = packing_for(scheduler);
+  check_options(options);
+  require(longest_sample(options) >= data.seq_length,
+          fmt::format("fits samples of at most {} tokens on these ranks, fewer than --seq-length {}. Raise "
+                      "--max-seqlen-per-dp-cp-rank",
+                      longest_sample(options), data.seq_length));
+  return options;
+}
+
+DataOptions BatchOptions::cache_options() const {
+  DataOptions complete = data;
+  if (const auto options = packing(); options && options->scheduler == Scheduler::kBestFit)
+    complete.best_fit = options;
+  return complete;
+}
+
+}  // namespace dcp

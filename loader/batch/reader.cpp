@@ -1,0 +1,119 @@
+#include "loader/batch/reader.h"
+
+#include <fmt/core.h>
+
+#include "dcp/error.h"
+#include "loader/batch/document_batches.h"
+#include "loader/batch/gpt_batches.h"
+
+namespace dcp::batch {
+namespace {
+
+Share whole_row(const BatchOptions& options) {
+  return {.slices = {{0, static_cast<std::int32_t>(options.data.seq_length)}}};
+}
+
+Share share_of(const BatchOptions& options) {
+  const GridPlace place = options.grid.place_of(options.rank);
+  const GridPlace sizes = options.grid.sizes();
+  Share share = whole_row(options);
+  // Packs pad each sample for their own group.
+  if (!options.whole_rows && !options.sequence_packing_scheduler)
+    share.slices = options.grid.slices_of(options.rank, options.data.seq_length);
+  share.whole = options.whole_rows;
+  share.cp_size = sizes.cp;
+  share.cp_rank = place.cp;
+  share.inputs = options.all_fields || place.pp == 0;
+  share.targets = options.all_fields || place.pp == sizes.pp - 1;
+  return share;
+}
+
+}  // namespace
+
+Reader::Reader(const BatchOptions& options)
+    : Reader(options, std::make_shared<const index::Job>(options.cache_options()), nullptr) {}
+
+Reader::Reader(const Reader& other, std::int64_t consumed_samples)
+    : Reader(
+          [&] {
+            BatchOptions options = other.options_;
+            options.consumed_samples = consumed_samples;
+            return options;
+          }(),
+          other.set_->job, other.set_) {}
+
+Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
+               const std::shared_ptr<const OpenedSet>& open)
+    : options_(std::move(options)),
+      by_step_(options_.data.has_document_samples()),
+      rows_(rows_of(options_)),
+      share_(share_of(options_)),
+      packing_(options_.packing()),
+      schedule_(options_, choose_set(options_, *job)) {
+  if (options_.dataloader_inter_document_masking && rows_.count * options_.data.seq_length > INT32_MAX) {
+    throw UsageError("cu_seqlens cannot count 2^31 tokens or more in a micro-batch");
+  }
+  for (const index::StepSizes::Stretch& stretch : schedule_.stretches()) {
+    const std::int64_t microbatches = stretch.step_samples / (rows_.count * rows_.dp_size);
+    if (options_.sequence_packing_scheduler == Scheduler::kBestFit &&
+        microbatches % options_.microbatch_multiple != 0) {
+      throw UsageError(
+          fmt::format("virtual pipeline stages need a multiple of {} micro-batches, but a step has {}",
+                      options_.microbatch_multiple, microbatches));
+    }
+  }
+  const index::SetRequest& request = choose_set(options_, *job);
+  set_ = open && &open->set == &request
+             ? open
+             : std::make_shared<const OpenedSet>(options_, std::move(job), request);
+  schedule_.limit_to(set_->samples());
+}
+
+std::int64_t Reader::parcels_per_step() const { return by_step_ ? 1 : schedule_.step(0).microbatches; }
+
+std::uint64_t Reader::parcel_bytes() const {
+  const std::int64_t columns = packing_ ? packing_->max_seqlen_per_dp_cp_rank : share_.columns();
+  return BatchPool::bytes_for(rows_.count * columns) *
+         (by_step_ ? std::max<std::int64_t>(schedule_.step(0).microbatches, 1) : 1);
+}
+
+Batch Reader::read_gpt(const Step& step, std::int64_t microbatch) const {
+  Batch batch = read_gpt_rows(*set_, share_, step.first_sample + rows_.first_of(microbatch), rows_.count);
+  batch.step = step.number;
+  batch.microbatch = microbatch;
+  batch.microbatches = step.microbatches;
+  return batch;
+}
+
+Parcel Reader::read_parcel(std::int64_t index) const {
+  if (by_step_) return read_step(index);
+  const auto [step, microbatch] = schedule_.step_of_microbatch(index);
+  Parcel parcel;
+  parcel.push_back(read_gpt(step, microbatch));
+  return parcel;
+}
+
+std::vector<Batch> Reader::read_step(std::int64_t index) const {
+  const Step step = schedule_.step(index);
+  std::vector<Batch> batches;
+  if (!by_step_) {
+    for (std::int64_t microbatch = 0; microbatch < step.microbatches; ++microbatch)
+      batches.push_back(read_gpt(step, microbatch));
+    return batches;
+  }
+  const auto dp_cp_rank = static_cast<int>(rows_.dp_rank) * share_.cp_size + share_.cp_rank;
+  batches = read_document_step(*set_, share_, rows_, packing_, dp_cp_rank, step);
+  for (Batch& batch : batches) {
+    batch.step = step.number;
+    batch.microbatch = &batch - batches.data();
+    batch.microbatches = std::ssize(batches);
+  }
+  return batches;
+}
+
+Batch Reader::read_sample(std::int64_t number) const {
+  const Share whole = whole_row(options_);
+  return by_step_ ? read_document_sample(*set_, whole, number) : read_gpt_rows(*set_, whole, number, 1);
+}
+
+}  // namespace dcp::batch

@@ -1,0 +1,43 @@
+#include "tools/common/decoded_text.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "dcp/error.h"
+
+namespace dcp::tools {
+
+std::unique_ptr<Tokenizer> tokenizer_of(const std::string& prefix,
+                                        const std::optional<TokenizerInfo>& recorded,
+                                        const TokenizerOptions& named) {
+  std::unique_ptr<Tokenizer> tokenizer;
+  if (named.named()) {
+    tokenizer = Tokenizer::load(named);
+  } else if (recorded) {
+    try {
+      tokenizer = Tokenizer::load(recorded->options);
+    } catch (const Error& error) {
+      throw Error(fmt::format("cannot load the dataset's tokenizer ({}). Name it with --tokenizer-model",
+                              error.what()));
+    }
+  }
+  if (tokenizer && recorded && tokenizer->info().hash != recorded->hash) {
+    throw Error(fmt::format("{} was made with another tokenizer: {} {}, as it was then", prefix,
+                            recorded->options.type, recorded->options.model));
+  }
+  return tokenizer;
+}
+
+std::string printable(std::string_view text) {
+  if (::isatty(STDOUT_FILENO) != 1) return std::string(text);
+  std::string shown;
+  for (const unsigned char c : text) {
+    const bool is_high_control = c >= 0x80 && c < 0xA0 && shown.ends_with('\xC2');
+    if (is_high_control) shown.pop_back();
+    const bool is_control = is_high_control || (c < ' ' && c != '\n' && c != '\t') || c == 0x7F;
+    shown += is_control ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+  }
+  return shown;
+}
+
+}  // namespace dcp::tools

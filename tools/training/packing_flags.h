@@ -1,0 +1,44 @@
+// The flags for packing and for its cost model.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "dcp/batch_reader.h"
+#include "tools/common/command.h"
+
+namespace dcp::tools {
+
+class PackingFlags {
+ public:
+  static constexpr const char* kHeading = "Packing";
+  static constexpr const char* kCostHeading = "Cost model (default: a dense 8B model on H100s)";
+
+  // This object must outlive the parsing.
+  void declare(CLI::App& app);
+
+  // After parsing. `options` has its grid.
+  void apply(BatchOptions& options) const;
+  CostModel cost_model(int tensor_parallel_size) const;
+
+ private:
+  void declare_cost(CLI::App& app);
+  bool given(const char* flag) const;
+
+  const CLI::App* app_ = nullptr;
+  std::string scheduler_;
+  bool dynamic_ = false;
+  std::optional<std::int64_t> rank_tokens_;
+  int least_group_ = 1;
+  int microbatch_multiple_ = 1;
+  int layers_per_virtual_stage_ = 0;
+  int virtual_stages_ = 1;
+  bool sequence_parallel_ = false;
+  std::string model_path_;
+  ModelShape shape_;
+  int gpus_per_node_ = 8;
+  CostModel coefficients_;
+};
+
+}  // namespace dcp::tools

@@ -1,0 +1,54 @@
+#include "tools/training/sample_decoder.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "dcp/error.h"
+#include "dcp/manifest.h"
+#include "tools/common/decoded_text.h"
+
+namespace dcp::tools {
+
+std::string SampleDecoder::decode(const SamplePiece& piece) {
+  if (!tokenizer_) {
+    // The loader has already checked a tokenizer that the flags name.
+    const std::optional<Manifest> manifest = given_ ? std::nullopt : read_manifest(piece.dataset);
+    tokenizer_ = tokenizer_of(piece.dataset, manifest ? manifest->provenance.tokenizer : std::nullopt,
+                              given_ ? given_->options : TokenizerOptions());
+    if (!tokenizer_)
+      throw UsageError(piece.dataset + " records no tokenizer, so --decode needs --tokenizer-model");
+  }
+  return tokenizer_->decode(piece.ids);
+}
+
+std::string SampleDecoder::text(const BatchReader& reader, const Batch& batch) {
+  std::string out;
+  for (const SampleId& sample : batch.samples) {
+    out +=
+        fmt::format("=== step {}, micro-batch {}, sample {}\n", batch.step, batch.microbatch, sample.number);
+    for (const SamplePiece& piece : reader.pieces_of(sample.number)) {
+      out += fmt::format("--- {}, document {}, tokens {} to {}\n{}\n", piece.dataset, piece.document,
+                         piece.first_token, piece.first_token + std::ssize(piece.ids) - 1,
+                         printable(decode(piece)));
+    }
+  }
+  return out;
+}
+
+std::string SampleDecoder::json(const BatchReader& reader, const Batch& batch) {
+  auto pieces = nlohmann::ordered_json::array();
+  for (const SampleId& sample : batch.samples) {
+    for (const SamplePiece& piece : reader.pieces_of(sample.number)) {
+      pieces.push_back({{"sample", sample.number},
+                        {"dataset", piece.dataset},
+                        {"document", piece.document},
+                        {"first_token", piece.first_token},
+                        {"tokens", piece.ids.size()},
+                        {"text", decode(piece)}});
+    }
+  }
+  return pieces.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
+}  // namespace dcp::tools
