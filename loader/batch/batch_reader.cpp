@@ -52,6 +52,15 @@ std::vector<Batch> BatchReader::read_step(std::int64_t step) const {
   return reader_->read_step(step - first_step());
 }
 
+std::vector<std::int32_t> BatchReader::lengths_of_step(std::int64_t step) const {
+  check_number("step", step, first_step(), steps());
+  const BatchOptions& options = reader_->options();
+  if (!options.data.has_document_samples()) throw UsageError("lengths need --sft or --use-varlen-dataset");
+  const batch::Step found = reader_->schedule().step(step - first_step());
+  return batch::lengths_of(
+      batch::locate_step(reader_->set(), batch::rows_of(options), options.sequence_packing_scheduler, found));
+}
+
 std::int64_t BatchReader::sample_count() const { return reader_->set().samples(); }
 
 Batch BatchReader::read_sample(std::int64_t number) const {

@@ -154,10 +154,24 @@ std::vector<LocatedDocument> locate_documents(const OpenedSet& set, std::int64_t
   return documents;
 }
 
+std::vector<LocatedDocument> locate_step(const OpenedSet& set, const Rows& rows,
+                                         std::optional<Scheduler> scheduler, const Step& step) {
+  std::vector<LocatedDocument> documents = locate_documents(set, step.first_sample, step.samples);
+  return scheduler == Scheduler::kDpBalanced ? in_rank_order(documents, rows, step) : documents;
+}
+
+std::vector<std::int32_t> lengths_of(Documents documents) {
+  std::vector<std::int32_t> lengths(documents.size());
+  std::ranges::transform(documents, lengths.begin(),
+                         [](const LocatedDocument& each) { return each.sample.length; });
+  return lengths;
+}
+
 std::vector<Batch> read_document_step(const OpenedSet& set, const Share& share, const Rows& rows,
                                       const std::optional<PackingOptions>& packing, int dp_cp_rank,
                                       const Step& step) {
-  std::vector<LocatedDocument> documents = locate_documents(set, step.first_sample, step.samples);
+  const std::vector<LocatedDocument> documents =
+      locate_step(set, rows, packing ? std::optional(packing->scheduler) : std::nullopt, step);
   std::vector<Batch> batches;
   if (!packing || packing->scheduler == Scheduler::kBestFit) {
     for (std::int64_t microbatch = 0; microbatch < step.microbatches; ++microbatch) {
@@ -169,11 +183,7 @@ std::vector<Batch> read_document_step(const OpenedSet& set, const Share& share, 
               : read_rows(set, share, documents, first, rows.count));
     }
   } else {
-    if (packing->scheduler == Scheduler::kDpBalanced) documents = in_rank_order(documents, rows, step);
-    std::vector<std::int32_t> lengths(documents.size());
-    std::ranges::transform(documents, lengths.begin(),
-                           [](const LocatedDocument& each) { return each.sample.length; });
-    const StepPlan plan = plan_step(lengths, *packing);
+    const StepPlan plan = plan_step(lengths_of(documents), *packing);
     for (std::size_t microbatch = 0; microbatch < plan.microbatches.size(); ++microbatch) {
       batches.push_back(read_pack(set, share, documents, plan.group_of(microbatch, dp_cp_rank), dp_cp_rank));
     }

@@ -21,6 +21,11 @@ struct LocatedDocument {
 std::vector<LocatedDocument> locate_documents(const OpenedSet& set, std::int64_t first_sample,
                                               std::int64_t count);
 
+// A step's documents, in the order in which its planner gets them.
+std::vector<LocatedDocument> locate_step(const OpenedSet& set, const Rows& rows,
+                                         std::optional<Scheduler> scheduler, const Step& step);
+std::vector<std::int32_t> lengths_of(std::span<const LocatedDocument> documents);
+
 // Every rank works out the whole step alone, and reads only its own tokens.
 std::vector<Batch> read_document_step(const OpenedSet& set, const Share& share, const Rows& rows,
                                       const std::optional<PackingOptions>& packing, int dp_cp_rank,

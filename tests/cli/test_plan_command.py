@@ -1,12 +1,13 @@
 """dcp-plan as its users call it."""
 
+import itertools
 import json
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from commands import run
-from training_data import write_index
+from training_data import batches, random_dataset
 
 GRID = ["--data-parallel-size", 2, "--context-parallel-size", 4, "--max-seqlen-per-dp-cp-rank", 2048]
 LENGTHS = np.random.default_rng(0).lognormal(6, 1.5, 128).clip(1, 8192).astype(int).tolist()
@@ -76,15 +77,26 @@ def test_steps_cut_a_file_into_global_batches(lengths):
     )
 
 
-def test_a_dataset_gives_each_documents_inputs(tmp_path):
-    write_index(tmp_path / "data", [0, 1, 101, 5001])
-    flags = ["--data-path", tmp_path / "data", "--global-batch-size", 64, "--seq-length", 4096]
+@pytest.mark.parametrize("scheduler", ["dp_balanced", "default_dynamic_cp"])
+def test_a_job_gets_the_plan_that_its_loader_follows(tmp_path, scheduler):
+    blend = [3, random_dataset(tmp_path / "a", 1), 1, random_dataset(tmp_path / "b", 2, longest=90)]
+    flags = ["--data-path", *blend, "--split", 1, "--seq-length", 64, "--overflow", "split", "--step", 3]
+    flags += ["--global-batch-size", 24, "--micro-batch-size", 2, "--train-iters", 5]
+    flags += [
+        "--data-parallel-size",
+        2,
+        "--context-parallel-size",
+        2,
+        "--sequence-packing-scheduler",
+        scheduler,
+    ]
     [plan] = plans(*flags)
-    assert {padded for group in groups_of(plan) for padded in group["padded_lengths"]} == {100, 4096}
-    assert plans(*flags) == [plan] != plans(*flags, "--seed", 1)
-    assert f"cut {(plan['tokens'] - 6400) // 3996} samples" in run("dcp-plan", *flags).stderr
-    write_index(tmp_path / "data", [0, 1])
-    assert "no document of two tokens" in run("dcp-plan", *flags, status=1).stderr
+    last_groups = [groups[-1] for groups in plan["microbatches"]]
+    loaded = batches(*flags, "--use-varlen-dataset", "--rank", 3)
+    assert plan["tokens"] == loaded[0]["length_sum"]
+    for group, batch in zip(last_groups, loaded, strict=True):
+        assert group["cp_size"] == batch["local_cp_size"]
+        assert [0, *itertools.accumulate(group["padded_lengths"])] == batch["cu_seqlens_padded"]
 
 
 def test_files_give_what_flags_give(lengths, tmp_path):
@@ -130,7 +142,7 @@ def test_a_bad_length_names_its_line(line):
         ("--hidden-size 64", "--num-layers"),
         ("--attention-break-even 0", "--attention-break-even must be"),
         ("--global-batch-size 0", "--global-batch-size from 1"),
-        ("--split 1,0,0", "unknown arguments"),
+        ("--lr 0.1", "unknown arguments"),
     ],
 )
 def test_wrong_flags(lengths, flags, message):

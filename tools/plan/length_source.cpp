@@ -4,10 +4,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <limits>
-#include <random>
 
 #include "dcp/error.h"
+#include "dcp/file.h"
 
 namespace dcp::tools {
 namespace {
@@ -43,15 +42,19 @@ std::vector<std::int32_t> read_lengths(const std::string& path) {
 }  // namespace
 
 LengthSource::LengthSource(LengthOptions options) : options_(std::move(options)) {
-  if (options_.dataset_prefix.empty()) {
-    listed_ = read_lengths(options_.lengths_path);
-  } else {
-    index_.emplace(options_.dataset_prefix);
-  }
+  if (!options_.job) listed_ = read_lengths(options_.lengths_path);
 }
 
 std::vector<std::int32_t> LengthSource::read(std::int64_t step) {
-  std::vector<std::int32_t> lengths = index_ ? draw(*index_, step) : slice(step);
+  if (std::optional<BatchOptions>& job = options_.job) {
+    // A reader ends with its phase of training.
+    if (!reader_ || step >= reader_->first_step() + reader_->steps()) {
+      job->consumed_samples = job->samples_before(step);
+      reader_.emplace(*job);
+    }
+    return reader_->lengths_of_step(step);
+  }
+  std::vector<std::int32_t> lengths = slice(step);
   for (std::int32_t& length : lengths) {
     if (options_.seq_length == 0 || length <= options_.seq_length) continue;
     length = static_cast<std::int32_t>(options_.seq_length);
@@ -67,33 +70,6 @@ std::vector<std::int32_t> LengthSource::slice(std::int64_t step) const {
                             options_.lengths_path, listed_.size(), step, size));
   }
   return {listed_.begin() + step * size, listed_.begin() + (step + 1) * size};
-}
-
-std::vector<std::int32_t> LengthSource::draw(const DatasetIndex& index, std::int64_t step) const {
-  // The standard fixes these two, though not its distributions.
-  std::seed_seq seeds = {options_.seed, step};
-  std::mt19937_64 random(seeds);
-  const std::uint64_t documents = index.document_count();
-  std::vector<std::int32_t> lengths;
-  for (std::uint64_t misses = 0; std::ssize(lengths) < options_.global_batch_size;) {
-    if (documents == 0 || misses > 30 * documents) {
-      throw Error(fmt::format("{}: has no document of two tokens or more", index.prefix()));
-    }
-    const std::uint64_t document = random() % documents;
-    const std::int64_t begin = index.document_bounds()[document];
-    const std::int64_t end = index.document_bounds()[document + 1];
-    if (begin < 0 || end < begin || static_cast<std::uint64_t>(end) > index.sequence_count()) {
-      throw Error(fmt::format("{}.idx: document {} has damaged bounds; run dcp-inspect --verify",
-                              index.prefix(), document));
-    }
-    // The last token is only a label.
-    std::int64_t inputs = -1;
-    for (std::int64_t sequence = begin; sequence < end; ++sequence) inputs += index.lengths()[sequence];
-    misses = inputs < 1 ? misses + 1 : 0;
-    if (inputs > 0)
-      lengths.push_back(std::min<std::int64_t>(inputs, std::numeric_limits<std::int32_t>::max()));
-  }
-  return lengths;
 }
 
 }  // namespace dcp::tools

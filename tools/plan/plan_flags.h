@@ -15,7 +15,6 @@ class PlanFlags {
   PlanRequest request() const;
 
  private:
-  void keep_job_flags_that_apply();
   bool given(const char* flag) const;
 
   CLI::App& app_;

@@ -38,7 +38,7 @@ constexpr MemberFlag<CostModel, double> kCoefficientFlags[] = {
 
 void PackingFlags::declare(CLI::App& app) {
   app_ = &app;
-  const FlagGroup group{app, kHeading};
+  const FlagGroup group{app, "Packing"};
   group.text("--sequence-packing-scheduler", scheduler_, "dp_balanced, best_fit or default_dynamic_cp");
   group.toggle("--dynamic-context-parallel,--hybrid-context-parallel", dynamic_,
                "The same as default_dynamic_cp");
@@ -56,7 +56,7 @@ void PackingFlags::declare(CLI::App& app) {
 }
 
 void PackingFlags::declare_cost(CLI::App& app) {
-  const char* heading = kCostHeading;
+  const char* heading = "Cost model (default: a dense 8B model on H100s)";
   app.add_option("--model-config", model_path_, "A Hugging Face config.json, or its folder")->group(heading);
   for (const auto& flag : kShapeFlags)
     app.add_option(flag.name, shape_.*flag.member, flag.help)->group(heading);

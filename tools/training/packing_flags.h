@@ -12,9 +12,6 @@ namespace dcp::tools {
 
 class PackingFlags {
  public:
-  static constexpr const char* kHeading = "Packing";
-  static constexpr const char* kCostHeading = "Cost model (default: a dense 8B model on H100s)";
-
   // This object must outlive the parsing.
   void declare(CLI::App& app);
 

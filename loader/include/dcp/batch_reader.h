@@ -82,6 +82,8 @@ class BatchReader {
   std::int64_t steps() const;
   // `step` counts from the start of the run.
   std::vector<Batch> read_step(std::int64_t step) const;
+  // Of all ranks' variable-length samples, in the order in which the planner gets them.
+  std::vector<std::int32_t> lengths_of_step(std::int64_t step) const;
 
   // All the samples of this split or phase, which may be more than the run takes.
   std::int64_t sample_count() const;
