@@ -22,7 +22,7 @@ constexpr const char* kManifest = "/manifest";
 constexpr std::uint64_t kEntryBytes = 4;  // Of a length, and of a document's size.
 constexpr std::uint64_t kBatchEntries = 16 << 10;
 
-const std::string& unsealed(const std::string& directory) {
+std::string unsealed(const std::string& directory) {
   create_directories(directory);
   remove_file(directory + kIndex);
   return directory;

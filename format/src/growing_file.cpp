@@ -56,7 +56,8 @@ void GrowingFile::write_in_segment(std::uint64_t offset_bytes, std::span<const s
   lock.unlock();
   std::memcpy(segment.memory.data() + offset_bytes % kSegmentBytes, bytes.data(), bytes.size());
   lock.lock();
-  if ((segment.filled_bytes += bytes.size()) < kSegmentBytes) return;
+  segment.filled_bytes += bytes.size();
+  if (segment.filled_bytes < kSegmentBytes) return;
   while (segments_.contains(full_) && segments_[full_].filled_bytes == kSegmentBytes) ++full_;
   if (!storer_.joinable())
     storer_ = std::jthread([this](const std::stop_token& stop) { store_segments(stop); });

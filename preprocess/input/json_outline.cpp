@@ -65,8 +65,8 @@ void check_json_outline(std::string_view line) {
           fmt::format("the record is nested deeper than the limit of {} levels", kMostJsonLevels));
     } else if (line[i] == ',' && closes_next(line.substr(i + 1))) {
       throw BadRecord("invalid JSON: there is a comma before a closing bracket");
-    } else if ((line[i] == '}' || line[i] == ']') && depth > 0 && --depth == 0) {
-      return check_nothing_follows(line.substr(i + 1));
+    } else if ((line[i] == '}' || line[i] == ']') && depth > 0) {
+      if (--depth == 0) return check_nothing_follows(line.substr(i + 1));
     }
   }
   if (depth != 0) {

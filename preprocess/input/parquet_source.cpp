@@ -32,7 +32,9 @@ auto naming_file(const std::string& path, const Action& action) {
     throw Error(fmt::format("{}: {}", path, error.what()));
   } catch (const Error&) {
     throw;
-  } catch (const std::runtime_error& error) {
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
     throw Error(fmt::format("{}: the Parquet file is truncated or unreadable: {}", path, error.what()));
   }
 }

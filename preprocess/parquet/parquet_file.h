@@ -1,5 +1,5 @@
 // The interface of libdcp_parquet.so, the only part of dcp that links Apache Arrow. Failures are thrown as
-// std::runtime_error.
+// std::exception.
 //
 // Thread safety: a file belongs to one thread at a time. The batches that it gave may outlive it.
 #pragma once

@@ -45,7 +45,7 @@ class Meter {
   void abort() { aborted_ = true; }
   bool should_stop() const { return aborted_ || (options_.stop != nullptr && *options_.stop); }
   void throw_if_stopped() const {
-    if (should_stop()) throw Interrupted("interrupted; the same command goes on from here");
+    if (should_stop()) throw Interrupted("interrupted; run the same command again to finish");
   }
 
  private:

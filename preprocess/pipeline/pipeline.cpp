@@ -78,7 +78,7 @@ class Pipeline {
     using tbb::filter_mode;
     const auto stage = [this](filter_mode mode, void (Pipeline::*step)(Item&)) {
       return tbb::make_filter<ItemPointer, ItemPointer>(mode, [this, step](ItemPointer item) {
-        (this->*step)(*item);
+        attempt(step, *item);
         return item;
       });
     };
@@ -88,7 +88,7 @@ class Pipeline {
       return item;
     };
     const auto last = [this](ItemPointer item) {
-      commit(*item);
+      attempt(&Pipeline::commit, *item);
       pool_.give_back(std::move(item));
     };
     tbb::task_group_context context(tbb::task_group_context::isolated);
@@ -99,6 +99,7 @@ class Pipeline {
                                stage(filter_mode::parallel, &Pipeline::write) &
                                tbb::make_filter<ItemPointer, void>(filter_mode::serial_in_order, last),
                            context);
+    if (failure_) std::rethrow_exception(failure_);
     meter_.add_serial_seconds(issue_seconds_, reserve_seconds_ + commit_seconds_);
     if (next_slice_ < slices_.size() && job_.is_repeatable()) writer_.start_checkpoint();
     writer_.wait_for_checkpoint();
@@ -106,6 +107,17 @@ class Pipeline {
   }
 
  private:
+  // After a failure the remaining items pass through untouched: oneTBB would leak them if it saw the
+  // exception.
+  void attempt(void (Pipeline::*step)(Item&), Item& item) {
+    try {
+      if (!draining_) (this->*step)(item);
+    } catch (...) {
+      failed_ = true;
+      if (!draining_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
   ItemPointer issue() {
     const Stopwatch stopwatch(issue_seconds_);
     if (next_slice_ == slices_.size() || failed_ || meter_.should_stop()) return nullptr;
@@ -196,7 +208,7 @@ class Pipeline {
     item.rejects = encode_rejects(slices_[item.slice].input, item.lines_before, item.tally.rejects);
   }
 
-  void commit(const Item& item) {
+  void commit(Item& item) {
     const Stopwatch stopwatch(commit_seconds_);
     if (item.role == Item::Role::kFiller) return;
     Checkpoint& state = writer_.state();
@@ -239,7 +251,9 @@ class Pipeline {
   const std::size_t most_in_flight_;
   const std::uint64_t checkpoint_bytes_;
   ItemPool pool_;
-  std::atomic<bool> failed_ = false;
+  std::atomic<bool> failed_ = false;    // Nothing more is issued,
+  std::atomic<bool> draining_ = false;  // and nothing more is done.
+  std::exception_ptr failure_;
 
   // Each ordered stage has its own members: issue(),
   TextStream stream_;

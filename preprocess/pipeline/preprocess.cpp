@@ -141,7 +141,10 @@ class Run {
   }
 
   void fill_part(int part, int lanes, bool yield) {
-    const auto is_finished = [&] { return file_status(job_.finished_marker(part)).has_value(); };
+    // The job's folder goes when another task has published it.
+    const auto is_finished = [&] {
+      return file_status(job_.finished_marker(part)) || !file_status(job_.directory());
+    };
     std::optional<Lease> lease;
     try {
       if (!is_finished()) lease.emplace(job_.part_directory(part));
@@ -155,6 +158,7 @@ class Run {
       const std::vector<Slice> slices = slices_of_part(job_.inputs, part, plan_.parts());
       PartWriter writer(job_, part, *lease);
       run_pipeline(job_, slices, writer, workers_, meter_, lanes);
+      lease->check();
       if (plan_.parts() == 1 && job_.options.merge && !job_.options.task) {  // There is nothing to join.
         const Stopwatch stopwatch(report_.serial_seconds.publishing);
         gather_rejects(job_, {writer.state()});

@@ -2,7 +2,7 @@
 #include "tools/corpus/preprocess_command.h"
 #include "tools/corpus/stop_signals.h"
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
+int main(int argc, char** argv) {
   dcp::tools::Command command("dcp-preprocess", "Tokenizes a corpus into Megatron's .bin and .idx files.");
   dcp::tools::PreprocessFlags flags;
   dcp::tools::add_preprocess_flags(command, flags);
