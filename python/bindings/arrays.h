@@ -4,7 +4,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
-#include <initializer_list>
+#include <span>
 #include <utility>
 
 #include "python/bindings/bindings.h"
@@ -24,9 +24,10 @@ class ArrayMaker {
   explicit ArrayMaker(nb::object from_dlpack) : from_dlpack_(std::move(from_dlpack)) {}
 
   template <typename T>
-  nb::object operator()(T* data, std::initializer_list<std::size_t> shape, nb::handle owner) const {
-    if (from_dlpack_.is_none()) return nb::cast(nb::ndarray<nb::numpy, T>(data, shape, owner));
-    return from_dlpack_(nb::ndarray<T>(data, shape, owner));
+  nb::object operator()(T* data, std::span<const std::size_t> shape, nb::handle owner) const {
+    if (from_dlpack_.is_none())
+      return nb::cast(nb::ndarray<nb::numpy, T>(data, shape.size(), shape.data(), owner));
+    return from_dlpack_(nb::ndarray<T>(data, shape.size(), shape.data(), owner));
   }
 
  private:

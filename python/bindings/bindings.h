@@ -3,10 +3,19 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string_view>
+
 namespace dcp::python {
 
 namespace nb = nanobind;
 
+// For text with file names, which need not be UTF-8.
+inline nb::object to_str(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+void bind_grid(nb::module_& module);
+void bind_loader(nb::module_& module);
 void bind_indexed_dataset(nb::module_& module);
 void bind_preprocess(nb::module_& module);
 

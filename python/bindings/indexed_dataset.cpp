@@ -38,19 +38,19 @@ void bind_reader(nb::module_& module) {
       .def("lengths", index_bytes<&DatasetIndex::lengths>)
       .def("document_bounds", index_bytes<&DatasetIndex::document_bounds>)
       .def("modes", index_bytes<&DatasetIndex::modes>)
-      .def("read",
-           [](const IndexedDataset& self, std::uint64_t sequence, std::uint64_t first, std::uint64_t count) {
-             self.index().locate(sequence, first, count);  // Before a wrong count asks for memory.
-             return visit_dtype(self.index().dtype(), [&]<typename Token>(Token) {
-               auto tokens = std::make_unique_for_overwrite<Token[]>(count);
-               Token* const data = tokens.get();
-               {
-                 const nb::gil_scoped_release release;
-                 self.read(sequence, first, std::as_writable_bytes(std::span(data, count)));
-               }
-               return ArrayMaker(nb::none())(data, {count}, owner_of(std::move(tokens)));
-             });
-           });
+      .def("read", [](const IndexedDataset& self, std::uint64_t sequence, std::uint64_t first,
+                      std::uint64_t count) {
+        self.index().locate(sequence, first, count);  // Before a wrong count asks for memory.
+        return visit_dtype(self.index().dtype(), [&]<typename Token>(Token) {
+          auto tokens = std::make_unique_for_overwrite<Token[]>(count);
+          Token* const data = tokens.get();
+          {
+            const nb::gil_scoped_release release;
+            self.read(sequence, first, std::as_writable_bytes(std::span(data, count)));
+          }
+          return ArrayMaker(nb::none())(data, std::array<std::size_t, 1>{count}, owner_of(std::move(tokens)));
+        });
+      });
 }
 
 // The GIL stays held, since no two calls of a DatasetWriter may overlap.

@@ -1,10 +1,25 @@
 #include "python/bindings/interruptible.h"
 
+#include <chrono>
 #include <future>
+#include <thread>
 
 #include "python/bindings/bindings.h"
 
 namespace dcp::python {
+
+namespace {
+
+void wait_for(const std::future<void>& done, const std::function<void()>& on_tick) {
+  for (bool ended = false; !ended;) {
+    ended = without_gil(
+        [&] { return done.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready; });
+    answer_signals();
+    on_tick();
+  }
+}
+
+}  // namespace
 
 void answer_signals() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -14,22 +29,22 @@ void run_interruptibly(const std::function<void(const std::atomic<bool>& stop)>&
                        const std::function<void()>& on_tick) {
   std::atomic<bool> stop = false;
   std::future<void> done = std::async(std::launch::async, [&] { work(stop); });
-  const auto has_ended = [&] {
-    const nb::gil_scoped_release release;
-    return done.wait_for(kSignalInterval) == std::future_status::ready;
-  };
   try {
-    for (bool ended = false; !ended;) {
-      ended = has_ended();
-      answer_signals();
-      on_tick();
-    }
+    wait_for(done, on_tick);
   } catch (...) {
     stop = true;
     const nb::gil_scoped_release release;
     done.wait();
     throw;
   }
+  done.get();
+}
+
+void run_abandonably(std::function<void()> work) {
+  std::packaged_task<void()> task(std::move(work));
+  std::future<void> done = task.get_future();
+  std::thread(std::move(task)).detach();
+  wait_for(done, [] {});
   done.get();
 }
 

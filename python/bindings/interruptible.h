@@ -1,14 +1,18 @@
 // Long C++ calls that leave Python free to answer Ctrl-C.
 #pragma once
 
+#include <nanobind/nanobind.h>
+
 #include <atomic>
-#include <chrono>
 #include <functional>
 
 namespace dcp::python {
 
-// How long a waiting call goes without a look at Python's signals.
-inline constexpr std::chrono::milliseconds kSignalInterval{20};
+template <typename Action>
+auto without_gil(const Action& action) {
+  const nanobind::gil_scoped_release release;
+  return action();
+}
 
 // Runs Python's signal handlers, and throws what they raise.
 void answer_signals();
@@ -18,5 +22,9 @@ void answer_signals();
 // is passed on as soon as `work` has returned.
 void run_interruptibly(const std::function<void(const std::atomic<bool>& stop)>& work,
                        const std::function<void()>& on_tick);
+
+// The same for work that cannot be asked to stop. After a signal it goes on unattended, so it must own all
+// that it uses, and none of that may be Python's.
+void run_abandonably(std::function<void()> work);
 
 }  // namespace dcp::python

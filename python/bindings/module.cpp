@@ -1,4 +1,3 @@
-#include <cstring>
 #include <exception>
 
 #include "dcp/error.h"
@@ -18,10 +17,7 @@ nb::object bind_exception(nb::module_& module, const std::string& name, const ch
     try {
       std::rethrow_exception(thrown);
     } catch (const Exception& error) {
-      // File names need not be UTF-8.
-      const nb::object text =
-          nb::steal(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "replace"));
-      PyErr_SetObject(static_cast<PyObject*>(python_type), text.ptr());
+      PyErr_SetObject(static_cast<PyObject*>(python_type), dcp::python::to_str(error.what()).ptr());
     }
   };
   nb::register_exception_translator(translate, type.ptr());
@@ -39,6 +35,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_exception<dcp::UsageError>(module, "UsageError", "The options are wrong, whatever the data holds.",
                                   nb::make_tuple(error, nb::handle(PyExc_ValueError)));
 
+  dcp::python::bind_grid(module);
+  dcp::python::bind_loader(module);
   dcp::python::bind_indexed_dataset(module);
   dcp::python::bind_preprocess(module);
 }

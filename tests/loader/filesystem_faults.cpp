@@ -1,9 +1,10 @@
 // Preloaded into a command, this plays a shared filesystem. The environment says how:
-//   FAULT_MAPPINGS=N     refuses to map files after the first N
-//   FAULT_NO_LOCKS=1     has no locks
-//   FAULT_KILL_AFTER=N   kills the process at its next write or rename after N
-//   FAULT_FULL_AFTER=N   runs out of space after N writes
-//   FAULT_LOG=FILE       appends a line for each open, stat and pread
+//   FAULT_MAPPINGS=N       refuses to map files after the first N
+//   FAULT_NO_LOCKS=1       has no locks
+//   FAULT_KILL_AFTER=N     kills the process at its next write or rename after N
+//   FAULT_FULL_AFTER=N     runs out of space after N writes
+//   FAULT_READ_DELAY_MS=N  waits before each pread
+//   FAULT_LOG=FILE         appends a line for each open, stat and pread
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -66,6 +67,7 @@ int stat(const char* path, struct stat* status) noexcept {
 
 ssize_t pread(int file, void* out, size_t size, off_t offset) {
   record("pread", std::to_string(size));
+  if (const char* delay = std::getenv("FAULT_READ_DELAY_MS")) ::usleep(std::atoi(delay) * 1000);
   return REAL(pread)(file, out, size, offset);
 }
 

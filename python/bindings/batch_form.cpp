@@ -1,0 +1,116 @@
+#include "python/bindings/batch_form.h"
+
+#include <algorithm>
+#include <array>
+
+#include "dcp/error.h"
+
+namespace dcp::python {
+
+BatchForm::BatchForm(const FormOptions& form, ArrayMaker make_array, BatchOptions& options)
+    : form_(form), make_array_(std::move(make_array)) {
+  if (!form.create_attention_mask && !form.reset_attention_mask) return;
+  if (options.data.has_document_samples() || options.dataloader_inter_document_masking) {
+    throw UsageError("a dense attention mask goes only with GPT samples that have no cu_seqlens");
+  }
+  const Grid grid = options.whole_rows || form.single_sample ? Grid() : options.grid;
+  if (options.data.seq_length < 1) return;  // The reader says what is wrong.
+  mask_.emplace(grid.slices_of(grid.world_size() == 1 ? 0 : options.rank, options.data.seq_length),
+                options.data.seq_length);
+  if (form.reset_attention_mask) {
+    // Positions that restart say where the documents are, even to a rank that holds a slice.
+    positions_only_serve_mask_ = !std::exchange(options.reset_position_ids, true);
+    options.all_fields = true;
+  }
+}
+
+template <typename T>
+nb::object BatchForm::rows_of(T* data, std::int64_t rows, std::initializer_list<std::size_t> row_shape,
+                              nb::handle owner) const {
+  std::array<std::size_t, 4> shape = {static_cast<std::size_t>(rows)};
+  std::ranges::copy(row_shape, shape.begin() + 1);
+  return make_array_(data, std::span(shape).first(1 + row_shape.size()).subspan(form_.single_sample ? 1 : 0),
+                     owner);
+}
+
+template <typename T>
+nb::object BatchForm::rows_of(std::vector<T> values, std::int64_t rows,
+                              std::initializer_list<std::size_t> row_shape) const {
+  T* const data = values.data();
+  return rows_of(data, rows, row_shape, owner_of(std::move(values)));
+}
+
+nb::dict BatchForm::operator()(Batch batch) {
+  const auto columns = static_cast<std::size_t>(batch.columns);
+  const nb::capsule memory = owner_of(std::move(batch.memory));
+  nb::dict fields;
+  const auto add = [&](const auto& key, auto field) {
+    if (!field.empty()) fields[key] = rows_of(field.data(), batch.rows, {columns}, memory);
+  };
+  add(tokens_, batch.tokens);
+  add(labels_, batch.labels);
+  add(loss_mask_, batch.loss_mask);
+  add(position_ids_, batch.position_ids);
+  add(static_cast<const char*>("padding_mask"), batch.padding_mask);
+  if (mask_) fields["attention_mask"] = attention_mask(batch);
+
+  if (form_.cu_seqlens_by_row) {
+    add_cu_seqlens_by_row(batch, fields);
+  } else if (!batch.cu_seqlens.empty()) {
+    const auto offsets = [&](std::vector<std::int32_t>& values) {
+      const std::array shape = {values.size()};
+      std::int32_t* const data = values.data();
+      return make_array_(data, shape, owner_of(std::move(values)));
+    };
+    fields["cu_seqlens"] = offsets(batch.cu_seqlens);
+    fields["cu_seqlens_padded"] = offsets(batch.cu_seqlens_padded);
+    fields["max_seqlen"] = batch.max_seqlen;
+    fields["local_cp_size"] = batch.local_cp_size;
+    fields["local_cp_rank"] = batch.local_cp_rank;
+  }
+  if (form_.dataset_id) {
+    std::vector<std::int16_t> sources(batch.rows);
+    std::ranges::transform(batch.samples, sources.begin(), &SampleId::source);
+    fields["dataset_id"] = rows_of(std::move(sources), batch.rows, {});
+  }
+  return fields;
+}
+
+nb::object BatchForm::attention_mask(Batch& batch) {
+  if (causal_mask_.is_valid()) return causal_mask_;
+  std::unique_ptr<bool[]> mask;
+  {
+    const nb::gil_scoped_release release;
+    mask = form_.reset_attention_mask ? mask_->make(batch.rows, batch.position_ids) : mask_->make(batch.rows);
+  }
+  for (std::int64_t row = 0; positions_only_serve_mask_ && row < batch.rows; ++row) {
+    std::ranges::copy(mask_->queries(), batch.position_ids.begin() + row * batch.columns);
+  }
+  bool* const data = mask.get();
+  nb::object array =
+      rows_of(data, batch.rows, {1, mask_->queries().size(), mask_->key_count()}, owner_of(std::move(mask)));
+  if (!form_.reset_attention_mask) causal_mask_ = array;
+  return array;
+}
+
+// Each row has its own offsets from 0, filled up with its length to a fixed size.
+void BatchForm::add_cu_seqlens_by_row(const Batch& batch, nb::dict& fields) const {
+  const auto length = static_cast<std::int32_t>(batch.columns);
+  const std::size_t width = length + 1;
+  std::vector<std::int32_t> offsets(batch.rows * width, length);
+  std::vector<std::int32_t> longest(batch.rows);
+  std::size_t next = 1;
+  for (std::int64_t row = 0; row < batch.rows; ++row) {
+    std::int32_t* out = &offsets[row * width];
+    for (*out = 0; *out < length; ++out) {
+      const std::int32_t end = batch.cu_seqlens.at(next++) - row * length;
+      if (out + 1 == &offsets[row * width] + width) throw Error("a row has more documents than tokens");
+      longest[row] = std::max(longest[row], end - *out);
+      out[1] = end;
+    }
+  }
+  fields["cu_seqlens"] = rows_of(std::move(offsets), batch.rows, {width});
+  fields["max_seqlen"] = rows_of(std::move(longest), batch.rows, {});
+}
+
+}  // namespace dcp::python

@@ -1,0 +1,50 @@
+// The form in which Python gets a Batch: a dict of arrays that own the batch's memory together.
+//
+// Thread safety: calls need the GIL, which they release while they fill a dense mask.
+#pragma once
+
+#include <optional>
+
+#include "dcp/batch_reader.h"
+#include "python/bindings/arrays.h"
+#include "python/bindings/attention_mask.h"
+
+namespace dcp::python {
+
+struct FormOptions {
+  bool single_sample = false;  // A whole row, without the axis of rows.
+  bool create_attention_mask = false;
+  bool reset_attention_mask = false;
+  // As Megatron's datasets have them: `cu_seqlens` and `max_seqlen` for each row, and a blend's `dataset_id`.
+  bool cu_seqlens_by_row = false;
+  bool dataset_id = false;
+};
+
+class BatchForm {
+ public:
+  // Adds to `options` what the form needs of the reader.
+  BatchForm(const FormOptions& form, ArrayMaker make_array, BatchOptions& options);
+
+  nb::dict operator()(Batch batch);
+
+ private:
+  // An array of `rows` x `row_shape`.
+  template <typename T>
+  nb::object rows_of(T* data, std::int64_t rows, std::initializer_list<std::size_t> row_shape,
+                     nb::handle owner) const;
+  template <typename T>
+  nb::object rows_of(std::vector<T> values, std::int64_t rows,
+                     std::initializer_list<std::size_t> row_shape) const;
+  nb::object attention_mask(Batch& batch);
+  void add_cu_seqlens_by_row(const Batch& batch, nb::dict& fields) const;
+
+  FormOptions form_;
+  ArrayMaker make_array_;
+  std::optional<AttentionMask> mask_;
+  bool positions_only_serve_mask_ = false;
+  nb::object causal_mask_;  // The same for every batch, so they share it.
+  // Made once: a short batch takes less time to read than its keys would to hash.
+  nb::str tokens_{"tokens"}, labels_{"labels"}, loss_mask_{"loss_mask"}, position_ids_{"position_ids"};
+};
+
+}  // namespace dcp::python

@@ -1,0 +1,188 @@
+"""A training job's batches in order, and its samples by number."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple, SupportsIndex
+
+from dcp_data import _core
+from dcp_data._core import UsageError
+from dcp_data._grid import Grid
+from dcp_data._indexed import position
+
+Batch = dict[str, Any]
+Subset = Literal["train", "valid", "test"]
+Framework = Literal["torch", "numpy"]
+
+_SIZE_FLAGS = [f"{axis}_parallel_size" for axis in ("data", "context", "tensor_model", "pipeline_model")]
+
+
+class StepTotals(NamedTuple):
+    """Over the whole global batch, without its padding."""
+
+    supervised_tokens: int
+    length_sum: int
+    squared_length_sum: int
+
+
+class Step(list[Batch]):
+    """This rank's micro-batches of one global batch."""
+
+    __slots__ = ("number", "totals")
+    number: int  # 0 is Megatron's iteration 1.
+    totals: StepTotals | None  # Only for variable-length samples.
+
+
+class Piece(NamedTuple):
+    """A run of a sample's tokens that comes from one document."""
+
+    dataset: str
+    document: int
+    first_token: int
+    ids: list[int]
+
+
+class Loader:
+    """Yields one rank's steps in order, while C++ threads read ahead. A batch stays valid while it is held.
+
+    The keywords are the flags of dcp-batches, with underscores. `rank` defaults to that of torch.distributed
+    or torchrun, and `grid` to data parallelism over all their ranks. Batches hold torch tensors if torch is
+    installed, and else NumPy arrays. One thread at a time may use a Loader, and no forked child.
+    """
+
+    def __init__(
+        self,
+        *,
+        subset: Subset = "train",
+        grid: Grid | None = None,
+        rank: int | None = None,
+        framework: Framework | None = None,
+        **flags: Any,
+    ) -> None:
+        sizes = [name for name in _SIZE_FLAGS if flags.get(name) is not None]
+        if grid is not None and sizes:
+            raise UsageError(f"give either grid or {sizes[0]}")
+        world_size = None
+        if rank is None:
+            rank, world_size = _launched_rank()
+            if flags.get("train_config") is not None:
+                flags.setdefault("world_size", world_size)
+            elif grid is None and not sizes:
+                grid = Grid(dp=world_size)
+        request = _core.Request({"rank": rank, **flags}, grid._core if grid else None, subset)
+        self.rank = rank
+        self.grid = Grid._wrap(request.grid)
+        if world_size not in (None, self.grid.world_size):
+            raise UsageError(
+                f"the grid has {self.grid.world_size} ranks, but the job has {world_size}; "
+                "correct the grid, or give rank= to read as one of its ranks"
+            )
+        self._core: _core.Loader | None = _core.Loader(request, _from_dlpack(framework))
+        self._start = None if subset == "train" else self.state_dict()
+
+    def __len__(self) -> int:
+        """The steps that are left."""
+        return self._open().steps_left()
+
+    def __iter__(self) -> "Loader":
+        """Goes on from where the last loop stopped. After its end, a valid or test loader starts again."""
+        if self._start is not None and len(self) == 0:
+            self.load_state_dict(self._start)
+        return self
+
+    def __next__(self) -> Step:
+        parts = self._open().next_step()
+        if parts is None:
+            raise StopIteration
+        batches, number, totals = parts
+        step = Step(batches)
+        step.number, step.totals = number, totals and StepTotals(*totals)
+        return step
+
+    def batches(self) -> Iterator[Batch]:
+        """The same micro-batches, one at a time. Like the Loader, this iterator may go on after an error."""
+        iter(self)
+        return iter(lambda: self._open().next_batch(), None)
+
+    @property
+    def consumed_samples(self) -> int:
+        """What all ranks together have read, in whole steps."""
+        return self._open().consumed_samples()
+
+    def state_dict(self) -> dict[str, int | str]:
+        """The position after the last whole step. It is the same on every rank."""
+        return self._open().state()
+
+    def load_state_dict(self, state_dict: Mapping[str, int | str]) -> None:
+        """Goes on from a state of any grid or micro-batch size, or refuses if the order would change."""
+        self._open().load_state(dict(state_dict))
+
+    def stats(self) -> dict[str, Any]:
+        """What this rank has been handed so far, and the seconds that it has waited."""
+        return self._open().stats()
+
+    def close(self) -> None:
+        """Stops the threads now, and not when the Loader is collected. Batches stay valid."""
+        self._core = None
+
+    def __enter__(self) -> "Loader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a Loader has threads, so it cannot be pickled; use state_dict(), or a Dataset")
+
+    def _open(self) -> _core.Loader:
+        if self._core is None:
+            raise UsageError("this Loader is closed")
+        return self._core
+
+
+class Dataset:
+    """The samples that a Loader with the same keywords draws, by number, as whole rows with every field.
+
+    It has no threads, so it may be shared, forked and pickled, as the workers of a torch DataLoader need.
+    """
+
+    def __init__(self, *, subset: Subset = "train", framework: Framework | None = None, **flags: Any) -> None:
+        self._keywords = {"subset": subset, "framework": framework, **flags}
+        grid = flags.pop("grid", None)
+        request = _core.Request(flags, grid._core if grid else None, subset)
+        self._core = _core.Dataset(request, _from_dlpack(framework))
+
+    def __len__(self) -> int:
+        return self._core.size()
+
+    def __getitem__(self, index: SupportsIndex) -> Batch:
+        return self._core.read(position(index, len(self), "sample"))
+
+    def pieces(self, index: SupportsIndex) -> list[Piece]:
+        """Where a sample's inputs and its last label come from."""
+        return [Piece(*piece) for piece in self._core.pieces(position(index, len(self), "sample"))]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_core"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        Dataset.__init__(self, **self._keywords)
+
+
+def _from_dlpack(framework: Framework | None) -> Callable[[Any], Any] | None:
+    if framework == "numpy" or (framework is None and importlib.util.find_spec("torch") is None):
+        return None
+    if framework not in ("torch", None):
+        raise UsageError(f"framework must be torch or numpy, not {framework}")
+    convert: Callable[[Any], Any] = importlib.import_module("torch").from_dlpack
+    return convert
+
+
+def _launched_rank() -> tuple[int, int]:
+    """This process's rank, and the number of ranks."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is not None and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
