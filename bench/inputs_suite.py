@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,16 +13,6 @@ from harness import Bench, Finished, cores, print_table, run_process
 
 SHARDS = 32
 GPT2_EOD = 50256
-
-
-def peer(tokenizer: str, prefix: str, *inputs: str) -> None:
-    """Prints gigatoken's seconds: the tokenizer suite's measurement, with these files as its source."""
-    import gigatoken
-    from tokenizer_peers import with_gigatoken
-
-    kind = gigatoken.ParquetFileSource if inputs[0].endswith(".parquet") else gigatoken.JsonlFileSource
-    with mock.patch("gigatoken.JsonlFileSource", return_value=kind(list(inputs))):
-        print(with_gigatoken(Path(tokenizer), "", prefix, GPT2_EOD, "uint16"))
 
 
 def write_file(path: Path, lines: list[bytes]) -> Path:
@@ -68,7 +57,8 @@ def run_dcp(bench: Bench, inputs: list[Path], output: Path) -> Finished:
 
 def run_peer(bench: Bench, inputs: list[Path], ours: Finished) -> float:
     def once() -> float:
-        done = run_process(sys.executable, __file__, bench.tokenizer("gpt2"), bench.scratch / "peer", *inputs)
+        peer = [Path(__file__).with_name("tokenizer_peers.py"), "gigatoken", bench.tokenizer("gpt2")]
+        done = run_process(sys.executable, *peer, bench.scratch / "peer", GPT2_EOD, "uint16", *inputs)
         theirs = bench.scratch / "peer.bin"
         if (
             theirs.read_bytes()
@@ -161,7 +151,3 @@ def run(bench: Bench) -> None:
         time_tiny_documents(bench)
     if bench.wants("tools"):
         time_tools(bench)
-
-
-if __name__ == "__main__":
-    peer(*sys.argv[1:])

@@ -61,7 +61,27 @@ def time_dcp(bench: Bench, flags: list[object]) -> float:
     return float(result["seconds"] / result["tokens"])
 
 
+def time_documents(bench: Bench) -> None:
+    """Megatron has no loader for these to compare with."""
+    prefix = bench.scratch / "documents"
+    write_dataset(prefix, DOCUMENTS, seed=1, sparse=False)
+    job: list[object] = ["--data-path", prefix, "--split", "1", "--data-cache-path", bench.scratch / "cache"]
+    job += ["--use-varlen-dataset", "--overflow", "split", "--seq-length", 16384, "--train-iters", 300]
+    rows = []
+    for ranks in (1, 8):
+        flags = [*job, "--data-parallel-size", ranks, "--global-batch-size", 128 * ranks]
+        schedulers = ["dp_balanced", "best_fit", "default_dynamic_cp"]
+        cases = [
+            [*flags, "--sequence-packing-scheduler", name, "--max-seqlen-per-dp-cp-rank", 16384]
+            for name in schedulers
+        ]
+        rows.append([ranks, *(f"{1e-6 / bench.best(partial(time_dcp, bench, case)):,.0f}" for case in cases)])
+    print_table("Packed documents, million tokens a second on one rank", ["Ranks", *schedulers], rows)
+
+
 def run(bench: Bench) -> None:
+    if bench.wants("packed documents"):
+        time_documents(bench)
     cases = [case for case in CASES if bench.wants(case.name)]
     if not cases:
         return

@@ -1,8 +1,9 @@
-"""tokenizer_peers.py PEER TOKENIZER CORPUS PREFIX EOD DTYPE: makes a dataset, and prints the seconds taken.
+"""tokenizer_peers.py PEER TOKENIZER PREFIX EOD DTYPE INPUT...: makes a dataset, and prints its seconds.
 
 Each run is a process of its own, so that no cache carries over. Imports are not timed.
 """
 
+import fileinput
 import itertools
 import json
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 
-def with_gigatoken(tokenizer: Path, corpus: str, prefix: str, eod: int, dtype: str) -> float:
+def with_gigatoken(tokenizer: Path, prefix: str, eod: int, dtype: str, inputs: list[str]) -> float:
     """Writes only the .bin, and does not sync it."""
     import awkward
     import gigatoken
@@ -22,7 +23,8 @@ def with_gigatoken(tokenizer: Path, corpus: str, prefix: str, eod: int, dtype: s
         encoder = gigatoken.Tokenizer(str(tokenizer / "tokenizer.json"))
     else:
         encoder = gigatoken.Tokenizer.from_sentencepiece(tokenizer)
-    documents = encoder.encode_files(gigatoken.JsonlFileSource([corpus], field="text"))
+    source = gigatoken.ParquetFileSource if inputs[0].endswith(".parquet") else gigatoken.JsonlFileSource
+    documents = encoder.encode_files(source(inputs))
     ids = awkward.to_numpy(awkward.flatten(documents))
     ends = np.cumsum(awkward.to_numpy(awkward.num(documents))).tolist()
     # In groups of documents that stay in the processor's cache: faster than np.insert on the whole array.
@@ -34,7 +36,7 @@ def with_gigatoken(tokenizer: Path, corpus: str, prefix: str, eod: int, dtype: s
     return time.perf_counter() - start
 
 
-def with_tokenizers(tokenizer: Path, corpus: str, prefix: str, eod: int, dtype: str) -> float:
+def with_tokenizers(tokenizer: Path, prefix: str, eod: int, dtype: str, inputs: list[str]) -> float:
     """Encodes batches on all cores, and writes with megatron-core's builder."""
     import tokenizers
     from megatron.core.datasets.indexed_dataset import IndexedDatasetBuilder
@@ -42,7 +44,7 @@ def with_tokenizers(tokenizer: Path, corpus: str, prefix: str, eod: int, dtype: 
     start = time.perf_counter()
     encoder = tokenizers.Tokenizer.from_file(str(tokenizer / "tokenizer.json"))
     builder = IndexedDatasetBuilder(f"{prefix}.bin", dtype=np.dtype(dtype).type)
-    with open(corpus, "rb") as lines:
+    with fileinput.input(inputs, mode="rb") as lines:
         for batch in itertools.batched(lines, 1024):
             for encoding in encoder.encode_batch_fast([json.loads(line)["text"] for line in batch]):
                 ids = [*encoding.ids, eod]
@@ -53,4 +55,4 @@ def with_tokenizers(tokenizer: Path, corpus: str, prefix: str, eod: int, dtype: 
 
 if __name__ == "__main__":
     peer = {"gigatoken": with_gigatoken, "tokenizers": with_tokenizers}[sys.argv[1]]
-    print(peer(Path(sys.argv[2]), sys.argv[3], sys.argv[4], int(sys.argv[5]), sys.argv[6]))
+    print(peer(Path(sys.argv[2]), sys.argv[3], int(sys.argv[4]), sys.argv[5], sys.argv[6:]))

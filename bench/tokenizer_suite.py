@@ -36,8 +36,8 @@ class Case:
         return min((self.run_dcp(*flags) for _ in range(self.bench.repeats)), key=lambda run: run.seconds)
 
     def run_peer(self, peer: str, summary: dict[str, Any]) -> Finished:
-        arguments = [self.bench.tokenizer(self.tokenizer), self.corpus, self._emptied("peer") / "out"]
-        arguments += [summary["eod_id"], summary["datasets"][0]["dtype"]]
+        arguments = [self.bench.tokenizer(self.tokenizer), self._emptied("peer") / "out"]
+        arguments += [summary["eod_id"], summary["datasets"][0]["dtype"], self.corpus]
         done = run_process(sys.executable, Path(__file__).with_name("tokenizer_peers.py"), peer, *arguments)
         return Finished(float(done.output), done.peak_bytes, "")
 

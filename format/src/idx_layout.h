@@ -9,6 +9,9 @@
 #include <string>
 #include <vector>
 
+#include "dcp/dtype.h"
+#include "dcp/file.h"
+
 namespace dcp::idx {
 
 static_assert(std::endian::native == std::endian::little, "Megatron's files are little-endian");
@@ -31,6 +34,12 @@ struct [[gnu::packed]] Header {
 static_assert(sizeof(Header) == 34);
 
 [[noreturn]] void fail_damaged(const std::string& prefix, const std::string& cause);
+File open(const std::string& prefix);
+// Checks the header against the file's size. `start` has the header's bytes, or all of a shorter file.
+Header checked_header(const std::string& prefix, std::span<const std::byte> start, std::uint64_t file_bytes);
+// The size that the .bin file must have.
+std::uint64_t bin_bytes(const std::string& prefix, DType dtype, std::int64_t last_offset,
+                        std::int32_t last_length);
 
 // The older TNTIDX layout, and the same index in the present one.
 bool is_legacy(std::span<const std::byte> file);

@@ -79,6 +79,8 @@ def test_the_older_layout_is_read_and_merged_into_the_present_one(tmp_path):
     Path(f"{prefix}.idx").write_bytes(b"TNTIDX\0\0" + struct.pack("<6Q", 1, 4, 4, 3, 3, 4) + arrays.tobytes())
     assert inspect(prefix, "--verify")["layout"] == "TNTIDX"
     assert inspect(prefix, "--document", 2)["tokens"] == [4, 5, 6]
+    job = ["--data-path", prefix, "--seq-length", 2, "--global-batch-size", 1, "--train-iters", 1]
+    assert "Convert it with dcp-merge" in run("dcp-batches", *job, status=1).stderr
     merge(tmp_path / "new", prefix)
     assert read_pair(tmp_path / "new") == present
     for size in (20, 100):

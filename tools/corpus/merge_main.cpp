@@ -9,9 +9,9 @@ int main(int argc, char** argv) {
   dcp::MergeOptions options;
   bool json = false;
   CLI::App& app = command.flags();
-  app.add_option("--input", options.inputs, "Folders of datasets, or prefixes, in order")
-      ->required()
-      ->take_all();
+  dcp::tools::take_words(
+      app.add_option("--input", options.inputs, "Folders of datasets, or prefixes, in order"))
+      ->required();
   app.add_option("--output-prefix", options.output_prefix, "Writes PREFIX.{bin,idx}")->required();
   app.add_flag("--multimodal", options.multimodal, "The datasets have a mode for each sequence");
   app.add_flag("--overwrite", options.overwrite, "Replace the dataset that is there");

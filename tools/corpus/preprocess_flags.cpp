@@ -10,14 +10,13 @@ void add_preprocess_flags(Command& command, PreprocessFlags& flags) {
   PreprocessOptions& options = flags.options;
   CLI::App& app = command.flags();
 
-  app.add_option("--input", options.inputs,
-                 "JSONL (plain, gzip, zstd) or Parquet: files, folders, globs, or -")
-      ->required()
-      ->take_all();
+  take_words(app.add_option("--input", options.inputs,
+                            "JSONL (plain, gzip, zstd) or Parquet: files, folders, globs, or -"))
+      ->required();
   app.add_option("--output-prefix", options.output_prefix, "Writes PREFIX_KEY_document.{bin,idx}")
       ->check([](const std::string& given) { return given.empty() ? "the value is empty" : ""; });
-  app.add_option("--json-keys", options.json_keys, "The fields with text, such as meta.title (default: text)")
-      ->take_all();
+  take_words(app.add_option("--json-keys", options.json_keys,
+                            "The fields with text, such as meta.title (default: text)"));
   app.add_flag("--append-eod", options.append_eod, "End each document with the EOD token");
   app.add_flag("--prepend-bos", options.prepend_bos,
                "Start each sequence with BOS, unless the tokenizer does");

@@ -28,7 +28,7 @@ struct IdxLayout {
 
 class IdxFile {
  public:
-  // Takes constant time, and fails as DatasetIndex does.
+  // Takes constant time, and checks the header and the size as DatasetIndex does.
   explicit IdxFile(const std::string& prefix);
 
   const File& file() const { return file_; }
@@ -38,8 +38,6 @@ class IdxFile {
   std::int64_t tokens_before(std::uint64_t sequence) const;
 
  private:
-  bool read_layout();
-
   File file_;
   FileStatus status_;
   IdxLayout layout_;
