@@ -7,6 +7,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -67,14 +68,20 @@ def time_dcp(folder: Path, case: Case) -> float:
         return (time.perf_counter() - start) / tokens
 
 
-def time_megatron(folder: Path, case: Case, workers: int, checks: set[int]) -> float:
-    if case is COLD:
-        evict(folder)
+def megatron_timer(folder: Path, case: Case, checks: set[int]) -> Callable[[int], float]:
+    """Times a number of workers. Unless the case is cold, all runs share one dataset and its mapped pages."""
     masks = {"reset_position_ids": case.masks, "eod_mask_loss": case.masks}
     builder = megatron_builder(
         [str(folder / "data")], TOKENS // case.length, folder / "cache", case.length, **masks
     )
-    return time_peer(builder.build()[0], case, workers, checks)
+    if case is not COLD:
+        return partial(time_peer, builder.build()[0], case, checks=checks)
+
+    def time_cold(workers: int) -> float:
+        evict(folder)
+        return time_peer(builder.build()[0], case, workers, checks)
+
+    return time_cold
 
 
 def compare(bench: Bench, cases: list[Case]) -> None:
@@ -87,10 +94,9 @@ def compare(bench: Bench, cases: list[Case]) -> None:
         with open_loader(keywords_of(bench.scratch, case)) as loader:
             checks = {sum(map(corners, itertools.islice(loader.batches(), steps)))}
         ours = bench.best(partial(time_dcp, bench.scratch, case))
-        peer, workers = min(
-            (bench.best(partial(time_megatron, bench.scratch, case, n, checks)), n)
-            for n in sorted({0, 1, cores() // 2, cores()})
-        )
+        timer = megatron_timer(bench.scratch, case, checks)
+        peer, workers = min((bench.best(partial(timer, n)), n) for n in sorted({0, 1, cores() // 2, cores()}))
+        del timer  # Its mappings would keep the files in memory.
         if len(checks) != 1:
             raise SystemExit(f"{case.name}: the batches differ from megatron-core's")
         rows.append(
@@ -165,7 +171,9 @@ def run(bench: Bench) -> None:
             ["Billion tokens", "Resident MB", "Of that, private"],
             rows,
         )
-        bench.target("MB of growth after the first quarter", max(readings)[0] - readings[0][0], most=4)
+        # The rest is mapped data and indices, which their files bound and the system can take back.
+        growth = max(private for _, private in readings) - readings[0][1]
+        bench.target("MB of private growth after the first quarter", growth, most=4)
 
 
 if __name__ == "__main__":
