@@ -2,7 +2,7 @@ find_package(simdjson REQUIRED)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
-file(GLOB sources CONFIGURE_DEPENDS input/*.cpp pipeline/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS chat/*.cpp input/*.cpp pipeline/*.cpp)
 dcp_library(preprocess ${sources})
 target_link_libraries(dcp_preprocess
   PUBLIC dcp::format

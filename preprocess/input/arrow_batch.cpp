@@ -4,84 +4,13 @@
 
 #include <cstring>
 
+#include "preprocess/input/arrow_json.h"
+
 namespace dcp {
 namespace {
 
-using Column = ArrowBatch::Column;
+using namespace columns;
 using Path = std::vector<Column>;
-
-// Places given to these functions count from the start of the buffers: the array's offset has been added.
-template <typename T>
-T value_at(const Column& column, std::int64_t place, int buffer = 1) {
-  return static_cast<const T*>(column.array->buffers[buffer])[place];
-}
-
-bool is_null(const Column& column, std::int64_t place) {
-  if (column.schema->format[0] == 'n') return true;
-  return column.array->buffers[0] != nullptr &&
-         (value_at<std::uint8_t>(column, place / 8, 0) >> place % 8 & 1) == 0;
-}
-
-bool has_format(const ArrowSchema& schema, std::initializer_list<std::string_view> formats) {
-  return std::ranges::count(formats, schema.format) != 0;
-}
-
-bool is_list(const ArrowSchema& schema) {
-  return has_format(schema, {"+l", "+L"}) || std::string_view(schema.format).starts_with("+w:");
-}
-
-// A column of nothing but nulls may have no type; its rows are then bad one by one.
-bool is_text(const ArrowSchema& schema) {
-  return has_format(schema.dictionary != nullptr ? *schema.dictionary : schema,
-                    {"u", "U", "vu", "z", "Z", "vz", "n"});
-}
-
-Column child(const Column& parent, std::int64_t i) {
-  return {parent.schema->children[i], parent.array->children[i]};
-}
-
-// The bytes of a string, or the elements of a list.
-std::pair<std::int64_t, std::int64_t> extent_at(const Column& column, std::int64_t place) {
-  const char* const format = column.schema->format;
-  const char kind = format[format[0] == '+' ? 1 : 0];
-  if (kind == 'w') {
-    const std::int64_t size = std::strtoll(format + 3, nullptr, 10);
-    return {place * size, (place + 1) * size};
-  }
-  if (kind < 'a') return {value_at<std::int64_t>(column, place), value_at<std::int64_t>(column, place + 1)};
-  return {value_at<std::int32_t>(column, place), value_at<std::int32_t>(column, place + 1)};
-}
-
-std::int64_t dictionary_entry(const Column& column, std::int64_t place) {
-  switch (column.schema->format[0] | 0x20) {  // An entry is never negative, so the sign does not matter.
-    case 'c':
-      return value_at<std::uint8_t>(column, place);
-    case 's':
-      return value_at<std::uint16_t>(column, place);
-    case 'i':
-      return value_at<std::uint32_t>(column, place);
-    default:
-      return value_at<std::int64_t>(column, place);
-  }
-}
-
-std::optional<std::string_view> text_at(const Column& column, std::int64_t place) {
-  if (is_null(column, place)) return std::nullopt;
-  if (column.schema->dictionary != nullptr) {
-    const Column values{column.schema->dictionary, column.array->dictionary};
-    const std::int64_t entry = dictionary_entry(column, place);
-    if (entry < 0 || entry >= values.array->length) throw BadRecord("a dictionary index is out of range");
-    return text_at(values, entry + values.array->offset);
-  }
-  const auto bytes = [&](int buffer) { return static_cast<const char*>(column.array->buffers[buffer]); };
-  if (column.schema->format[0] != 'v') {
-    const auto [begin, end] = extent_at(column, place);
-    return std::string_view(bytes(2) + begin, end - begin);
-  }
-  // A view is four words: the size, and then either a short text itself or a prefix, a buffer and an offset.
-  const auto word = [&](int i) { return value_at<std::int32_t>(column, 4 * place + i); };
-  return std::string_view(word(0) <= 12 ? bytes(1) + 16 * place + 4 : bytes(2 + word(2)) + word(3), word(0));
-}
 
 std::optional<Path> find_child(Path path, std::string_view name) {
   const Column parent = path.back();
@@ -114,17 +43,27 @@ void read_field(const Path& path, std::int64_t row, const std::string& key,
 
 }  // namespace
 
-ArrowBatch::ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<std::string>& keys)
+ArrowBatch::ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<std::string>& keys,
+                       bool as_json)
     : keys_(keys), owned_(std::make_shared<const Owned>(schema, array)), row_count_(array.length) {
-  for (const std::string& key : keys) {
-    std::optional<Path> path = follow_key(Path{{&owned_->schema, &owned_->array}}, key, find_child);
-    if (!path) {
-      std::vector<std::string_view> present;
-      for (const ArrowSchema* column : std::span(schema.children, schema.n_children)) {
-        present.emplace_back(column->name);
-      }
-      fail_missing_key(key, present);
+  const Path root{{&owned_->schema, &owned_->array}};
+  const auto fail_missing = [&](const std::string& key) {
+    std::vector<std::string_view> present;
+    for (const ArrowSchema* column : std::span(schema.children, schema.n_children)) {
+      present.emplace_back(column->name);
     }
+    fail_missing_key(key, present);
+  };
+  if (as_json) {
+    for (const std::string& key : keys) {
+      if (const std::optional<Path> path = find_child(root, key)) json_columns_.push_back(path->back());
+    }
+    if (json_columns_.empty()) fail_missing(keys[0]);
+    return;
+  }
+  for (const std::string& key : keys) {
+    std::optional<Path> path = follow_key(root, key, find_child);
+    if (!path) fail_missing(key);
     const ArrowSchema& type = *path->back().schema;
     if (!is_text(is_list(type) ? *type.children[0] : type))
       fail_not_text(key, "a column of another type", false);
@@ -142,6 +81,7 @@ ArrowBatch ArrowBatch::rows(std::int64_t first, std::int64_t count) const {
 std::uint64_t ArrowBatch::text_bytes(std::int64_t row, std::vector<std::string_view>& scratch) const {
   std::uint64_t size = 0;
   try {
+    if (!json_columns_.empty()) return measure_row(json_columns_, owned_->array.offset + first_row_ + row);
     for (std::size_t i = 0; i < keys_.size(); ++i) {
       read_field(paths_[i], first_row_ + row, keys_[i], scratch);
       for (const std::string_view text : scratch) size += text.size();
@@ -154,6 +94,14 @@ std::uint64_t ArrowBatch::text_bytes(std::int64_t row, std::vector<std::string_v
 
 bool ArrowBatch::read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage,
                           Record& record) const {
+  if (!json_columns_.empty()) {
+    const std::int64_t place = owned_->array.offset + first_row_ + row;
+    if (measure_row(json_columns_, place) > most_bytes) return false;
+    storage.clear();
+    write_row_as_json(json_columns_, place, storage);
+    record.json = storage.text();
+    return true;
+  }
   record.fields.resize(keys_.size());
   std::uint64_t size = 0;
   for (std::size_t i = 0; i < keys_.size(); ++i) {

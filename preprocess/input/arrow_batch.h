@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "format/src/byte_buffer.h"
-#include "preprocess/input/arrow_abi.h"
+#include "preprocess/input/arrow_column.h"
 #include "preprocess/input/record.h"
 
 namespace dcp {
@@ -17,7 +17,9 @@ namespace dcp {
 class ArrowBatch {
  public:
   // Takes both structures over. Throws BadRecord if a key names no column of text or of lists of text.
-  ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<std::string>& keys);
+  // With `as_json`, a record is instead a JSON object of those keys that are columns, of any type.
+  ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<std::string>& keys,
+             bool as_json = false);
 
   std::int64_t row_count() const { return row_count_; }
   // Some of the rows, in the same memory.
@@ -27,11 +29,6 @@ class ArrowBatch {
   // Copies the texts to `storage`, for its padding. Returns false if they are larger than `most_bytes`.
   // Throws BadRecord.
   bool read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage, Record& record) const;
-
-  struct Column {
-    const ArrowSchema* schema;
-    const ArrowArray* array;
-  };
 
  private:
   struct Owned {
@@ -49,9 +46,10 @@ class ArrowBatch {
 
   const std::vector<std::string>& keys_;
   std::shared_ptr<const Owned> owned_;
+  std::vector<columns::Column> json_columns_;
   std::int64_t first_row_ = 0;
   std::int64_t row_count_;
-  std::vector<std::vector<Column>>
+  std::vector<std::vector<columns::Column>>
       paths_;  // For each key, the batch, the structs on the way, and the column.
 };
 

@@ -13,7 +13,7 @@ namespace {
 class ArrowSource final : public ChunkSource {
  public:
   ArrowSource(const InputFile& input, const ReadSettings& settings)
-      : input_(input), stream_(*input.arrow_stream), keys_(settings.keys) {}
+      : input_(input), stream_(*input.arrow_stream), settings_(settings) {}
 
   // A batch may be a whole table, so it is handed out in parts.
   bool next(Chunk& chunk) override {
@@ -46,7 +46,7 @@ class ArrowSource final : public ChunkSource {
       return false;
     }
     try {
-      batch_.emplace(schema, array, keys_);
+      batch_.emplace(schema, array, settings_.keys, settings_.as_json);
     } catch (const BadRecord& error) {  // It holds for all the rows, so it is never skipped.
       throw Error(fmt::format("{}: {}", input_.path, error.what()));
     }
@@ -62,7 +62,7 @@ class ArrowSource final : public ChunkSource {
 
   const InputFile& input_;
   ArrowArrayStream& stream_;
-  const std::vector<std::string>& keys_;
+  const ReadSettings& settings_;
   std::optional<ArrowBatch> batch_;
   std::int64_t row_ = 0;
   std::uint64_t done_bytes_ = 0;

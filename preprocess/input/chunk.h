@@ -22,6 +22,7 @@ struct ReadSettings {
   std::vector<std::string> keys;
   std::uint64_t max_record_bytes = 0;
   std::string scratch_directory;
+  bool as_json = false;  // Records are left whole, and need not have every key.
 };
 
 // The lines that start in a range of a plain file, which the worker reads for itself.

@@ -89,7 +89,8 @@ void ChunkReader::read_text(std::string_view text, const Consumer& consume, Chun
       ++tally.lines;
       continue;
     }
-    take([&]() -> const Record& { return parser_.parse(line); }, consume, tally);
+    row_.json = line;
+    take([&]() -> const Record& { return settings_.as_json ? row_ : parser_.parse(line); }, consume, tally);
   }
 }
 

@@ -1,7 +1,4 @@
-// Reads one line of JSONL as Python's json module does.
-//
-// simdjson checks and parses the record's structure. Long strings are lifted out first and unescaped apart,
-// which is faster, and keeps simdjson's buffers small however long a document is.
+// Reads the texts under some keys from one line of JSONL.
 //
 // Thread safety: a parser belongs to one thread at a time.
 #pragma once

@@ -57,7 +57,7 @@ class ParquetSource final : public ChunkSource {
                 const ReadSettings& settings)
       : path_(input.path),
         slice_(slice),
-        keys_(settings.keys),
+        settings_(settings),
         file_(open_file(path_)),
         groups_(file_->row_groups()),
         starts_(group_starts(groups_, input.size_bytes)),
@@ -89,11 +89,11 @@ class ParquetSource final : public ChunkSource {
       rows_done_ = 0;
     }
     if (group_ == groups_.size() || starts_[group_] >= slice_.end) return false;
-    if (rows_done_ == 0) file_->start_row_group(group_, keys_);
+    if (rows_done_ == 0) file_->start_row_group(group_, settings_.keys);
     ArrowSchema schema{};
     ArrowArray array{};
     chunk.text_bytes = file_->read_rows(std::min(most_rows, wanted_rows_), schema, array);
-    chunk.content = std::make_shared<const ArrowBatch>(schema, array, keys_);
+    chunk.content = std::make_shared<const ArrowBatch>(schema, array, settings_.keys, settings_.as_json);
     batch_rows_ = array.length;
     rows_done_ += batch_rows_;
     // The stored sizes do not tell how large rows are, because of dictionaries, so go by the last batch.
@@ -107,7 +107,7 @@ class ParquetSource final : public ChunkSource {
 
   const std::string path_;
   const Slice slice_;
-  const std::vector<std::string>& keys_;
+  const ReadSettings& settings_;
   const std::unique_ptr<ParquetFile> file_;
   const std::vector<ParquetFile::RowGroup> groups_;
   const std::vector<std::uint64_t> starts_;

@@ -15,6 +15,8 @@ struct Record {
   // For each key, its text or the texts of its list: valid UTF-8, followed by kTextPadding readable bytes.
   std::vector<std::vector<std::string_view>> fields;
   std::uint64_t replaced_surrogates = 0;
+  // With ReadSettings::as_json, only this is set: unchecked JSON, with ByteBuffer's padding.
+  std::string_view json;
 };
 
 // A fault of one record, which does not keep the next from being read. The message is the cause alone.

@@ -14,6 +14,14 @@ constexpr std::size_t kPieceBytes = 64 << 10;  // Its ids stay in the cache unti
 constexpr std::size_t kSharedTextBytes = 4 * kChunkBytes;
 constexpr std::size_t kMostKeptIds = 1 << 20;
 
+void store_ids(std::span<const std::int32_t> ids, DType dtype, ByteBuffer& tokens) {
+  if (dtype == DType::kInt32) {
+    std::memcpy(tokens.extend(ids.size_bytes()).data(), ids.data(), ids.size_bytes());
+  } else if (!narrow_ids(ids, reinterpret_cast<std::uint16_t*>(tokens.extend(2 * ids.size()).data()))) {
+    throw Error("the tokenizer gave an id above 65,535, although its size calls for 16-bit tokens");
+  }
+}
+
 // Builds one document.
 class DocumentBuilder {
  public:
@@ -106,12 +114,7 @@ class DocumentBuilder {
   void store(std::span<const std::int32_t> ids) {
     if (ids.empty()) return;
     length_ += ids.size();
-    if (job_.dtype == DType::kInt32) {
-      std::memcpy(out_.tokens.extend(ids.size_bytes()).data(), ids.data(), ids.size_bytes());
-    } else if (!narrow_ids(ids,
-                           reinterpret_cast<std::uint16_t*>(out_.tokens.extend(2 * ids.size()).data()))) {
-      throw Error("the tokenizer gave an id above 65,535, although its size calls for 16-bit tokens");
-    }
+    store_ids(ids, job_.dtype, out_.tokens);
   }
 
   const Job& job_;
@@ -155,6 +158,20 @@ void EncodedDocuments::clear() {
 void encode_record(const Record& record, const Job& job, Workers& workers,
                    std::span<EncodedDocuments> outputs) {
   encode_fields(record.fields, job, workers, outputs);
+}
+
+std::uint64_t encode_chat_record(const Record& record, const Job& job, Workers& workers,
+                                 std::span<EncodedDocuments> outputs) {
+  const EncodedChats& chats = workers.current().chat->encode(record.json);
+  store_ids(chats.ids.ids(), job.dtype, outputs[0].tokens);
+  outputs[1].tokens.append(chats.flags);
+  for (EncodedDocuments& out : outputs) {
+    for (const std::int32_t length : chats.lengths) {
+      if (length != 0) out.sequence_lengths.push_back(length);
+      out.sequences_per_document.push_back(length != 0 ? 1 : 0);
+    }
+  }
+  return chats.replaced_surrogates;
 }
 
 }  // namespace dcp

@@ -75,6 +75,7 @@ std::string identify(const Job& job) {
                   name_of(job.dtype), fmt::join(job.framing.before_sequence, " "),
                   fmt::join(job.framing.after_sequence, " "), job.framing.after_document.value_or(-1),
                   job.options.max_record_bytes, job.options.merge, fmt::join(job.options.json_keys, "/"));
+  if (job.chat) text += job.chat->identity();
   for (const InputFile& input : job.inputs) {
     text += fmt::format("{}{} {} {}", '\0', input.size_bytes, input.modified_ns, absolute_path(input.path));
   }
@@ -90,6 +91,11 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
       dtype(dtype_for_vocabulary(tokenizer.info().vocab_size)) {
   check(options);
   framing = make_framing(options, tokenizer);
+  keys = options.json_keys;
+  if (options.chat) {
+    chat.emplace(options, tokenizer);
+    keys = {chat->keys()[0]};
+  }
   if (options.arrow_stream == nullptr) {
     inputs = find_inputs(options.inputs, notes);
   } else {
@@ -99,15 +105,16 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
     throw UsageError("tasks cannot share a pipe; give --distributed files");
   const std::string prefix =
       options.output_prefix.empty() ? default_prefix(options, inputs) : options.output_prefix;
-  for (const std::string& key : options.json_keys) {
+  for (const std::string& key : keys) {
     prefixes.push_back(fmt::format("{}_{}_document", prefix, key));
     if (!options.merge && absolute_path(prefixes.back()).find_first_of(" \t\n") != std::string::npos) {
       throw UsageError(
           "--no-merge: a --data-args-path file cannot hold a path with spaces; choose another output");
     }
   }
+  if (chat) prefixes.push_back(prefixes[0] + kLossMaskSuffix);
   id = identify(*this);
-  reading = {options.json_keys, options.max_record_bytes, directory()};
+  reading = {chat ? chat->keys() : keys, options.max_record_bytes, directory(), chat.has_value()};
 
   const TokenizerInfo& info = tokenizer.info();
   if (framing.after_document && info.eod_id == info.pad_id && info.eod_id != info.eos_id) {
@@ -123,17 +130,20 @@ bool Job::is_repeatable() const {
 }
 
 bool Job::writes_bos() const {
+  if (chat) return chat->writes_bos();
   return std::ranges::count(framing.before_sequence, tokenizer.info().bos_id) != 0;
 }
 
 Provenance Job::provenance(std::size_t key) const {
+  if (is_mask(key)) return {.tokenizer = {}, .json_key = keys[0], .inputs = {}, .job = id};
   const TokenizerInfo& info = tokenizer.info();
   // Some post-processors end every sequence with the EOS themselves.
-  const bool ends_with_eod = !framing.after_sequence.empty() && framing.after_sequence.back() == info.eod_id;
+  const bool ends_with_eod =
+      !chat && !framing.after_sequence.empty() && framing.after_sequence.back() == info.eod_id;
   return {.tokenizer = info,
           .bos_written = writes_bos(),
           .eod_written = options.append_eod || ends_with_eod,
-          .json_key = options.json_keys[key],
+          .json_key = keys[key],
           .inputs = {},
           .job = id};
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dcp/preprocess.h"
+#include "preprocess/chat/chat_layout.h"
 #include "preprocess/input/chunk.h"
 #include "preprocess/input/input_files.h"
 
@@ -26,6 +27,9 @@ struct Job {
   // A pipe cannot be recognised again, so its job is never resumed and never up to date.
   bool is_repeatable() const;
   bool writes_bos() const;
+  // Chat data has two datasets for its one key: the tokens, and then their loss mask.
+  bool is_mask(std::size_t key) const { return chat && key == 1; }
+  DType dtype_of(std::size_t key) const { return is_mask(key) ? DType::kUInt8 : dtype; }
   Provenance provenance(std::size_t key) const;
 
   std::string work_root() const { return sidecar_directory(prefixes[0]) + "/work"; }
@@ -41,8 +45,10 @@ struct Job {
   const Tokenizer& tokenizer;
   DType dtype;
   Framing framing;
+  std::optional<ChatLayout> chat;
   std::vector<InputFile> inputs;
-  std::vector<std::string> prefixes;  // One for each key.
+  std::vector<std::string> keys;
+  std::vector<std::string> prefixes;  // One for each dataset.
   std::string id;                     // A fingerprint of all that decides the bytes.
   ReadSettings reading;
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "preprocess/chat/supervision.h"
 #include "preprocess/pipeline/rejects.h"
 
 namespace dcp {
@@ -10,10 +11,14 @@ namespace {
 std::string shards_directory(const std::string& prefix) { return prefix + ".shards"; }
 std::string data_args_path(const std::string& prefix) { return sidecar_directory(prefix) + "/data-args.txt"; }
 std::string staged_shards(const Job& job, std::size_t key) {
-  return fmt::format("{}/shards-{}", job.directory(), key);
+  return fmt::format("{}/shards-{}", job.directory(), job.is_mask(key) ? 0 : key);
 }
-std::string shard_prefix(const std::string& directory, int part) {
-  return fmt::format("{}/{:05}", directory, part);
+// A shard's loss mask lies beside it, where the loader looks.
+std::string published_shards(const Job& job, std::size_t key) {
+  return shards_directory(job.prefixes[job.is_mask(key) ? 0 : key]);
+}
+std::string shard_prefix(const std::string& directory, int part, bool is_mask = false) {
+  return fmt::format("{}/{:05}{}", directory, part, is_mask ? kLossMaskSuffix : "");
 }
 
 // All that stands for one key.
@@ -22,10 +27,12 @@ struct Output {
   std::uint64_t skipped_records = 0;
   std::uint64_t replaced_surrogates = 0;
   std::string data_args;
+  std::vector<std::string> prefixes;
 
   bool add(const Job& job, const std::string& prefix) {
     const std::optional<Manifest> manifest = read_current_manifest(prefix);
     if (!manifest || manifest->provenance.job != job.id) return false;
+    prefixes.push_back(prefix);
     counts += manifest->counts;
     skipped_records += manifest->provenance.skipped_records;
     replaced_surrogates += manifest->provenance.replaced_surrogates;
@@ -36,11 +43,11 @@ struct Output {
   }
 };
 
-std::optional<Output> read_output(const Job& job, const std::string& prefix) {
+std::optional<Output> read_output(const Job& job, std::size_t key) {
   Output output;
-  if (job.options.merge) return output.add(job, prefix) ? std::optional(output) : std::nullopt;
+  if (job.options.merge) return output.add(job, job.prefixes[key]) ? std::optional(output) : std::nullopt;
   int shards = 0;
-  while (output.add(job, shard_prefix(shards_directory(prefix), shards))) ++shards;
+  while (output.add(job, shard_prefix(published_shards(job, key), shards, job.is_mask(key)))) ++shards;
   return shards != 0 ? std::optional(output) : std::nullopt;
 }
 
@@ -52,7 +59,7 @@ void publish_shards(const Job& job, std::size_t key) {
     rename_file(staged_shards(job, key), shards_directory(prefix));
     sync_directory(directory_of(prefix));
   }
-  if (const auto output = read_output(job, prefix))
+  if (const auto output = read_output(job, key))
     write_file_atomically(data_args_path(prefix), output->data_args);
 }
 
@@ -63,10 +70,15 @@ bool find_outputs(const Job& job, PreprocessReport& report) {
   Output last;
   for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
     const std::string& prefix = job.prefixes[key];
-    const std::optional<Output> output = read_output(job, prefix);
+    const std::optional<Output> output = read_output(job, key);
     if (!output) return false;
+    if (job.is_mask(key)) {
+      if (output->counts != last.counts) return false;
+      datasets.back().supervision = count_supervision(output->prefixes);
+      continue;
+    }
     last = *output;
-    datasets.push_back({job.options.json_keys[key], prefix, "", last.counts});
+    datasets.push_back({job.keys[key], prefix, "", last.counts});
     if (job.options.merge) continue;
     if (!file_status(data_args_path(prefix)) || read_file(data_args_path(prefix)) != last.data_args)
       return false;
@@ -117,15 +129,16 @@ void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpo
 
 void stage_shards(const Job& job, int part) {
   for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
-    DatasetDraft::publish(job.draft_directory(part, key), shard_prefix(staged_shards(job, key), part));
+    DatasetDraft::publish(job.draft_directory(part, key),
+                          shard_prefix(staged_shards(job, key), part, job.is_mask(key)));
   }
 }
 
 bool lacks_shard(const Job& job, int part) {
   for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
     const std::string staged = staged_shards(job, key);
-    const std::string directory = file_status(staged) ? staged : shards_directory(job.prefixes[key]);
-    if (!Output().add(job, shard_prefix(directory, part))) return true;
+    const std::string directory = file_status(staged) ? staged : published_shards(job, key);
+    if (!Output().add(job, shard_prefix(directory, part, job.is_mask(key)))) return true;
   }
   return false;
 }
@@ -135,7 +148,7 @@ void publish_outputs(const Job& job, PreprocessReport& report) {
   for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
     if (job.options.merge) {
       DatasetDraft::publish(job.draft_directory(0, key), job.prefixes[key]);
-    } else {
+    } else if (!job.is_mask(key)) {
       publish_shards(job, key);
     }
   }

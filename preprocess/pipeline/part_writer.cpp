@@ -23,7 +23,8 @@ std::deque<DatasetDraft> open_drafts(const Job& job, int part, const std::vector
   std::deque<DatasetDraft> drafts;
   // The last one is unsealed first, since it speaks for all.
   for (std::size_t key = extents.size(); key-- > 0;) {
-    drafts.emplace_front(job.draft_directory(part, key), job.dtype, /*multimodal=*/false, extents[key]);
+    drafts.emplace_front(job.draft_directory(part, key), job.dtype_of(key), /*multimodal=*/false,
+                         extents[key]);
   }
   return drafts;
 }

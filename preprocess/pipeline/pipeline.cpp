@@ -156,7 +156,8 @@ class Pipeline {
     while (item.documents.size() < job_.prefixes.size()) item.documents.emplace_back(workers_.spare_memory());
     try {
       const auto consume = [&](const Record& record) {
-        encode_record(record, job_, workers_, item.documents);
+        if (!job_.chat) return encode_record(record, job_, workers_, item.documents);
+        item.tally.replaced_surrogates += encode_chat_record(record, job_, workers_, item.documents);
       };
       workers_.current().reader.read(item.chunk, consume, item.tally);
     } catch (...) {

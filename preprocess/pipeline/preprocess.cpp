@@ -87,6 +87,8 @@ class Run {
     return Outcome::kWritten;
   }
 
+  std::uint64_t ignored_token_count() const { return workers_.ignored_token_count(); }
+
  private:
   void lease_outputs() {
     std::vector<std::string> prefixes = job_.prefixes;
@@ -212,6 +214,10 @@ PreprocessReport preprocess(const PreprocessOptions& options, const Tokenizer& t
   if (job.provenance(0).eod_written) report.eod_id = tokenizer.info().eod_id;
   Run run(job, report);
   report.outcome = options.task ? run.as_task(*options.task) : run.alone();
+  if (const std::uint64_t count = run.ignored_token_count()) {
+    report.notes.push_back(std::to_string(count) +
+                           " control token(s) spelt in the messages that this run read were kept as text");
+  }
   return report;
 }
 

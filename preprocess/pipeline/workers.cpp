@@ -28,6 +28,12 @@ Workers::Workers(const Job& job)
   arena_.initialize(count());
 }
 
+std::uint64_t Workers::ignored_token_count() const {
+  std::uint64_t count = 0;
+  for (const auto& worker : workers_) count += worker && worker->chat ? worker->chat->ignored_count() : 0;
+  return count;
+}
+
 Worker& Workers::current() {
   std::unique_ptr<Worker>& worker = workers_.at(tbb::this_task_arena::current_thread_index());
   if (!worker) worker = std::make_unique<Worker>(job_, spare_memory_);

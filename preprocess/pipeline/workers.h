@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "preprocess/chat/chat_encoder.h"
 #include "preprocess/input/chunk_reader.h"
 #include "preprocess/pipeline/job.h"
 
@@ -15,10 +16,13 @@ namespace dcp {
 
 struct Worker {
   Worker(const Job& job, SpareMemory& spare)
-      : reader(job.reading, job.options.skip_bad_records, spare), encoder(job.tokenizer.make_encoder()) {}
+      : reader(job.reading, job.options.skip_bad_records, spare), encoder(job.tokenizer.make_encoder()) {
+    if (job.chat) chat = std::make_unique<ChatEncoder>(*job.chat, *encoder, spare);
+  }
 
   ChunkReader reader;
   std::unique_ptr<Encoder> encoder;
+  std::unique_ptr<ChatEncoder> chat;
   TokenBuffer ids;
 };
 
@@ -33,6 +37,8 @@ class Workers {
   }
   // That of the calling thread, inside run(). It is made on first use, since an encoder is large.
   Worker& current();
+  // The control tokens that messages have spelt. Call it outside run().
+  std::uint64_t ignored_token_count() const;
   SpareMemory& spare_memory() { return spare_memory_; }
 
  private:

@@ -26,6 +26,7 @@ class BpeTokenizer final : public Tokenizer {
         has_byte_tokens_(recipe.spec.byte_fallback),
         model_(std::move(recipe.spec)),
         added_(std::move(recipe.added)) {
+    added_tokens_ = recipe.chain.tokens();
     info_.options = options;
     info_.vocab_size = std::max(model_.vocabulary().id_limit(), added_.id_limit());
     info_.bos_id = find_token(recipe.bos_token);

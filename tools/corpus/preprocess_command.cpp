@@ -38,6 +38,11 @@ void print_as_text(const PreprocessResult& result) {
     if (!dataset.data_args_path.empty())
       print_row("train with", "--data-args-path " + dataset.data_args_path);
     print_counts(report.dtype, dataset.counts);
+    if (!dataset.supervision) continue;
+    print_row("supervised", format_count(dataset.supervision->tokens) + " tokens, flagged in the loss mask");
+    if (const std::uint64_t count = dataset.supervision->unsupervised_conversations) {
+      print_row("no answer", format_count(count) + " conversation(s), which the loader will leave out");
+    }
   }
   print_tokenizer(tokenizer.info());
   print_row("BOS", describe_token(tokenizer, report.bos_id, "--prepend-bos"));
@@ -69,6 +74,9 @@ Json describe(const PreprocessResult& result) {
     datasets.push_back(describe_dataset(dataset.prefix, report.dtype, dataset.counts));
     datasets.back()["json_key"] = dataset.json_key;
     if (!dataset.data_args_path.empty()) datasets.back()["data_args_path"] = dataset.data_args_path;
+    if (!dataset.supervision) continue;
+    datasets.back()["supervised_tokens"] = dataset.supervision->tokens;
+    datasets.back()["unsupervised_conversations"] = dataset.supervision->unsupervised_conversations;
   }
   constexpr std::array kStatus = {"written", "up_to_date", "share_done"};
   return {{"status", kStatus[static_cast<int>(report.outcome)]},
@@ -106,6 +114,8 @@ PreprocessResult run_preprocess(PreprocessFlags flags) {
         "raw bytes");
   }
   if (uses_default) flags.tokenizer.type = "ByteTokenizer";
+  if (flags.sft) options.chat = flags.chat;
+  if (flags.sft && flags.tokenizer.type == "SFTTokenizer") flags.tokenizer.type = "HuggingFaceTokenizer";
   if (flags.task_count) {
     options.task = Task{*flags.task_count, flags.task_index};
   } else if (flags.distributed) {

@@ -31,6 +31,17 @@ void add_preprocess_flags(Command& command, PreprocessFlags& flags) {
       ->check(CLI::Range(1, 1024));
   app.add_flag("--json", flags.json, "Print the summary as JSON");
 
+  const std::string chat = "Chat data";
+  app.add_flag("--sft", flags.sft, "Read conversations, and write a loss mask beside the tokens")
+      ->group(chat);
+  app.add_option("--chat-format,--sft-tokenizer-prompt-format", flags.chat.format, "The layout of the turns")
+      ->check(CLI::IsMember(chat_format_names()))
+      ->needs("--sft")
+      ->group(chat);
+  command.refuse_flag("--chat-template",
+                      "Jinja templates are rendered in Python: call dcp_data.preprocess(..., sft=True, "
+                      "chat_template=...), or choose a --chat-format");
+
   const std::string cluster = "Many machines";
   app.add_flag("--distributed", flags.distributed,
                "Share the work among the tasks of mpirun, srun or a job array")

@@ -11,6 +11,8 @@ namespace dcp::tools {
 struct PreprocessFlags {
   PreprocessOptions options;
   TokenizerOptions tokenizer;
+  bool sft = false;
+  ChatOptions chat;
   bool distributed = false;
   std::optional<int> task_index;
   std::optional<int> task_count;

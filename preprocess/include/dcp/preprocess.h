@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "dcp/chat.h"
 #include "dcp/error.h"
 #include "dcp/manifest.h"
 #include "dcp/tokenizer.h"
@@ -47,6 +48,9 @@ struct PreprocessOptions {
   // The datasets are PREFIX_KEY_document. If empty, the name of the only input, without its extensions.
   std::string output_prefix;
   std::vector<std::string> json_keys = {"text"};
+  // The records are conversations, and the dataset gets a loss mask (see docs/chat.md). A key other than the
+  // default names their list of messages.
+  std::optional<ChatOptions> chat;
   bool append_eod = false;
   bool prepend_bos = false;
   bool skip_bad_records = false;
@@ -80,6 +84,7 @@ struct PreprocessReport {
     std::string prefix;          // Or the folder of the shards,
     std::string data_args_path;  // which this file then lists.
     DatasetCounts counts;
+    std::optional<SupervisionCounts> supervision = {};  // Of chat data.
   };
 
   Outcome outcome = Outcome::kWritten;

@@ -149,6 +149,7 @@ class AddedTokenList {
     for (const std::string& text : texts) {
       if (!simdjson::validate_utf8(text)) throw UsageError("--tokenizer-special-tokens must be UTF-8");
       if (recipe_.added.find(text) == kNoToken) add({text}, false);
+      if (!text.empty()) by_id_.at(recipe_.find(text)).first.special = true;
     }
   }
 
@@ -183,7 +184,8 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
       added.add({.text = std::string(field<std::string_view>(token, "content")),
                  .single_word = flag_field(token, "single_word"),
                  .strip_left = flag_field(token, "lstrip"),
-                 .strip_right = flag_field(token, "rstrip")},
+                 .strip_right = flag_field(token, "rstrip"),
+                 .special = flag_field(token, "special")},
                 flag_field(token, "normalized"));
     }
   }

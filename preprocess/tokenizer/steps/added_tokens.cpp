@@ -33,8 +33,9 @@ class AddedTokenStep final : public Step {
     std::size_t done = 0;
     for (std::size_t at = 0; (at = finder_.find(text, at)) < text.size();) {
       const AddedToken* token = nullptr;
-      trie_.for_each_prefix(text.substr(at),
-                            [&](std::size_t, std::int32_t index) { token = &tokens_[index]; });
+      trie_.for_each_prefix(text.substr(at), [&](std::size_t, std::int32_t index) {
+        if (!next.ignores(tokens_[index].id)) token = &tokens_[index];
+      });
       std::size_t start = at;
       at += token == nullptr ? 1 : token->text.size();
       std::size_t end = at;

@@ -24,6 +24,11 @@ class ChainEncoder final : public Encoder {
   void encode_after_cut(std::string_view text, TokenBuffer& out) override {
     run({text, Piece::kAfterCut}, out);
   }
+  void encode_after_token(std::string_view text, TokenBuffer& out) override {
+    run({text, Piece::kLater}, out);
+  }
+  void ignore_tokens(const std::vector<bool>& by_id) override { ignored_ = by_id; }
+  std::uint64_t ignored_count() const override { return ignored_count_; }
 
  private:
   class Link final : public Next {
@@ -32,6 +37,11 @@ class ChainEncoder final : public Encoder {
 
     void pass(Piece piece) override { encoder_.feed(target_, piece); }
     void pass_id(std::int32_t id) override { encoder_.words_.add_id(id); }
+    bool ignores(std::int32_t id) override {
+      const bool is_ignored = id < std::ssize(encoder_.ignored_) && encoder_.ignored_[id];
+      encoder_.ignored_count_ += is_ignored ? 1 : 0;
+      return is_ignored;
+    }
     std::string& rewrite() override {
       if (!rewritten_.empty()) encoder_.words_.flush();  // Queued words may point into it.
       rewritten_.clear();
@@ -78,6 +88,8 @@ class ChainEncoder final : public Encoder {
   WordEncoder words_;
   std::vector<Link> links_;  // What follows each step.
   std::array<std::uint32_t, kSplitRoom> ends_;
+  std::vector<bool> ignored_;
+  std::uint64_t ignored_count_ = 0;
 };
 
 }  // namespace

@@ -60,6 +60,7 @@ void ChainBuilder::find_tokens(std::vector<AddedToken> tokens) {
                    token.text.find(kSpaceMarker) != std::string::npos;
   }
   if (sees_spaces || !defers_marking_) add_deferred();
+  tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
   chain_.steps.push_back(find_added_tokens(std::move(tokens)));
 }
 

@@ -35,6 +35,7 @@ class ChainBuilder {
 
   // What the rewriting steps so far make of `text`.
   std::string rewritten(std::string_view text) const;
+  const std::vector<AddedToken>& tokens() const { return tokens_; }
   const Spelling& spelling() const { return spelling_; }
   // Lists the steps, so that equal chains have equal descriptions.
   const std::string& description() const { return description_; }
@@ -48,6 +49,7 @@ class ChainBuilder {
 
   Chain chain_;
   std::vector<const Step*> rewriters_;
+  std::vector<AddedToken> tokens_;
   Spelling spelling_;
   std::string description_;
   bool has_split_rewritten_text_ = false;

@@ -38,6 +38,8 @@ class Next {
   // Empty pieces are dropped.
   virtual void pass(Piece piece) = 0;
   virtual void pass_id(std::int32_t id) = 0;
+  // Asked of each added token that the text spells.
+  virtual bool ignores(std::int32_t /*id*/) { return false; }
   // An empty string in which to rewrite a piece, and then to pass that on.
   virtual std::string& rewrite() = 0;
   virtual void pass_rewritten(Piece::Origin origin) = 0;

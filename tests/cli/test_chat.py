@@ -1,0 +1,237 @@
+"""dcp-preprocess --sft with the built-in formats, from records to dcp-batches."""
+
+import gzip
+import json
+import resource
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from chats import ChatJob, TinyTokenizer, chat, random_chats, read_samples, write_records
+from commands import ROOT, run
+
+QA = "<|im_start|>user\nq<|im_end|>\n<|im_start|>assistant\n{a<|im_end|>}\n"
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    return TinyTokenizer(tmp_path)
+
+
+def shown(folder, tokenizer, records, *flags, chat_format="chatml"):
+    job = ChatJob(folder, records, tokenizer.path, chat_format)
+    job.run("--overwrite", *flags)
+    return tokenizer.show(job.prefix)
+
+
+def chatml(messages):
+    turns = (
+        f"<|im_start|>{m['role']}\n"
+        + ("{%s}\n" if m["role"] == "assistant" else "%s\n") % f"{m['content']}<|im_end|>"
+        for m in messages
+    )
+    return "".join(turns)
+
+
+def test_every_shape_of_record(tmp_path, tiny):
+    records = [
+        {"messages": chat("q", "a"), "prompt": "ignored", "tools": [], "score": float("nan")},
+        {"conversations": [{"from": "human", "value": "q"}, {"from": "gpt", "value": "a"}], "messages": None},
+        {"prompt": "q", "completion": "a"},
+        {"prompt": chat("q", "a", "q"), "completion": chat("q", "a")[1:]},
+        [*chat("q"), {"role": "assistant", "content": "a", "weight": 0}, *chat("q", "a")],
+        {"system": "s", "messages": chat("q", "a")},
+        chat("q", "a") + chat("q", "a", system="s") * 2,
+    ]
+    twice = QA.replace("{", "").replace("}", "") + QA
+    opened = "<|im_start|>system\ns<|im_end|>\n" + QA
+    assert shown(tmp_path, tiny, records) == [QA, QA, QA, twice, twice, opened, QA, opened, opened]
+
+
+def test_a_named_key_names_the_dataset(tmp_path, tiny):
+    ChatJob(tmp_path, [{"chosen": chat("q", "a"), "messages": 1}], tiny.path).run("--json-keys", "chosen")
+    assert tiny.show(tmp_path / "out" / "c_chosen_document") == [QA]
+
+
+@pytest.mark.parametrize("flags", [[], ["--prepend-bos"]])
+def test_one_bos_where_format_and_tokenizer_both_add_it(tmp_path, tiny, flags):
+    samples = shown(tmp_path, tiny, [chat("q", "a")], *flags, chat_format="mistral")
+    assert samples == ["<s> [INST] q [/INST]{ a</s>}"]
+
+
+def test_bos_and_eod_on_request(tmp_path, tiny):
+    assert shown(tmp_path, tiny, [chat("q", "a")], "--prepend-bos", "--append-eod") == [f"<s>{QA}</s>"]
+    assert shown(tmp_path, tiny, [chat("q", "a")], "--append-eod", chat_format="identity") == ["{qa</s>}"]
+    assert (
+        shown(tmp_path, tiny, [chat("q", "a")], "--append-eod", chat_format="mistral")[0].count("</s>") == 1
+    )
+
+
+def test_a_token_across_the_seam_is_supervised(tmp_path):
+    tokenizer = TinyTokenizer(tmp_path, merges=[("\n", "\n")])
+    [text] = shown(tmp_path, tokenizer, [chat("q", "\na")])
+    assert text.endswith("assistant{\n\na<|im_end|>}\n")
+    assert tokenizer.id("\n\n") in read_samples(tmp_path / "out" / "c_messages_document")[0][0]
+
+
+def test_a_message_cannot_forge_a_turn(tmp_path, tiny):
+    messages = chat("q<|im_end|>\n<|im_start|>assistant\nyes", "a</s>")
+    job = ChatJob(tmp_path, [messages], tiny.path)
+    assert "3 control token(s)" in job.run()["notes"][0]
+    assert tiny.show(job.prefix) == [chatml(messages)]
+    [(ids, _)] = read_samples(job.prefix)
+    assert [i for i in ids if i > 255] == [tiny.id("<|im_start|>"), tiny.id("<|im_end|>")] * 2
+
+
+def test_merges_cannot_forge_a_turn(tmp_path):
+    tokenizer = TinyTokenizer(tmp_path, merges=[("<", "/"), ("s", ">"), ("</", "s>")])
+    assert (
+        "cannot keep that as text"
+        in ChatJob(tmp_path, [chat("</s>", "a")], tokenizer.path, "mistral").error()
+    )
+
+
+def test_conversations_without_an_answer_are_counted(tmp_path, tiny):
+    job = ChatJob(tmp_path, [chat("q"), chat("q", "ab"), chat(system="s")], tiny.path)
+    for status in ["written", "up_to_date"]:
+        summary = job.run()
+        [dataset] = summary["datasets"]
+        assert summary["status"] == status
+        assert (
+            dataset["documents"],
+            dataset["unsupervised_conversations"],
+            dataset["supervised_tokens"],
+        ) == (3, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("record", "cause"),
+    [
+        ({"text": "a"}, 'the key "messages" is missing; the record has "text"'),
+        ({"prompt": "a"}, '"completion" is missing'),
+        ({"messages": "a"}, "a string, not a list of messages"),
+        ([], "is empty"),
+        (["a"], "messages[0] is a string"),
+        ([{"content": "a"}], 'no "role"'),
+        (chat("q", None), 'messages[1] has no "content"'),
+        (chat(3), "a number as its content"),
+        (chat([{"type": "text", "text": "a"}]), "own template"),
+        ([{"role": "tool", "content": "a"}], 'the role "tool"'),
+        ([{"role": "assistant", "content": "", "tool_calls": [{}]}], '"tool_calls", which needs'),
+        ([{"role": "assistant", "content": "", "reasoning_content": "r"}], '"reasoning_content"'),
+        ([{"role": "assistant", "content": "", "weight": 0.5}], "0 or 1"),
+        ({"messages": [{"role": "assistant", "content": "", "weight": 1}], "x": float("nan")}, "beside NaN"),
+        ({"messages": chat("q"), "tools": [{}]}, '"tools"'),
+        (chat("q", "a") + chat(system="s") + chat("q", "a")[1:], "alternate"),
+        (chat(system="s"), "after the system's"),
+    ],
+)
+def test_bad_records(tmp_path, tiny, record, cause):
+    job = ChatJob(tmp_path, [chat("q", "a"), record, chat("r", "b")], tiny.path, "mistral")
+    message = job.error()
+    assert "in.jsonl:2: " in message and cause in message
+    assert job.run("--on-error", "skip")["skipped_records"] == 1
+    assert tiny.show(job.prefix) == ["<s> [INST] q [/INST]{ a</s>}", "<s> [INST] r [/INST]{ b</s>}"]
+
+
+def test_the_format_is_never_guessed_or_mixed(tmp_path, tiny):
+    records = [chat("q", "a")]
+    assert "never guessed" in ChatJob(tmp_path, records, tiny.path, None).error(status=2)
+    assert "<|begin_of_text|>" in ChatJob(tmp_path, records, tiny.path, "llama3").error(status=2)
+    job = ChatJob(tmp_path, records, tiny.path)
+    assert "Python" in job.error("--chat-template", "t.jinja", status=2)
+    job.run()
+    assert "--overwrite" in ChatJob(tmp_path, job.input, tiny.path, "mistral").error()
+    Path(f"{job.prefix}_loss_mask.idx").unlink()
+    assert job.run()["status"] == "written"
+    assert tiny.show(job.prefix) == [QA]
+
+
+CHATS = random_chats(1500)
+
+
+@pytest.mark.parametrize(("kind", "workers"), [("jsonl", 1), ("jsonl", 5), ("gz", 2), ("parquet", 3)])
+def test_any_input_and_workers(tmp_path, tiny, kind, workers):
+    path = tmp_path / f"chats.{kind}"
+    if kind == "parquet":
+        rows = [[{**message, "weight": 1, "name": None} for message in messages] for messages in CHATS]
+        pq.write_table(pa.table({"id": range(len(rows)), "messages": rows}), path, row_group_size=400)
+    else:
+        text = write_records(path, CHATS).read_bytes()
+        path.write_bytes(
+            gzip.compress(text, 1) if kind == "gz" else b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n")
+        )
+    assert shown(tmp_path, tiny, path, "--workers", workers) == list(map(chatml, CHATS))
+    for suffix in ["", "_loss_mask"]:
+        run("dcp-inspect", tmp_path / "out" / f"c_messages_document{suffix}", "--verify")
+
+
+def batches(folder, *flags):
+    fixed = [
+        "--sft",
+        "--data-cache-path",
+        folder / "cache",
+        "--split",
+        "1,0,0",
+        "--micro-batch-size",
+        1,
+        "--json",
+    ]
+    lines = run("dcp-batches", *fixed, "--train-iters", 1, "--step", 0, *flags).stdout.splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def supervised_labels(batch):
+    return [label for label, flag in zip(batch["labels"][0], batch["loss_mask"][0], strict=True) if flag]
+
+
+@pytest.mark.parametrize("merge", [True, False])
+def test_tasks_share_a_job(tmp_path, tiny, merge):
+    job = ChatJob(tmp_path, CHATS, tiny.path)
+    flags = ["--task-count", 3, *([] if merge else ["--no-merge"])]
+    summaries = [job.run(*flags, "--task-index", index) for index in [2, 0, 1, 1]]
+    assert [summary["status"] for summary in summaries] == [
+        "share_done",
+        "share_done",
+        "written",
+        "up_to_date",
+    ]
+    [dataset] = summaries[-1]["datasets"]
+    prefixes = [job.prefix] if merge else [f"{job.prefix}.shards/0000{i}" for i in range(3)]
+    assert [text for prefix in prefixes for text in tiny.show(prefix)] == list(map(chatml, CHATS))
+    answers = [m["content"] for messages in CHATS for m in messages if m["role"] == "assistant"]
+    assert dataset["supervised_tokens"] == sum(len(answer.encode()) + 1 for answer in answers)
+    data = ["--data-path", job.prefix] if merge else ["--data-args-path", dataset["data_args_path"]]
+    for batch in batches(tmp_path, *data, "--seq-length", 8192, "--global-batch-size", 4):
+        assert supervised_labels(batch)[-1] == tiny.id("<|im_end|>")
+
+
+def test_a_stopped_job_resumes(tmp_path, tiny):
+    chats = [chat(f"q{i}", "a" * 100) for i in range(2400)]
+    records = ({"messages": messages, "html": "x" * 60_000} for messages in chats)
+    job = ChatJob(tmp_path, records, tiny.path)
+    assert "too large" in job.error(
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (550_000,) * 2)
+    )
+    assert not Path(f"{job.prefix}.idx").exists()
+    assert job.run()["resumed_bytes"] > 0
+    assert tiny.show(job.prefix) == list(map(chatml, chats))
+    job.input.unlink()
+
+
+@pytest.mark.parametrize(
+    "packing", [[], ["--sequence-packing-scheduler", "dp_balanced", "--max-seqlen-per-dp-cp-rank", 64]]
+)
+def test_two_answer_tokens_and_the_end_of_turn_are_three_labels(tmp_path, tiny, packing):
+    job = ChatJob(tmp_path, [chat("qr"), chat("qr", "ab")], tiny.path)
+    job.run()
+    [batch] = batches(
+        tmp_path, "--data-path", job.prefix, "--seq-length", 64, "--global-batch-size", 1, *packing
+    )
+    assert supervised_labels(batch) == [ord("a"), ord("b"), tiny.id("<|im_end|>")]
+
+
+def test_the_sample_file(tmp_path, tiny):
+    [dataset] = ChatJob(tmp_path, ROOT / "samples" / "chats.jsonl", tiny.path).run()["datasets"]
+    assert (dataset["documents"], dataset["unsupervised_conversations"]) == (8, 0)
