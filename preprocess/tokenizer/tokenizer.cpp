@@ -24,10 +24,6 @@ std::string type_of_files(const TokenizerOptions& options) {
   return is_other_file ? "SentencePieceTokenizer" : "HuggingFaceTokenizer";
 }
 
-std::unique_ptr<Tokenizer> load_path_or_hub_name(const std::string& model, const TokenizerOptions& options) {
-  return load_huggingface(is_hub_name(model) && !file_status(model) ? hub_folder(model) : model, options);
-}
-
 std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
   const std::string& type = options.type;
   const bool has_pair = !options.vocab_file.empty() || !options.merge_file.empty();
@@ -55,7 +51,7 @@ std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
   }
   if (type == "HuggingFaceTokenizer") {
     check_files(true, false);
-    return load_path_or_hub_name(options.model, options);
+    return load_huggingface(resolve_hub_name(options.model), options);
   }
   if (type == "SentencePieceTokenizer" || type == "GPTSentencePieceTokenizer" || type == "Llama2Tokenizer") {
     check_files(true, false);

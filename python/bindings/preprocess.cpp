@@ -1,6 +1,7 @@
 #include <nanobind/stl/string.h>
 
 #include "python/bindings/bindings.h"
+#include "python/bindings/chat.h"
 #include "python/bindings/interruptible.h"
 #include "python/bindings/keywords.h"
 #include "tools/corpus/preprocess_command.h"
@@ -9,7 +10,8 @@ namespace dcp::python {
 namespace {
 
 // Returns the JSON that `dcp-preprocess --json` prints.
-std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb::handle on_progress) {
+std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb::handle on_progress,
+                                nb::handle make_renderer) {
   tools::Command command("preprocess", "");
   tools::PreprocessFlags flags;
   tools::add_preprocess_flags(command, flags);
@@ -20,6 +22,7 @@ std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb:
     if (flags.options.arrow_stream == nullptr) throw nb::python_error();
   }
   parse_keywords(command, keywords);
+  use_chat_renderer(make_renderer, flags.chat);
 
   std::atomic<std::uint64_t> done_bytes = 0;
   std::atomic<std::uint64_t> total_bytes = 0;
@@ -42,7 +45,8 @@ std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb:
 }  // namespace
 
 void bind_preprocess(nb::module_& module) {
-  module.def("preprocess", preprocess_keywords, nb::arg(), nb::arg().none(), nb::arg().none());
+  module.def("preprocess", preprocess_keywords, nb::arg(), nb::arg().none(), nb::arg().none(),
+             nb::arg().none());
 }
 
 }  // namespace dcp::python

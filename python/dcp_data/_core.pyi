@@ -70,5 +70,9 @@ class DatasetWriter:
     def finish(self) -> None: ...
 
 def preprocess(
-    keywords: dict[str, Any], stream: object, on_progress: Callable[[int, int], object] | None, /
+    keywords: dict[str, Any],
+    stream: object,
+    on_progress: Callable[[int, int], object] | None,
+    make_renderer: Callable[..., object] | None,
+    /,
 ) -> str: ...

@@ -14,7 +14,8 @@ from token_checks import corpus_texts
 CHATML = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
 MISTRAL = (
     "<s>{% for m in messages %}{% if m.role == 'assistant' %} {{ m.content }}</s>{% elif m.role == 'user' %}"
-    " [INST] {{ messages[0].content ~ '\n\n' if loop.index0 == 1 }}{{ m.content }} [/INST]{% endif %}{% endfor %}"
+    " [INST] {{ messages[0].content ~ '\n\n' if loop.index0 == 1 }}{{ m.content }} [/INST]"
+    "{% endif %}{% endfor %}"
 )
 # The tokenizer, its template, what opens an answer, and what ends it.
 FORMATS = {

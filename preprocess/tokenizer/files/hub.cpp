@@ -146,4 +146,8 @@ std::string hub_folder(const std::string& name) {
   }
 }
 
+std::string resolve_hub_name(const std::string& model) {
+  return is_hub_name(model) && !file_status(model) ? hub_folder(model) : model;
+}
+
 }  // namespace dcp

@@ -13,4 +13,7 @@ bool is_hub_name(std::string_view name);
 // asking the hub, so that a job's tokenizer does not change under it.
 std::string hub_folder(const std::string& name);
 
+// `model` itself, unless it is a hub name and no file has that name.
+std::string resolve_hub_name(const std::string& model);
+
 }  // namespace dcp
