@@ -32,6 +32,7 @@ dependencies:
   - zstd
   # Python
   - python >=3.10
+  - jinja2 >=3.1.6
   - nanobind >=2.9
   - numpy
   - patchelf
