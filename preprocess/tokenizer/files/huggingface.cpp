@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dcp/file.h"
+#include "preprocess/tokenizer/files/huggingface_merges.h"
 #include "preprocess/tokenizer/files/huggingface_steps.h"
 
 namespace dcp {
@@ -24,61 +25,6 @@ Vocabulary read_vocabulary(Json tokens) {
   for (const auto [token, id] : object) vocabulary.add(token, as<std::int64_t>(id, token));
   return vocabulary;
 }
-
-class MergeReader {
- public:
-  explicit MergeReader(BpeSpec& spec) : spec_(spec) {}
-
-  // The text must stay in place until flush().
-  void add(std::string_view left, std::string_view right) {
-    pairs_.emplace_back(left, right);
-    if (pairs_.size() == 64) flush();
-  }
-
-  void flush() {
-    joined_.clear();
-    for (const auto& [left, right] : pairs_) joined_.append(left).append(right);
-    tokens_.clear();
-    std::string_view rest = joined_;
-    for (const auto& [left, right] : pairs_) {
-      tokens_.insert(tokens_.end(), {left, right, rest.substr(0, left.size() + right.size())});
-      rest.remove_prefix(tokens_.back().size());
-    }
-    pairs_.clear();
-    const std::vector<std::int32_t> ids = spec_.vocabulary.find_all(tokens_);
-    for (std::size_t i = 0; i < ids.size(); ++i) {
-      if (ids[i] == kNoToken) fail(fmt::format("{:?} is not in the vocabulary", tokens_[i]));
-      if (i % 3 == 2)
-        spec_.merges.push_back(
-            {ids[i - 2], ids[i - 1], static_cast<std::int32_t>(spec_.merges.size()), ids[i]});
-    }
-  }
-
-  void add_line(std::string_view line) {
-    if (line.starts_with("#version")) return;
-    const std::size_t space = line.find(' ');
-    if (space == std::string_view::npos || line.rfind(' ') != space)
-      fail(fmt::format("{:?} is not two tokens and a space", line));
-    add(line.substr(0, space), line.substr(space + 1));
-  }
-
-  void add_json(Json merge) {
-    if (merge.is_string()) return add_line(as<std::string_view>(merge, "merges"));
-    const auto pair = as<Array>(merge, "merges");
-    if (pair.size() != 2) fail("it is not a pair of tokens");
-    add(as<std::string_view>(*pair.begin(), "merges"), as<std::string_view>(*++pair.begin(), "merges"));
-  }
-
- private:
-  [[noreturn]] void fail(const std::string& cause) const {
-    throw Error(fmt::format("merge {}: {}", spec_.merges.size() + pairs_.size() + 1, cause));
-  }
-
-  BpeSpec& spec_;
-  std::vector<std::pair<std::string_view, std::string_view>> pairs_;
-  std::string joined_;
-  std::vector<std::string_view> tokens_;
-};
 
 BpeSpec read_model(Json model) {
   // Old files name no type.
@@ -101,11 +47,7 @@ BpeSpec read_model(Json model) {
     spec.unknown_id = spec.vocabulary.find(unknown);
     spec.unknown_is_error = spec.unknown_id == kNoToken;
   }
-  const auto merges = field<Array>(model, "merges");
-  spec.merges.reserve(merges.size());
-  MergeReader reader(spec);
-  for (const Json merge : merges) reader.add_json(merge);
-  reader.flush();
+  spec.merges = read_json_merges(field<Array>(model, "merges"), spec.vocabulary);
   return spec;
 }
 
@@ -261,15 +203,7 @@ std::unique_ptr<Tokenizer> load_vocab_and_merges(const TokenizerOptions& options
       naming_file(options.vocab_file, [&] { return read_vocabulary(JsonFile(options.vocab_file).root()); });
   naming_file(options.merge_file, [&] {
     const TextFile file(options.merge_file);
-    const std::string_view text = file.text();
-    MergeReader reader(recipe.spec);
-    for (std::size_t start = 0; start < text.size();) {
-      const std::size_t end = std::min(text.find_first_of("\r\n", start), text.size());
-      const std::string_view line = text.substr(start, end - start);
-      if (const std::size_t size = line.find_last_not_of(" \t") + 1) reader.add_line(line.substr(0, size));
-      start = end + 1;
-    }
-    reader.flush();
+    recipe.spec.merges = read_merge_lines(file.text(), recipe.spec.vocabulary);
     check_merges_complete(recipe.spec);
   });
   AddedTokenList added(recipe);
