@@ -6,6 +6,7 @@ import random
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from harness import Bench, print_table, run_process
@@ -70,7 +71,7 @@ def run(bench: Bench) -> None:
         if not np.array_equal(np.fromfile(f"{prefix}_messages_document.bin", np.int32), expected):
             sys.exit(f"{name}: the ids differ from apply_chat_template's")
         working = summary["seconds"] - summary["serial_seconds"]["loading"]
-        flags = {"sft": True, "chat_template": template or "tokenizer", "overwrite": True}
+        flags: dict[str, Any] = {"sft": True, "chat_template": template or "tokenizer", "overwrite": True}
         jinja = dcp_data.preprocess(path, output_prefix=prefix, tokenizer_model=tokenizer, **flags)["seconds"]
         ratios[f"{name} {size}"] = ratio = (load + encode) / own.seconds
         seconds = (f"{value:.3f}" for value in (load + encode, own.seconds, jinja))

@@ -142,7 +142,8 @@ ChatMessage MessageReader::read_message(Element object) {
   }
   if (message.role.empty()) throw BadRecord("has no \"role\" or \"from\" that is a string");
   if (plain_only_ && message.role != "user" && message.role != "assistant" && message.role != "system") {
-    fail_not_plain(fmt::format("has the role {:?}", message.role.substr(0, 40)));
+    fail_not_plain(
+        fmt::format("has the role {:?} and not system, user or assistant", message.role.substr(0, 40)));
   }
   if (plain_only_ && !message.content) throw BadRecord("has no \"content\" or \"value\"");
   message.supervised = has_weight && message.role == "assistant";

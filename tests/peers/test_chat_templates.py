@@ -33,6 +33,7 @@ def answers(folder, model, records, **variables):
             record["messages"], tools=record.get("tools"), tokenize=False, **variables
         )
         assert ids == file_ids(model, text)
+        assert model == "deepseek-v3" or ids == peer.encode(text, add_special_tokens=False)
         runs = itertools.groupby(zip(ids, flags, strict=True), key=lambda pair: pair[1])
         found.append([file_tokenizer(model).decode([i for i, _ in run], False) for flag, run in runs if flag])
     return found
@@ -40,7 +41,7 @@ def answers(folder, model, records, **variables):
 
 @functools.cache
 def file_tokenizer(model):
-    """tokenizer.json as it stands, which transformers may rebuild after the name of its class."""
+    """tokenizer.json as it stands, since transformers rebuilds DeepSeek's as Llama 2's and loses spaces."""
     return tokenizers.Tokenizer.from_file(str(real_tokenizer(model) / "tokenizer.json"))
 
 
