@@ -155,6 +155,13 @@ std::optional<FileStatus> file_status(const std::string& path) {
   fail(path, "examine");
 }
 
+bool changed_since(const std::string& path, std::chrono::system_clock::time_point time) {
+  struct stat info{};
+  return ::stat(path.c_str(), &info) != 0 ||
+         std::chrono::seconds(info.st_ctim.tv_sec) + std::chrono::nanoseconds(info.st_ctim.tv_nsec) >=
+             time.time_since_epoch();
+}
+
 std::string read_file(const std::string& path) {
   File file = File::open(path);
   // A pipe reports no size. The spare byte shows the end of a regular file without growing the string.

@@ -14,7 +14,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerOptions, type, model, vocab_file, me
                                    sentencepiece_ignore_extra_whitespaces, sentencepiece_legacy,
                                    tiktoken_pattern, tiktoken_num_special_tokens, null_eod_id, null_pad_id,
                                    eod_token)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerInfo, options, hash, vocab_size, bos_id, eos_id, eod_id, pad_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerInfo, options, hash, directory, vocab_size, bos_id, eos_id,
+                                   eod_id, pad_id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputRecord, path, size_bytes, modified_ns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Provenance, tokenizer, bos_written, eod_written, json_key, inputs, job,
                                    skipped_records, replaced_surrogates)

@@ -16,8 +16,9 @@ namespace {
 
 void check_number(std::string_view what, std::int64_t number, std::int64_t first, std::int64_t count) {
   if (number < first || number - first >= count) {
-    throw UsageError(
-        fmt::format("there is no {} {}; there are {}, counted from {}", what, number, count, first));
+    throw UsageError(count == 0 ? fmt::format("there is no {} {}: it is past the end", what, number)
+                                : fmt::format("there is no {} {}; they run from {} to {}", what, number,
+                                              first, first + count - 1));
   }
 }
 

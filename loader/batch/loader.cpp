@@ -107,6 +107,12 @@ class Loader::Impl {
     auto resumed = std::make_shared<const Reader>(*reader_, batch::position_of(state));
     batch::check_same_order(state, *resumed);
     start_at(std::move(resumed), start);
+    const std::int64_t phase_start = reader_->set().set.first_sample;
+    const auto seed = state.find("seed");
+    if (phase_start > 0 && phase_start == consumed_samples() && seed != state.end() &&
+        seed->second == LoaderState::mapped_type(std::to_string(options_.data.seed))) {
+      log(LogLevel::kWarning, std::string(index::kPhasesRepeat));
+    }
   }
 
   LoaderStats stats() const {

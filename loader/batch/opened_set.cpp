@@ -19,6 +19,15 @@ void check_sequence_counts(const std::string& path, const index::SetRequest& set
   }
 }
 
+// The loaders of a job's splits never meet, so each looks at the others' first datasets.
+void check_other_splits(const index::Job& job, const index::SetRequest& own, const index::TokenFacts& facts) {
+  for (const index::SetRequest& set : job.sets) {
+    const std::string& prefix = set.list.prefixes.front();
+    if (prefix != facts.witness && set.split != own.split && prefix != own.list.prefixes.front())
+      facts.covers(index::survey(job, prefix));
+  }
+}
+
 bool is_16_bit(const index::DatasetRecord& dataset) { return dataset.layout.dtype == DType::kUInt16; }
 
 }  // namespace
@@ -34,6 +43,7 @@ OpenedSet::OpenedSet(const BatchOptions& options, std::shared_ptr<const index::J
       // Loss flags, and the filling of a partial sample, need more bits.
       fits_16_bits(!options.data.sft && !job->keeps_partial_sample(set) &&
                    std::ranges::all_of(files.record().datasets, is_16_bit)) {
+  if (options.rank == 0) check_other_splits(*job, set, files.record().tokens);
   if (options.rank == 0 && !options.data.per_dataset_sequences_path.empty()) {
     check_sequence_counts(options.data.per_dataset_sequences_path, set, files.record());
   }

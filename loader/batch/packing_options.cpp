@@ -52,8 +52,7 @@ std::optional<PackingOptions> BatchOptions::packing() const {
 
 DataOptions BatchOptions::cache_options() const {
   DataOptions complete = data;
-  if (const auto options = packing(); options && options->scheduler == Scheduler::kBestFit)
-    complete.best_fit = options;
+  if (sequence_packing_scheduler == Scheduler::kBestFit) complete.best_fit = packing();
   return complete;
 }
 

@@ -95,7 +95,6 @@ void Prefetcher::work() {
 
 Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) {
   std::unique_lock lock(mutex_);
-  if (std::exchange(failed_, false)) fill(taken_, lock);
   while (slots_.empty() || (!slots_.front().parcel && !slots_.front().error)) {
     // Reading costs less than sleeping and being woken, unless reading sleeps too.
     if (has_room() && (threads_.empty() || !blocks_)) {
@@ -106,11 +105,12 @@ Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) 
       lock.lock();
     }
   }
-  Slot result = std::exchange(slots_.front(), {});
-  if (!result.parcel) {
-    failed_ = true;
-    std::rethrow_exception(result.error);
+  if (slots_.front().error && taken_ < retry_before_) fill(taken_, lock);
+  if (slots_.front().error) {
+    retry_before_ = taken_ + std::ssize(slots_);
+    std::rethrow_exception(slots_.front().error);
   }
+  Slot result = std::move(slots_.front());
   slots_.pop_front();
   ++taken_;
   lock.unlock();

@@ -59,8 +59,8 @@ class Prefetcher {
   std::condition_variable filled_;
   std::deque<Slot> slots_;  // The claimed parcels, from the next to be taken on.
   std::int64_t taken_ = 0;
-  bool failed_ = false;
-  bool blocks_ = false;  // Whether the last read waited on storage.
+  std::int64_t retry_before_ = 0;  // Errors in parcels below this may have passed since.
+  bool blocks_ = false;            // Whether the last read waited on storage.
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

@@ -53,20 +53,34 @@ Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
   if (options_.dataloader_inter_document_masking && rows_.count * options_.data.seq_length > INT32_MAX) {
     throw UsageError("cu_seqlens cannot count 2^31 tokens or more in a micro-batch");
   }
-  for (const index::StepSizes::Stretch& stretch : schedule_.stretches()) {
-    const std::int64_t microbatches = stretch.step_samples / (rows_.count * rows_.dp_size);
-    if (options_.sequence_packing_scheduler == Scheduler::kBestFit &&
-        microbatches % options_.microbatch_multiple != 0) {
-      throw UsageError(
-          fmt::format("virtual pipeline stages need a multiple of {} micro-batches, but a step has {}",
-                      options_.microbatch_multiple, microbatches));
-    }
-  }
   const index::SetRequest& request = choose_set(options_, *job);
+  check_steps(*job, request);
   set_ = open && &open->set == &request
              ? open
              : std::make_shared<const OpenedSet>(options_, std::move(job), request);
   schedule_.limit_to(set_->samples());
+}
+
+// Refuses at the start what would otherwise stop the job on its way.
+void Reader::check_steps(const index::Job& job, const index::SetRequest& set) const {
+  const bool is_static = packing_ && packing_->scheduler != Scheduler::kDefaultDynamicCp;
+  for (const index::StepSizes::Stretch& stretch : schedule_.stretches()) {
+    if (is_static && stretch.step_samples % (rows_.dp_size * options_.microbatch_multiple) != 0) {
+      throw UsageError(
+          fmt::format("the global batch size {} is not a multiple of the data-parallel size {} x the {} "
+                      "micro-batches that virtual pipeline stages take together",
+                      stretch.step_samples, rows_.dp_size, options_.microbatch_multiple));
+    }
+  }
+  const std::int64_t phase_end = set.first_sample + set.samples.value_or(0);
+  const std::int64_t last = schedule_.consumed_after(schedule_.steps());
+  if (set.split == Split::kTrain && phase_end < job.train_samples && last != phase_end &&
+      !options_.to_end_of_data) {
+    throw UsageError(
+        fmt::format("steps from sample {} miss the next phase's start at sample {}. Resume with the batch "
+                    "size that the run began with",
+                    options_.consumed_samples, phase_end));
+  }
 }
 
 std::int64_t Reader::parcels_per_step() const { return by_step_ ? 1 : schedule_.step(0).microbatches; }
@@ -102,7 +116,11 @@ std::vector<Batch> Reader::read_step(std::int64_t index) const {
     return batches;
   }
   const auto dp_cp_rank = static_cast<int>(rows_.dp_rank) * share_.cp_size + share_.cp_rank;
-  batches = read_document_step(*set_, share_, rows_, packing_, dp_cp_rank, step);
+  try {
+    batches = read_document_step(*set_, share_, rows_, packing_, dp_cp_rank, step);
+  } catch (const Error& error) {
+    throw Error(fmt::format("step {}: {}", step.number, error.what()));
+  }
   for (Batch& batch : batches) {
     batch.step = step.number;
     batch.microbatch = &batch - batches.data();

@@ -36,6 +36,7 @@ class Reader {
   Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
          const std::shared_ptr<const OpenedSet>& open);
 
+  void check_steps(const index::Job& job, const index::SetRequest& set) const;
   Batch read_gpt(const Step& step, std::int64_t microbatch) const;
 
   const BatchOptions options_;

@@ -17,7 +17,7 @@ std::string fingerprint_of(const std::string& text) { return fingerprint(std::as
 std::string data_of(const index::Record& record) {
   std::string hashes;
   for (const index::DatasetRecord& dataset : record.datasets)
-    hashes += dataset.idx.hash + dataset.mask.hash + " ";
+    hashes += dataset.idx.hash + dataset.bin.hash + dataset.mask.hash + " ";
   return fmt::format("{} datasets, {}", record.datasets.size(), fingerprint_of(hashes));
 }
 
@@ -107,10 +107,10 @@ void check_same_order(const LoaderState& state, const Reader& reader) {
   }
   if (changes.empty()) compare("shuffle", "a run of this length shuffles the data differently", false);
   if (changes.empty()) return;
-  throw Error(
-      fmt::format("cannot resume at sample {}, since the order of the samples would change: {}. Restore the "
-                  "settings, or start a new phase at this step with --phase-transition-iterations",
-                  position, fmt::join(changes, "; ")));
+  throw Error(fmt::format(
+      "cannot resume at sample {}, since the order of the samples would change: {}. Restore the "
+      "settings, or start a new phase at this step with --phase-transition-iterations and another --seed",
+      position, fmt::join(changes, "; ")));
 }
 
 }  // namespace dcp::batch

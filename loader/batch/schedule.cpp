@@ -47,6 +47,8 @@ const index::SetRequest& choose_set(const BatchOptions& options, const index::Jo
     if (set.split == options.split && set.first_sample <= options.consumed_samples) sets.push_back(&set);
   }
   if (sets.empty()) throw UsageError(fmt::format("the job has no {} data", name_of(options.split)));
+  if (options.split != Split::kValid && options.validation_set != 0)
+    throw UsageError("--validation-set needs the valid split");
   if (options.split != Split::kValid) return *sets.back();
   if (options.validation_set < 0 || std::cmp_greater_equal(options.validation_set, sets.size())) {
     throw UsageError(fmt::format("--validation-set {}: the job has {}, counted from 0",

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "dcp/error.h"
-#include "dcp/indexed_dataset.h"
 #include "loader/index/description.h"
 #include "loader/index/resources.h"
 
@@ -58,9 +57,17 @@ OpenDataset SetFiles::open(std::size_t dataset) {
   const std::lock_guard lock(slot.mutex);
   if (std::optional<OpenDataset> opened = try_open(prefix, slot)) return std::move(*opened);
 
-  // Only a rank that has not yet looked at this dataset can take a change for one made before the job began.
-  const bool checked = policy_.check_everything || set_.mixing == index::Mixing::kSingle || slot.bin_status;
-  if (checked && !index::recognise_source(prefix, slot.record)) fail_changed(prefix);
+  if (!file_status(prefix + ".bin")) throw Error(prefix + ".bin: the file is missing");
+  // A change is safe only if every rank sees it: one made before the job began, that this rank has not
+  // checked.
+  if (!index::recognise_source(prefix, slot.record) ||
+      !index::recognise(prefix + ".bin", slot.record.bin, index::sampled_stamp_of)) {
+    const bool checked = policy_.check_everything || set_.mixing == index::Mixing::kSingle || slot.bin_status;
+    if (checked || changed_since(prefix + ".idx", start_) || changed_since(prefix + ".bin", start_) ||
+        (job_.options.sft && changed_since(index::loss_mask_prefix(prefix) + ".bin", start_))) {
+      fail_changed(prefix);
+    }
+  }
   slot.record = renew(dataset, slot.record);
   slot.idx = slot.mask = {};
   slot.arrays = {};
@@ -100,20 +107,20 @@ std::optional<OpenDataset> SetFiles::try_open(const std::string& prefix, Slot& s
     *arrays[i] = keep(std::move(*file), index_access_, slot.arrays[i]);
   }
   if (!opened.bin) {
-    File file = File::open(prefix + ".bin");
-    const FileStatus status = file.status();
+    std::optional<File> file = index::open_recognised(prefix + ".bin", record.bin, index::sampled_stamp_of);
+    if (!file) return std::nullopt;
+    const FileStatus status = file->status();
     // Writers remove the old .idx before they touch the .bin, so an unchanged .idx vouches for the pair.
     if (status != slot.bin_status && !index::recognise(prefix + ".idx", record.idx)) fail_changed(prefix);
-    check_bin_size(prefix, status.size_bytes, record.layout.bin_bytes);
     slot.bin_status = status;
-    opened.bin = keep(std::move(file), bin_access_, slot.bin);
+    opened.bin = keep(std::move(*file), bin_access_, slot.bin);
   }
   return opened;
 }
 
-index::Record SetFiles::newest_record() {
-  const std::lock_guard lock(renewal_mutex_);
-  return renewed_.value_or(record_);
+index::Record SetFiles::newest_record() const {
+  if (policy_.check_everything || !changed_since(job_.record_path(set_), start_)) return record_;
+  return index::read_record(job_, set_).value_or(record_);
 }
 
 index::DatasetRecord SetFiles::renew(std::size_t dataset, const index::DatasetRecord& stale) {

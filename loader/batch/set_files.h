@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <memory>
 #include <mutex>
@@ -38,8 +39,8 @@ class SetFiles {
 
   // As it was at the start.
   const index::Record& record() const { return record_; }
-  // The same, unless this rank has since found it stale.
-  index::Record newest_record();
+  // The same, unless another rank has since found it stale and mended it.
+  index::Record newest_record() const;
   // The dataset index and the dataset sample index. Empty for a single dataset.
   const std::vector<NpyArray>& blend() const { return blend_; }
   OpenDataset open(std::size_t dataset);
@@ -63,6 +64,7 @@ class SetFiles {
   const index::Job& job_;
   const index::SetRequest& set_;
   const index::StartPolicy policy_;
+  const std::chrono::system_clock::time_point start_ = std::chrono::system_clock::now();
   const index::Record record_;
   const Access index_access_;
   const Access bin_access_;

@@ -93,24 +93,20 @@ Entry& CacheUpdate::add_blend(const SetPlan& plan, const Description& descriptio
 
 // Takes the stamps of the sources that a record knows, hashing only those whose size or time differs.
 void CacheUpdate::recognise_sources() {
-  std::map<const Source*, const Stamp*> recorded;
+  std::map<const Source*, const SourceStamps*> recorded;
   for (const Set& set : sets_) {
     for (std::size_t i = 0; set.old && i < set.datasets.size(); ++i) {
       const Source* source = set.plan.datasets[i].source;
-      const Stamp& stamp = set.old->datasets[i].idx;
-      if (!recorded.contains(source) || stamp.looks_like(source->idx_status)) recorded[source] = &stamp;
+      const SourceStamps& stamps = set.old->datasets[i];
+      if (!recorded.contains(source) || stamps.idx.looks_like(source->idx_status)) recorded[source] = &stamps;
     }
   }
-  tbb::parallel_for_each(recorded, [&](const auto& item) {
-    const auto& [source, stamp] = item;
-    source_stamps_.at(source) = stamp->looks_like(source->idx_status) ? *stamp : source->stamp();
-  });
+  tbb::parallel_for_each(
+      recorded, [&](const auto& item) { source_stamps_.at(item.first) = item.first->stamps(*item.second); });
 }
 
 void CacheUpdate::hash_new_sources() {
-  tbb::parallel_for_each(source_stamps_, [](auto& item) {
-    if (item.second.hash.empty()) item.second = item.first->stamp();
-  });
+  tbb::parallel_for_each(source_stamps_, [](auto& item) { item.second = item.first->stamps(item.second); });
 }
 
 std::vector<std::string> CacheUpdate::inspect() {
@@ -131,9 +127,8 @@ std::vector<std::string> CacheUpdate::inspect() {
     if (!set.old) continue;
     for (std::size_t i = 0; i < set.datasets.size(); ++i) {
       const DatasetRecord& old = set.old->datasets[i];
-      const Source* source = set.plan.datasets[i].source;
-      offer(set.datasets[i], old.entry,
-            old.idx.hash == source_stamps_.at(source).hash && old.mask.hash == source->mask.hash);
+      const SourceStamps& now = source_stamps_.at(set.plan.datasets[i].source);
+      offer(set.datasets[i], old.entry, old.idx.hash == now.idx.hash && old.mask.hash == now.mask.hash);
     }
     if (set.blend != nullptr && set.old->blend.stem == set.blend->description->stem) {
       offer(set.blend, set.old->blend, true);  // Its name holds all that it depends on.
@@ -178,7 +173,7 @@ Record CacheUpdate::record_of(const Set& set) const {
   for (std::size_t i = 0; i < set.datasets.size(); ++i) {
     const Source* source = set.plan.datasets[i].source;
     record.datasets.push_back({source_stamps_.at(source), source->layout, set.datasets[i]->record,
-                               source->mask, set.plan.datasets[i].document_counts()});
+                               set.plan.datasets[i].document_counts()});
   }
   if (set.blend != nullptr) {
     record.blend = set.blend->record;

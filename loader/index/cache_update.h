@@ -59,7 +59,7 @@ class CacheUpdate {
   std::deque<Set> sets_;
   std::map<std::string, Entry> entries_;  // By stem: sets may share an entry.
   std::map<const Entry*, std::vector<std::int64_t>> draws_;
-  std::map<const Source*, Stamp> source_stamps_;  // A stamp without a hash is still to be taken.
+  std::map<const Source*, SourceStamps> source_stamps_;  // A stamp without a hash is still to be taken.
   std::vector<std::string> warnings_;
 };
 

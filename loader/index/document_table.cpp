@@ -50,7 +50,7 @@ class LossMask {
     }
     File bin = File::open(prefix_ + ".bin");
     check_bin_size(prefix_, bin.status().size_bytes, tokens.token_count());
-    if (!source.mask.looks_like(bin.status())) refuse("it changed while it was being read");
+    if (source.mask_status != bin.status()) refuse("it changed while it was being read");
     flags_ = FileReader(std::move(bin), Access::kMapped);
   }
 

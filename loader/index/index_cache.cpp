@@ -57,6 +57,8 @@ void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report
         "no dataset has a manifest that names its tokenizer, so only dcp will find this cache. For Megatron, "
         "give the job's tokenizer flags");
   }
+  if (std::ranges::count(job.sets, Split::kTrain, &SetRequest::split) > 1)
+    report.warnings.emplace_back(index::kPhasesRepeat);
   for (const SampleSetReport& set : report.sets) {
     for (const SourceReport& source : set.sources) {
       const std::string losses = source.documents.describe(job.options.overflow);

@@ -24,7 +24,7 @@ static void from_json(const nlohmann::json& in, Stamp& stamp) { stamp = {in.at(0
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenFacts, witness, tokenizer_name, tokenizer_hash, eos_id, pad_id,
                                    written_eod_ids, without_eod)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EntryRecord, stem, files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetRecord, idx, layout, entry, mask, documents)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DatasetRecord, idx, bin, layout, entry, mask, documents)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, samples, tokenizer_description, tokens, datasets, blend, draws)
 
 namespace {

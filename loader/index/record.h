@@ -23,17 +23,15 @@ struct EntryRecord {
   bool operator==(const EntryRecord&) const = default;
 };
 
-struct DatasetRecord {
-  Stamp idx;
+struct DatasetRecord : SourceStamps {
   IdxLayout layout;
   EntryRecord entry;
-  Stamp mask;  // Empty without --sft.
   DocumentCounts documents;
 
   bool operator==(const DatasetRecord&) const = default;
 };
 
-// Whether the dataset's .idx file and any loss mask are still the recorded ones. As recognise().
+// Whether the files that decide a dataset's indices, its .idx and any loss mask, are still the recorded ones.
 bool recognise_source(const std::string& prefix, DatasetRecord& record);
 
 struct Record {

@@ -14,7 +14,12 @@
 namespace dcp::index {
 namespace {
 
-void examine(const SplitRule& rule, Source& source) {
+[[noreturn]] void fail_changed(const std::string& prefix) {
+  throw Error(prefix + ": the dataset changed while its indices were being built; start again");
+}
+
+void examine(const Job& job, Source& source) {
+  const SplitRule& rule = job.split_rule;
   const std::string& prefix = source.prefix;
   const IdxFile idx(prefix);
   source.idx_status = idx.status();
@@ -29,6 +34,13 @@ void examine(const SplitRule& rule, Source& source) {
   const std::optional<FileStatus> bin = file_status(prefix + ".bin");
   if (!bin) throw Error(fmt::format("{0}.bin: the file is missing, though {0}.idx is there", prefix));
   check_bin_size(prefix, bin->size_bytes, layout.bin_bytes);
+  source.bin_status = *bin;
+  if (job.options.sft) source.mask_status = file_status(loss_mask_prefix(prefix) + ".bin");
+  if (job.options.sft && !source.mask_status) {
+    throw Error(loss_mask_prefix(prefix) +
+                ".bin: --sft needs this loss mask. Make the data with dcp-preprocess --sft, or give "
+                "--use-varlen-dataset");
+  }
 
   for (const Split split : kSplits) {
     if (!rule.has(split)) continue;
@@ -43,29 +55,30 @@ void examine(const SplitRule& rule, Source& source) {
   }
 }
 
-Stamp stamp_of_mask(const std::string& prefix) {
-  const std::string path = loss_mask_prefix(prefix) + ".bin";
-  if (!file_status(path)) {
-    throw Error(path +
-                ": --sft needs this loss mask. Make the data with dcp-preprocess --sft, or give "
-                "--use-varlen-dataset");
-  }
-  return stamp_of(File::open(path));
-}
-
 }  // namespace
 
 void Source::check_unchanged(const FileStatus& idx) const {
-  if (idx != idx_status) {
-    throw Error(prefix + ": the dataset changed while its indices were being built; start again");
-  }
+  if (idx != idx_status) fail_changed(prefix);
 }
 
-Stamp Source::stamp() const {
-  const File idx = File::open(prefix + ".idx");
-  Stamp taken = stamp_of(idx);
-  check_unchanged(idx.status());
-  return taken;
+SourceStamps Source::stamps(SourceStamps known) const {
+  const auto renew = [&](Stamp& stamp, const std::string& path, const FileStatus& surveyed, StampOf* method) {
+    if (!stamp.hash.empty() && stamp.looks_like(surveyed)) return;
+    const File file = File::open(path);
+    stamp = method(file);
+    if (file.status() != surveyed) fail_changed(prefix);
+  };
+  renew(known.idx, prefix + ".idx", idx_status, stamp_of);
+  renew(known.bin, prefix + ".bin", bin_status, sampled_stamp_of);
+  if (mask_status) renew(known.mask, loss_mask_prefix(prefix) + ".bin", *mask_status, stamp_of);
+  return known;
+}
+
+Source survey(const Job& job, const std::string& prefix) {
+  Source source;
+  source.prefix = prefix;
+  examine(job, source);
+  return source;
 }
 
 Sources survey(const Job& job, std::span<const SetRequest> sets) {
@@ -82,8 +95,7 @@ Sources survey(const Job& job, std::span<const SetRequest> sets) {
   std::vector<std::exception_ptr> errors(in_order.size());
   tbb::parallel_for(std::size_t{0}, in_order.size(), [&](std::size_t i) {
     try {
-      examine(job.split_rule, *in_order[i]);
-      if (job.options.sft) in_order[i]->mask = stamp_of_mask(in_order[i]->prefix);
+      examine(job, *in_order[i]);
     } catch (const Error&) {
       errors[i] = std::current_exception();
     }

@@ -20,25 +20,37 @@ struct SplitPart {
   std::int64_t tokens = 0;
 };
 
+struct SourceStamps {
+  Stamp idx;
+  Stamp bin;   // Sampled.
+  Stamp mask;  // Of the loss mask's .bin file. Empty without --sft.
+
+  bool operator==(const SourceStamps&) const = default;
+};
+
 struct Source {
   std::string prefix;
   FileStatus idx_status;
+  FileStatus bin_status;
+  std::optional<FileStatus> mask_status;  // Only for --sft.
   IdxLayout layout;
   std::array<SplitPart, 3> parts;
   std::optional<TokenizerInfo> tokenizer;  // From the manifest.
   bool eod_written = false;
-  Stamp mask;  // Of the loss mask's .bin file, for --sft. It takes a pass over that file.
 
   const SplitPart& part(Split split) const { return parts.at(static_cast<int>(split)); }
   // Throws unless `idx` is still the file that was surveyed.
   void check_unchanged(const FileStatus& idx) const;
-  // Hashes the whole .idx file.
-  Stamp stamp() const;
+  // Hashes each file whose size or time is not that of its `known` stamp.
+  SourceStamps stamps(SourceStamps known) const;
 };
 
 inline std::string loss_mask_prefix(const std::string& prefix) { return prefix + "_loss_mask"; }
 
 using Sources = std::map<std::string, Source>;
+
+// Examines one dataset.
+Source survey(const Job& job, const std::string& prefix);
 
 // Examines the sets' datasets in parallel. Of several errors, the one earliest in the lists is thrown.
 Sources survey(const Job& job, std::span<const SetRequest> sets);

@@ -52,20 +52,32 @@ Stamp stamp_of(const File& file) {
   return {status.size_bytes, status.modified_ns, hasher.hash()};
 }
 
-std::optional<File> open_recognised(const std::string& path, Stamp& stamp) {
+Stamp sampled_stamp_of(const File& file) {
+  constexpr std::uint64_t kBlocks = 4;
+  const FileStatus status = file.status();
+  std::vector<std::byte> block(std::min<std::uint64_t>(status.size_bytes, 4096));
+  Hasher hasher;
+  for (std::uint64_t i = 0; i < kBlocks; ++i) {
+    file.read_at((status.size_bytes - block.size()) * i / (kBlocks - 1), block);
+    hasher.append(block);
+  }
+  return {status.size_bytes, status.modified_ns, hasher.hash()};
+}
+
+std::optional<File> open_recognised(const std::string& path, Stamp& stamp, StampOf* method) {
   std::optional<File> file = open_if_present(path);
   if (!file) return std::nullopt;
   const FileStatus status = file->status();
   if (stamp.looks_like(status)) return file;
-  if (status.size_bytes != stamp.size_bytes || stamp_of(*file).hash != stamp.hash) return std::nullopt;
+  if (status.size_bytes != stamp.size_bytes || method(*file).hash != stamp.hash) return std::nullopt;
   stamp.modified_ns = status.modified_ns;
   return file;
 }
 
-bool recognise(const std::string& path, Stamp& stamp) {
+bool recognise(const std::string& path, Stamp& stamp, StampOf* method) {
   const std::optional<FileStatus> status = file_status(path);
   return stamp.looks_like(status) ||
-         (status && status->size_bytes == stamp.size_bytes && open_recognised(path, stamp));
+         (status && status->size_bytes == stamp.size_bytes && open_recognised(path, stamp, method));
 }
 
 }  // namespace dcp::index

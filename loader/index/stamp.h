@@ -38,10 +38,16 @@ class Hasher {
 // Reads the whole file.
 Stamp stamp_of(const File& file);
 
+// Reads only a few blocks, the first and the last among them. For a .bin file, which is too large to hash:
+// that tells apart datasets whose lengths, and so whose .idx files, are equal.
+Stamp sampled_stamp_of(const File& file);
+
+using StampOf = Stamp(const File&);
+
 // Whether the file exists and has the stamp's contents. It is opened only if the quick check cannot decide.
 // Where only its time differs, the stamp takes the new time.
-bool recognise(const std::string& path, Stamp& stamp);
+bool recognise(const std::string& path, Stamp& stamp, StampOf* method = stamp_of);
 // The same check on the file that is opened. Nothing if it fails.
-std::optional<File> open_recognised(const std::string& path, Stamp& stamp);
+std::optional<File> open_recognised(const std::string& path, Stamp& stamp, StampOf* method = stamp_of);
 
 }  // namespace dcp::index

@@ -51,6 +51,14 @@ void TokenFacts::check_against(const std::optional<TokenizerInfo>& given) const 
   }
 }
 
+bool TokenFacts::covers(const Source& source) const {
+  if (!source.tokenizer) return source.prefix != witness;
+  TokenFacts with = *this;
+  if (source.prefix == witness) with.witness.clear();  // It gave the ids, so it must give them again.
+  add(with, source, *source.tokenizer);
+  return with == *this;
+}
+
 TokenFacts agreed_facts(const Sources& sources, std::span<const SetRequest> sets) {
   TokenFacts facts;
   for (const SetRequest& set : sets) {

@@ -23,6 +23,8 @@ struct TokenFacts {
 
   // Throws if the job's tokenizer is not the one that made the data.
   void check_against(const std::optional<TokenizerInfo>& given) const;
+  // Whether adding `source` would change nothing. Throws if it was made with another tokenizer.
+  bool covers(const Source& source) const;
   bool operator==(const TokenFacts&) const = default;
 };
 

@@ -24,8 +24,7 @@ bool arrays_look_unchanged(const std::string& directory, const EntryRecord& entr
 }
 
 bool looks_unchanged(const Job& job, const std::string& prefix, const DatasetRecord& dataset) {
-  const std::optional<FileStatus> bin = file_status(prefix + ".bin");
-  return bin && bin->size_bytes == dataset.layout.bin_bytes &&
+  return dataset.bin.looks_like(file_status(prefix + ".bin")) &&
          dataset.idx.looks_like(file_status(prefix + ".idx")) &&
          (!job.options.sft || dataset.mask.looks_like(file_status(loss_mask_prefix(prefix) + ".bin"))) &&
          arrays_look_unchanged(job.directory_of(prefix), dataset.entry, kDatasetFiles);
@@ -58,8 +57,13 @@ bool can_start(const Job& job, const SetRequest& set, Record& record, StartPolic
   // The order of an unweighted blend rests on the length of every dataset. Of another blend, the first
   // dataset stands for the facts about tokens, which change in all of them or make the job fail on rank 0.
   const bool rests_on_all = set.mixing == Mixing::kUnweighted && policy.may_build;
-  return holds_for_all(job, rests_on_all ? prefixes.size() : 1,
-                       [&](std::size_t i) { return recognise_source(prefixes[i], record.datasets[i]); });
+  return holds_for_all(
+      job, rests_on_all ? prefixes.size() : 1,
+      [&](std::size_t i) {  // Equal lengths may hold other tokens, such as another EOD.
+        const Stamp before = record.datasets[i].idx;
+        return recognise_source(prefixes[i], record.datasets[i]) &&
+               (record.datasets[i].idx == before || record.tokens.covers(survey(job, prefixes[i])));
+      });
 }
 
 [[noreturn]] void refuse_to_build(const std::string& problem) {

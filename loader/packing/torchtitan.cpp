@@ -64,6 +64,13 @@ TorchtitanConfig read_torchtitan_config(const std::string& path) {
   read("training", "local_batch_size", config.local_batch_size);
   read("training", "global_batch_size", config.global_batch_size);
   read("training", "seq_len", config.seq_len);
+  read("training", "steps", config.steps);
+  const auto balancer =
+      root["parallelism"]["context_parallel_load_balancer"].value_or(std::string("headtail"));
+  if (config.cp > 1 && balancer != "headtail") {
+    throw Error(fmt::format("{}: context_parallel_load_balancer \"{}\" is not supported, only \"headtail\"",
+                            path, balancer));
+  }
   return config;
 }
 

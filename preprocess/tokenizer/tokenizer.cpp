@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <boost/algorithm/string/predicate.hpp>
+#include <filesystem>
 
 #include "dcp/error.h"
 #include "dcp/file.h"
@@ -49,7 +50,7 @@ std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
       throw UsageError("--vocab-file and --merge-file go together");
     return load_vocab_and_merges(options);
   }
-  if (type == "HuggingFaceTokenizer") {
+  if (type == "HuggingFaceTokenizer" || type == "SFTTokenizer") {
     check_files(true, false);
     return load_huggingface(resolve_hub_name(options.model), options);
   }
@@ -75,6 +76,8 @@ std::unique_ptr<Tokenizer> Tokenizer::load(const TokenizerOptions& options) {
   if (typed.type.empty()) typed.type = type_of_files(options);
   std::unique_ptr<Tokenizer> tokenizer = load_by_type(typed);
   TokenizerInfo& info = tokenizer->info_;
+  if (!options.vocab_file.empty() || file_status(options.model))
+    info.directory = std::filesystem::current_path();
   info.eod_id = options.eod_token.empty() ? info.eos_id : tokenizer->find_token(options.eod_token);
   if (!info.eod_id && !options.eod_token.empty()) {
     throw UsageError(fmt::format("--eod-token {} is not a token of this tokenizer", options.eod_token));

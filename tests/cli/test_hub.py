@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from commands import run
 from token_checks import encode, preprocess
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
@@ -111,3 +112,14 @@ def test_an_answer_without_a_proper_commit_writes_nothing(tmp_path, hub):
     hub.commit = "../elsewhere"
     assert "names no commit" in refusal(tmp_path, hub.env)
     assert not (tmp_path / ".cache").exists()
+
+
+def test_a_recorded_local_tokenizer_is_found_from_anywhere_and_never_sought_on_the_hub(tmp_path, hub):
+    (tmp_path / "team/model").mkdir(parents=True)
+    for name, contents in FILES.items():
+        (tmp_path / "team/model" / name).write_text(contents)
+    prefix = preprocess(tmp_path, ["ab"], *FLAGS, env=hub.env, cwd=tmp_path)[1]
+    assert run("dcp-inspect", prefix, "--document", 0, env=hub.env, cwd="/").stdout == "ab<e>\n"
+    (tmp_path / "team").rename(tmp_path / "moved")
+    assert "--tokenizer-model" in run("dcp-inspect", prefix, "--document", 0, env=hub.env, status=1).stderr
+    assert hub.requests == []

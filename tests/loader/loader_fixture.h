@@ -13,12 +13,12 @@ namespace dcp::test {
 using Values = std::vector<std::int64_t>;
 
 // Each document counts up from a multiple of 100.
-inline void write_dataset(const std::string& prefix, unsigned seed) {
+inline void write_dataset(const std::string& prefix, unsigned seed, int shift = 0) {
   std::mt19937 random(seed);
   DatasetWriter writer(prefix, DType::kUInt16);
   for (int document = 0; document < 300; ++document) {
     std::vector<std::uint16_t> tokens(random() % 60);
-    std::iota(tokens.begin(), tokens.end(), document * 100);
+    std::iota(tokens.begin(), tokens.end(), document * 100 + shift);
     writer.add_sequence<std::uint16_t>(tokens);
     writer.end_document();
   }

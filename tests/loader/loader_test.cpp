@@ -77,11 +77,20 @@ TEST_F(LoaderTest, ThreadsThatStartTogetherBuildOnce) {
   EXPECT_EQ(built, 3);
 }
 
-TEST_F(LoaderTest, RefusesDataThatChangesUnderARunningJob) {
+TEST_F(LoaderTest, EveryRankRefusesDataThatChangesUnderARunningJob) {
   options_.num_workers = 0;
-  Loader loader(options_);
-  write_dataset(scratch_ / "b", 3);
-  EXPECT_THAT([&] { loader.next_step(); }, FailsWith(scratch_ / "b", "changed while the job was reading"));
+  options_.grid = Grid::megatron({.tp = 2});
+  for (options_.rank = 0; options_.rank < 2; ++options_.rank) {
+    for (const unsigned lengths : {2, 3}) {  // With seed 2, the .idx stays the same.
+      write_dataset(scratch_ / "b", 2);
+      prepare_cache(options_.data);
+      Loader loader(options_);
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));  // File times are coarse.
+      write_dataset(scratch_ / "b", lengths, 1);
+      EXPECT_THAT([&] { loader.next_step(); },
+                  FailsWith(scratch_ / "b", "changed while the job was reading"));
+    }
+  }
 }
 
 TEST_F(LoaderTest, SkipsNothingAfterAPassingError) {

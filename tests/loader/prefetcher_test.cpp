@@ -35,6 +35,18 @@ TEST(Prefetcher, ThrowsInTurnAndStaysWithinItsDepth) {
   }
 }
 
+TEST(Prefetcher, OneOutageIsOneError) {
+  std::atomic<int> reads = 0;
+  const auto read = [&](std::int64_t number) {
+    if (reads++ < 8) throw Error("outage");
+    return parcel_of(number);
+  };
+  Prefetcher prefetcher(read, 20, {1, 8, 8});
+  while (reads < 8) std::this_thread::yield();
+  EXPECT_THAT([&] { prefetcher.take(); }, FailsWith("outage"));
+  for (std::int64_t number = 0; number < 20; ++number) EXPECT_EQ(prefetcher.take().at(0).step, number);
+}
+
 TEST(Prefetcher, AddsThreadsWhileReadsSleep) {
   const auto read = [](std::int64_t number) {
     std::this_thread::sleep_for(3ms);

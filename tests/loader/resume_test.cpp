@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "tests/loader/loader_fixture.h"
 
 namespace dcp::test {
@@ -56,7 +58,7 @@ TEST_F(ResumeTest, SaysWhatWouldChangeTheOrder) {
   EXPECT_THAT(loading(state, [](DataOptions& data) { data.data_path[0] = "2"; }), FailsWith("the blend"));
   EXPECT_THAT(loading(state, [](DataOptions& data) { data.train_iters = 300; }),
               FailsWith("a run of this length"));
-  write_dataset(scratch_ / "b", 3);
+  write_dataset(scratch_ / "b", 2, 1);  // The same lengths, and so the same .idx.
   Loader loader(options_);
   EXPECT_THAT([&] { loader.load_state(state); }, FailsWith("the datasets"));
   EXPECT_EQ(loader.next_step().at(0).step, 0);
@@ -93,6 +95,33 @@ TEST_F(ResumeTest, ANewPhaseMayHaveAnotherBlend) {
   EXPECT_EQ(first.samples.at(0).number, 0);
   EXPECT_THAT(loading(loader.state(), [](DataOptions& data) { data.phase_transition_iterations = {9}; }),
               FailsWith("started at sample 160"));
+}
+
+TEST_F(ResumeTest, APhaseSaysWhenItWouldRepeatOrBeMissed) {
+  options_.data.phase_transition_iterations = {10};
+  const LoaderState at_end = state_after(10);
+  int warnings = 0;
+  options_.log = [&](LogLevel level, const std::string&) { warnings += level == LogLevel::kWarning ? 1 : 0; };
+  Loader(options_).load_state(at_end);
+  EXPECT_EQ(warnings, 1);
+  options_.data.seed = 7;
+  Loader(options_).load_state(at_end);
+  EXPECT_EQ(warnings, 1);
+  options_.consumed_samples = 159;
+  EXPECT_THAT([&] { Loader{options_}; }, FailsWith<UsageError>("sample 159", "sample 160"));
+}
+
+TEST_F(ResumeTest, ARankThatHasNotYetReadANewDatasetHasTheSameState) {
+  options_.grid = Grid::megatron({.dp = 2});
+  options_.num_workers = 0;
+  const LoaderState old = state_after(0);
+  write_dataset(scratch_ / "b", 3);
+  options_.rank = 1;
+  const Loader early(options_);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // File times are coarse.
+  options_.rank = 0;
+  EXPECT_NE(state_after(0), old);
+  EXPECT_EQ(early.state(), state_after(0));
 }
 
 TEST_F(ResumeTest, RefusesWhatIsNoState) {

@@ -93,7 +93,10 @@ def test_split_behaviors(tmp_path, behavior, invert):
         check(tmp_path, before_bytes(pre.Split(pattern, behavior, invert)), random_mixes(4, 500))
 
 
+LLAMA3 = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
+LLAMA3 += r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 PRE_TOKENIZERS = {
+    "only the matches": pre.Sequence([pre.Split(Regex(LLAMA3), "removed", invert=True), ONLY_BYTES]),
     "prefix space": pre.ByteLevel(add_prefix_space=True),
     "digits": pre.Sequence([pre.Digits(individual_digits=True), pre.ByteLevel(add_prefix_space=False)]),
     "splits after bytes": pre.Sequence(

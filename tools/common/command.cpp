@@ -20,6 +20,23 @@ CLI::Option* add_hidden(CLI::App& app, const std::string& name, const std::funct
   return app.add_option(name, callback)->expected(0, -1)->allow_extra_args()->take_all()->group("");
 }
 
+// CLI11 would read 0001000, as in a checkpoint's name, as octal, and an unset variable's empty value as 0.
+void read_numbers_as_python_does(CLI::App& app) {
+  for (CLI::Option* option : app.get_options()) {
+    const std::string type = option->get_type_name();
+    if (option->get_expected_min() == 0 ||
+        !(type.starts_with("INT") || type.starts_with("UINT") || type.starts_with("FLOAT")))
+      continue;
+    option->transform([](const std::string& text) {
+      if (text.empty()) throw CLI::ValidationError("the value is empty");
+      const std::size_t sign = text[0] == '-' ? 1 : 0;
+      std::size_t start = sign;
+      while (start + 1 < text.size() && text[start] == '0' && text[start + 1] != '.') ++start;
+      return text.substr(0, sign) + text.substr(start);
+    });
+  }
+}
+
 }  // namespace
 
 Command::Command(const std::string& name, const std::string& description)
@@ -69,6 +86,7 @@ int Command::run(int argc, char** argv, const std::function<void()>& body) {
     return status;
   };
   try {
+    read_numbers_as_python_does(*app_);
     app_->parse(argc, argv);
     report_unknown_flags();
     body();

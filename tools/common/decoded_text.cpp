@@ -3,9 +3,23 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "dcp/error.h"
 
 namespace dcp::tools {
+namespace {
+
+// So that they work from any folder, and a local name is never sought on the hub.
+TokenizerOptions with_whole_paths(const TokenizerInfo& recorded) {
+  TokenizerOptions options = recorded.options;
+  for (std::string* path : {&options.model, &options.vocab_file, &options.merge_file}) {
+    if (!path->empty()) *path = std::filesystem::path(recorded.directory) / *path;
+  }
+  return options;
+}
+
+}  // namespace
 
 std::unique_ptr<Tokenizer> tokenizer_of(const std::string& prefix,
                                         const std::optional<TokenizerInfo>& recorded,
@@ -15,7 +29,7 @@ std::unique_ptr<Tokenizer> tokenizer_of(const std::string& prefix,
     tokenizer = Tokenizer::load(named);
   } else if (recorded) {
     try {
-      tokenizer = Tokenizer::load(recorded->options);
+      tokenizer = Tokenizer::load(with_whole_paths(*recorded));
     } catch (const Error& error) {
       throw Error(fmt::format("cannot load the dataset's tokenizer ({}). Name it with --tokenizer-model",
                               error.what()));

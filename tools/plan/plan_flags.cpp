@@ -31,6 +31,7 @@ PlanRequest PlanFlags::request() const {
                           given("--per-split-data-args-path") || given("--data-file-list");
   if (given("--lengths") == names_data) throw UsageError("give either --lengths or --data-path");
   if (request_.step < 0 || request_.steps < 1) throw UsageError("--step counts from 0, and --steps from 1");
+  const bool is_chosen = job.sequence_packing_scheduler.has_value();
   const Scheduler scheduler = job.sequence_packing_scheduler.value_or(Scheduler::kDefaultDynamicCp);
 
   PlanRequest request = request_;
@@ -53,7 +54,9 @@ PlanRequest PlanFlags::request() const {
   }
   if (!job.max_seqlen_per_dp_cp_rank && data.seq_length == 0)
     throw UsageError("give --max-seqlen-per-dp-cp-rank or --seq-length");
-  request.packing = job.packing_for(scheduler);
+  // Where no scheduler was chosen, all are compared in packs that all can use.
+  request.packing = job.packing_for(is_chosen ? scheduler : Scheduler::kDpBalanced);
+  request.packing.scheduler = scheduler;
   request.packing.cost = job_.packing().cost_model(job.grid.sizes().tp);
   check_options(request.packing);
   return request;

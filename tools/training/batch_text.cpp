@@ -43,9 +43,10 @@ std::string json_line(const Batch& batch, const std::string& more) {
   append_rows(out, "position_ids", batch.position_ids, batch.columns);
   if (!batch.padding_mask.empty()) append_rows(out, "padding_mask", batch.padding_mask, batch.columns);
   if (!batch.cu_seqlens.empty()) {
-    out += fmt::format(R"(,"cu_seqlens":[{}],"cu_seqlens_padded":[{}],"max_seqlen":{},"local_cp_size":{})",
-                       fmt::join(batch.cu_seqlens, ","), fmt::join(batch.cu_seqlens_padded, ","),
-                       batch.max_seqlen, batch.local_cp_size);
+    out += fmt::format(
+        R"(,"cu_seqlens":[{}],"cu_seqlens_padded":[{}],"max_seqlen":{},"local_cp_size":{},"local_cp_rank":{})",
+        fmt::join(batch.cu_seqlens, ","), fmt::join(batch.cu_seqlens_padded, ","), batch.max_seqlen,
+        batch.local_cp_size, batch.local_cp_rank);
   }
   if (const std::optional<StepTotals>& totals = batch.totals) {
     out += fmt::format(R"(,"supervised_tokens":{},"length_sum":{},"squared_length_sum":{})",

@@ -24,8 +24,12 @@ std::optional<TorchtitanConfig> GridFlags::train_config() const {
 }
 
 Grid GridFlags::grid(std::optional<TorchtitanConfig> file) const {
-  if (!file) return Grid::megatron(sizes_);
   const auto given = [&](const char* flag) { return app_->count(flag) > 0; };
+  MegatronSizes sizes = sizes_;
+  // Megatron's own arguments leave the data-parallel size to the launcher, and without it this cannot be
+  // checked.
+  if (!given("--data-parallel-size")) sizes.ep = 1;
+  if (!file) return Grid::megatron(sizes);
   if (given("--context-parallel-size")) file->cp = sizes_.cp;
   if (given("--tensor-model-parallel-size")) file->tp = sizes_.tp;
   if (given("--pipeline-model-parallel-size")) file->pp = sizes_.pp;

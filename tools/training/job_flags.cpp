@@ -14,7 +14,7 @@ namespace {
 void declare_other_megatron_flags(Command& command) {
   for (const char* name : {"--num-dataset-builder-threads", "--dataloader-defer-npy-index-mmap",
                            "--no-create-attention-mask-in-dataloader", "--validation-set-names",
-                           "--object-storage-cache-path"}) {
+                           "--object-storage-cache-path", "--sft-tokenizer-prompt-format"}) {
     command.ignore_flag(name);
   }
   const auto refuse = [&](std::initializer_list<const char*> names, const char* reason) {
@@ -29,14 +29,15 @@ void declare_other_megatron_flags(Command& command) {
          "dcp works out the indices from the number of samples");
   refuse({"--yaml-cfg"}, "give the data settings as flags");
   const auto check_type = [](const std::string& type) {
-    if (type != "single") throw UsageError("--dataloader-type " + type + " is not supported: only single is");
+    if (type != "single" && type != "external")
+      throw UsageError("--dataloader-type " + type + " is not supported: only single is");
   };
   FlagGroup{command.flags(), ""}.call("--dataloader-type", check_type, "");
 }
 
 }  // namespace
 
-JobFlags::JobFlags(Command& command) {
+JobFlags::JobFlags(Command& command) : app_(command.flags()) {
   command.offer_ignore_unknown();
   add_source_flags(command.flags());
   add_order_flags(command.flags());
@@ -161,6 +162,7 @@ LoaderOptions JobFlags::options(const std::optional<Grid>& grid) const {
   std::optional<std::int64_t> global_batch_size = global_batch_size_;
   if (file) {
     if (options.data.seq_length == 0) options.data.seq_length = file->seq_len;
+    if (!options.data.train_iters && !options.data.train_samples) options.data.train_iters = file->steps;
     if (!micro_batch_size) micro_batch_size = file->local_batch_size;
     if (!global_batch_size && file->global_batch_size > 0) global_batch_size = file->global_batch_size;
     options.sequence_parallel = true;  // torchtitan's tensor parallelism always splits the sequence too.
@@ -168,6 +170,14 @@ LoaderOptions JobFlags::options(const std::optional<Grid>& grid) const {
   packing_.apply(options);
   if (global_batch_size_ && !options.data.step_batch_size_schedule.empty()) {
     throw UsageError("give either --global-batch-size or --step-batch-size-schedule");
+  }
+  // A whole list of Megatron's arguments has no data-parallel size, and a guess would give another cache.
+  const bool is_sized = global_batch_size || (!options.data.step_batch_size_schedule.empty() &&
+                                              options.data.eval_global_batch_size);
+  if (!is_sized && !file && !grid && app_.count("--ignore-unknown") > 0 &&
+      app_.count("--data-parallel-size") == 0) {
+    throw UsageError(
+        "without --global-batch-size, the number of samples depends on --data-parallel-size: give it");
   }
   options.micro_batch_size = micro_batch_size.value_or(1);
   if (options.micro_batch_size < 1 || !std::in_range<int>(options.micro_batch_size)) {

@@ -29,6 +29,7 @@ class JobFlags {
   void add_batch_flags(CLI::App& app);
   void add_cache_flags(CLI::App& app);
 
+  const CLI::App& app_;
   LoaderOptions options_;
   GridFlags grid_;
   PackingFlags packing_;

@@ -52,6 +52,7 @@ void PackingFlags::declare(CLI::App& app) {
   const FlagGroup hidden{app, ""};
   hidden.integer("--num-layers-per-virtual-pipeline-stage", layers_per_virtual_stage_, "");
   hidden.integer("--num-virtual-stages-per-pipeline-rank", virtual_stages_, "");
+  hidden.call("--pipeline-model-parallel-layout", [](const std::string&) {}, "");
   declare_cost(app);
 }
 
@@ -94,14 +95,17 @@ void PackingFlags::apply(BatchOptions& options) const {
   if (dynamic_ && options.sequence_packing_scheduler != Scheduler::kDefaultDynamicCp) {
     throw UsageError("--dynamic-context-parallel contradicts --sequence-packing-scheduler " + scheduler_);
   }
+  const bool has_multiple = given("--microbatch-group-size-per-virtual-pipeline-stage");
+  if (options.sequence_packing_scheduler && given("--pipeline-model-parallel-layout") && !has_multiple) {
+    throw UsageError(
+        "with --pipeline-model-parallel-layout, packing needs "
+        "--microbatch-group-size-per-virtual-pipeline-stage: 1 if the layout has no virtual stages");
+  }
   const GridPlace sizes = options.grid.sizes();
   const bool has_virtual_stages = layers_per_virtual_stage_ > 0 || virtual_stages_ > 1;
   options.max_seqlen_per_dp_cp_rank = rank_tokens_;
   options.min_dynamic_context_parallel_size = least_group_;
-  options.microbatch_multiple = given("--microbatch-group-size-per-virtual-pipeline-stage")
-                                    ? microbatch_multiple_
-                                : has_virtual_stages ? sizes.pp
-                                                     : 1;
+  options.microbatch_multiple = has_multiple ? microbatch_multiple_ : has_virtual_stages ? sizes.pp : 1;
   options.sequence_parallel |= sequence_parallel_;
   // Only this planner reads the model's shape, so no other job fails over it.
   if (options.sequence_packing_scheduler == Scheduler::kDefaultDynamicCp) options.cost = cost_model(sizes.tp);

@@ -3,6 +3,7 @@
 // Thread safety: the const methods, which include reads and writes at an offset, may run concurrently.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -100,6 +101,8 @@ class PendingFile {
 
 // Nothing if the path does not exist.
 std::optional<FileStatus> file_status(const std::string& path);
+// Whether the file was written, renamed or removed at or after this time, by the filesystem's clock.
+bool changed_since(const std::string& path, std::chrono::system_clock::time_point time);
 std::string read_file(const std::string& path);
 void write_file_atomically(const std::string& path, std::string_view contents);
 void rename_file(const std::string& from, const std::string& to);

@@ -37,6 +37,8 @@ struct TokenizerOptions {
 struct TokenizerInfo {
   TokenizerOptions options;  // `type` is filled in even where the user left it out.
   std::string hash;          // Of the files and settings that define the ids; independent of any path.
+  // The folder that relative paths in `options` start from. Empty where they name a hub model, or nothing.
+  std::string directory;
   std::int64_t vocab_size = 0;
   std::optional<std::int32_t> bos_id;
   std::optional<std::int32_t> eos_id;  // What stock Megatron takes as EOD.

@@ -40,6 +40,7 @@ class LibraryTokenizer final : public Tokenizer {
     const auto if_present = [](int id) { return id < 0 ? std::nullopt : std::optional(id); };
     info_ = {.options = options,
              .hash = fingerprint(std::as_bytes(std::span(bytes))),
+             .directory = {},
              .vocab_size = processor_.GetPieceSize(),
              .bos_id = if_present(processor_.bos_id()),
              .eos_id = if_present(processor_.eos_id()),

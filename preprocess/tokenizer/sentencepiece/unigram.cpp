@@ -19,20 +19,17 @@ class Unigram::Search final : public Encoder {
   void encode(std::string_view text, TokenBuffer& out) override {
     std::string normal;
     model_.normalizer_.normalize(text, normal);
-    const std::vector<Path> paths = best_paths(normal);
-    const std::size_t first = out.size();
-    std::int32_t later_id = kNoToken;
-    for (std::size_t end = normal.size(); end > 0; end -= paths[end].last_size) {
-      const Path& path = paths[end];
-      if (path.last_id == model_.unknown_id_ && model_.byte_fallback_) {
-        for (std::size_t i = 1; i <= path.last_size; ++i)
-          out.push_back(model_.byte_ids_[static_cast<std::uint8_t>(normal[end - i])]);
-      } else if (path.last_id != model_.unknown_id_ || later_id != model_.unknown_id_) {
-        out.push_back(path.last_id);
-      }
-      later_id = path.last_id;
+    paths_.assign(1, {});
+    after_unknown_ = false;
+    // Where no piece spans a place, every path passes it, and what lies before is settled.
+    for (std::string_view rest = normal; !rest.empty();) {
+      std::size_t at = 0;
+      do at += extend_from(rest, at);
+      while (at + 1 < paths_.size());
+      emit(rest.substr(0, at), out);
+      paths_.assign(1, Path(paths_.back()));
+      rest.remove_prefix(at);
     }
-    std::ranges::reverse(out.ids().subspan(first));
   }
 
  private:
@@ -42,34 +39,51 @@ class Unigram::Search final : public Encoder {
     std::uint32_t last_size = 0;
   };
 
-  // The best way to reach each byte offset.
-  std::vector<Path> best_paths(std::string_view text) const {
+  // Tries each piece that starts at `at`, and returns the size of the character there.
+  std::size_t extend_from(std::string_view text, std::size_t at) {
     constexpr float kRecentreBeyond = 100000;
-    std::vector<Path> paths(text.size() + 1);
-    std::size_t reached = 0;
-    for (std::size_t at = 0; at < text.size();) {
-      if (const float far = paths[at].score; std::abs(far) > kRecentreBeyond) {
-        for (std::size_t i = at; i <= reached; ++i) paths[i].score -= far;
-      }
-      const std::size_t char_size = utf8::decode(&text[at]).size;
-      const float so_far = paths[at].score;
-      bool char_is_piece = false;
-      const auto extend = [&](std::size_t size, std::int32_t id) {
-        const float score = model_.scores_[id] + so_far;
-        Path& path = paths[at + size];
-        if (path.last_id == kNoToken || score > path.score)
-          path = {score, id, static_cast<std::uint32_t>(size)};
-        reached = std::max(reached, at + size);
-        char_is_piece |= size == char_size;
-      };
-      model_.pieces_.for_each_prefix(text.substr(at), extend);
-      if (!char_is_piece) extend(char_size, model_.unknown_id_);
-      at += char_size;
+    if (const float far = paths_[at].score; std::abs(far) > kRecentreBeyond) {
+      for (Path& path : std::span(paths_).subspan(at)) path.score -= far;
     }
-    return paths;
+    const std::size_t char_size = utf8::decode(&text[at]).size;
+    const float so_far = paths_[at].score;
+    bool char_is_piece = false;
+    const auto extend = [&](std::size_t size, std::int32_t id) {
+      const float score = model_.scores_[id] + so_far;
+      if (at + size >= paths_.size()) paths_.resize(at + size + 1);
+      Path& path = paths_[at + size];
+      if (path.last_id == kNoToken || score > path.score)
+        path = {score, id, static_cast<std::uint32_t>(size)};
+      char_is_piece |= size == char_size;
+    };
+    model_.pieces_.for_each_prefix(text.substr(at), extend);
+    if (!char_is_piece) extend(char_size, model_.unknown_id_);
+    return char_size;
+  }
+
+  void emit(std::string_view text, TokenBuffer& out) {
+    // Backwards. A run of unknown characters gives one id, also where it began in the last part.
+    const std::size_t first = out.size();
+    bool before_unknown = false;
+    for (std::size_t end = text.size(); end > 0; end -= paths_[end].last_size) {
+      const Path& path = paths_[end];
+      const bool is_unknown = path.last_id == model_.unknown_id_;
+      if (is_unknown && model_.byte_fallback_) {
+        for (std::size_t i = 1; i <= path.last_size; ++i)
+          out.push_back(model_.byte_ids_[static_cast<std::uint8_t>(text[end - i])]);
+      } else if (!is_unknown || !before_unknown) {
+        out.push_back(path.last_id);
+      }
+      before_unknown = is_unknown;
+    }
+    if (before_unknown && after_unknown_ && !model_.byte_fallback_) out.truncate(out.size() - 1);
+    after_unknown_ = paths_.back().last_id == model_.unknown_id_;
+    std::ranges::reverse(out.ids().subspan(first));
   }
 
   const Unigram& model_;
+  std::vector<Path> paths_;  // The best way to reach each byte offset.
+  bool after_unknown_ = false;
 };
 
 Unigram::Unigram(const Proto& model)

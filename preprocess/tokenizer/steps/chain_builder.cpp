@@ -112,7 +112,12 @@ void ChainBuilder::split_on_regex(std::string_view regex, SplitBehavior behavior
   description_ += fmt::format("regex {:?} {} {}\n", regex, static_cast<int>(behavior), invert);
   has_split_rewritten_text_ |= !rewriters_.empty();
   if (defers_marking_ || defers_spelling_) add_deferred();
-  if (behavior == SplitBehavior::kIsolated) {
+  // A known pattern matches every character, so keeping only its matches loses nothing.
+  const auto is_this = [&](const KnownPattern& known) {
+    return known.regexes.size() == 1 && known.regexes[0] == regex;
+  };
+  if (behavior == SplitBehavior::kIsolated ||
+      (behavior == SplitBehavior::kRemoved && invert && std::ranges::any_of(known_patterns(), is_this))) {
     deferred_regexes_.emplace_back(regex);
     return;
   }

@@ -17,6 +17,7 @@ struct TorchtitanConfig {
   int local_batch_size = 8;
   int global_batch_size = -1;  // -1: local_batch_size x the data-parallel size.
   int seq_len = 2048;
+  int steps = 10000;
 
   // dp_replicate x dp_shard. Throws UsageError if it needs `world_size` and lacks it, or contradicts it.
   int data_parallel_size(std::optional<int> world_size) const;
