@@ -261,6 +261,7 @@ def test_a_warm_start_reads_as_much_for_many_documents_as_for_few():
 
 def test_a_warm_start_opens_only_what_it_reads():
     flags = without_iters(shards(400))
+    prepare(*flags)
     assert not [
         path
         for call, path in file_operations("dcp-prepare-cache", *flags)
