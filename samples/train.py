@@ -28,6 +28,12 @@ def main() -> None:
     args = parser.parse_args()
 
     dist.init_process_group("gloo")
+    train(args)
+    # Only once the model is gone: DistributedDataParallel can deadlock if it is the last to hold the group.
+    dist.destroy_process_group()
+
+
+def train(args: argparse.Namespace) -> None:
     torch.manual_seed(0)
     model = nn.Sequential(nn.Embedding(VOCAB_SIZE, 64), nn.GELU(), nn.Linear(64, VOCAB_SIZE))
     parallel = nn.parallel.DistributedDataParallel(model)
@@ -73,7 +79,6 @@ def main() -> None:
 
     weights, moments = get_state_dict(model, optimizer)
     checkpoint.save({"model": weights, "optimizer": moments, "data": loader}, checkpoint_id=args.checkpoint)
-    dist.destroy_process_group()
 
 
 if __name__ == "__main__":

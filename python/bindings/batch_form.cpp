@@ -15,8 +15,9 @@ BatchForm::BatchForm(const FormOptions& form, ArrayMaker make_array, BatchOption
   }
   const Grid grid = options.whole_rows || form.single_sample ? Grid() : options.grid;
   if (options.data.seq_length < 1) return;  // The reader says what is wrong.
-  mask_.emplace(grid.slices_of(grid.world_size() == 1 ? 0 : options.rank, options.data.seq_length),
-                options.data.seq_length);
+  mask_ = std::make_unique<const AttentionMask>(
+      grid.slices_of(grid.world_size() == 1 ? 0 : options.rank, options.data.seq_length),
+      options.data.seq_length);
   if (form.reset_attention_mask) {
     // Positions that restart say where the documents are, even to a rank that holds a slice.
     positions_only_serve_mask_ = !std::exchange(options.reset_position_ids, true);

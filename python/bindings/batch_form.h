@@ -3,7 +3,7 @@
 // Thread safety: calls need the GIL, which they release while they fill a dense mask.
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "dcp/batch_reader.h"
 #include "python/bindings/arrays.h"
@@ -40,7 +40,7 @@ class BatchForm {
 
   FormOptions form_;
   ArrayMaker make_array_;
-  std::optional<AttentionMask> mask_;
+  std::unique_ptr<const AttentionMask> mask_;
   bool positions_only_serve_mask_ = false;
   nb::object causal_mask_;  // The same for every batch, so they share it.
   // Made once: a short batch takes less time to read than its keys would to hash.

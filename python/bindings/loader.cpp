@@ -21,9 +21,9 @@ namespace {
 // Opening may build the index cache, which can take minutes.
 template <typename Opened>
 Opened open(const LoaderOptions& options) {
-  const auto opened = std::make_shared<std::optional<Opened>>();
-  run_abandonably([opened, options] { opened->emplace(options); });
-  return std::move(opened->value());
+  const auto opened = std::make_shared<std::unique_ptr<Opened>>();
+  run_abandonably([opened, options] { *opened = std::make_unique<Opened>(options); });
+  return std::move(**opened);
 }
 
 // Keeps the loader's messages until Python's thread can log them.
@@ -69,9 +69,10 @@ struct Request {
     parse_keywords(command, keywords);
 
     options = without_gil([&] { return job.options(grid); });
-    for (std::size_t i = 0; i < counts.size(); ++i) {
-      if (i == 0) options.data.sample_counts.emplace();
-      if (counts[i] >= 0) options.data.sample_counts->at(i) = counts[i];
+    if (!counts.empty()) {
+      std::ranges::transform(counts, options.data.sample_counts.emplace().begin(), [](std::int64_t count) {
+        return count < 0 ? std::nullopt : std::optional(count);
+      });
     }
     options.to_end_of_data = !counts.empty();
     options.rank = rank;
