@@ -23,9 +23,9 @@ std::unique_ptr<ChatRenderer> make_renderer(const ChatOptions& chat, const Token
 
 ChatLayout::ChatLayout(const PreprocessOptions& options, const Tokenizer& given_tokenizer)
     : tokenizer(given_tokenizer),
-      format_name(options.chat.value().format),
+      format_name(options.chat.value_or(ChatOptions{}).format),
       messages_key(named_key(options)),
-      renderer(make_renderer(options.chat.value(), tokenizer)),
+      renderer(make_renderer(options.chat.value_or(ChatOptions{}), tokenizer)),
       format(renderer ? ChatFormat{} : make_chat_format(format_name, tokenizer)),
       controls(tokenizer, renderer ? renderer->turn_tokens() : format.turn_tokens),
       bos_id(options.prepend_bos ? tokenizer.info().bos_id : std::nullopt),

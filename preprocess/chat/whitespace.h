@@ -11,8 +11,8 @@ namespace dcp {
 inline bool is_white(char32_t code) { return (unicode::trait_table()[code] & unicode::kWhite) != 0; }
 
 inline std::string_view trim_left(std::string_view text, bool (*is_blank)(char32_t) = is_white) {
-  while (!text.empty() && is_blank(utf8::decode(text.data()).code))
-    text.remove_prefix(utf8::decode(text.data()).size);
+  while (!text.empty() && is_blank(utf8::decode(&text.front()).code))
+    text.remove_prefix(utf8::decode(&text.front()).size);
   return text;
 }
 
