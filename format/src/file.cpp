@@ -73,7 +73,7 @@ File File::standard_input() {
 }
 
 std::optional<File> File::reopen_direct() const {
-  struct statfs info{};
+  struct statfs info {};
   if (::fstatfs(descriptor_, &info) != 0) return std::nullopt;
   if (info.f_type != EXT4_SUPER_MAGIC && info.f_type != XFS_SUPER_MAGIC &&
       info.f_type != OVERLAYFS_SUPER_MAGIC) {
@@ -100,7 +100,7 @@ File::~File() {
 }
 
 FileStatus File::status() const {
-  struct stat info{};
+  struct stat info {};
   if (::fstat(descriptor_, &info) != 0) fail(path_, "examine");
   return to_status(info);
 }
@@ -149,7 +149,7 @@ void File::sync() const {
 }
 
 std::optional<FileStatus> file_status(const std::string& path) {
-  struct stat info{};
+  struct stat info {};
   if (::stat(path.c_str(), &info) == 0) return to_status(info);
   if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
   fail(path, "examine");
@@ -204,7 +204,16 @@ std::vector<std::string> list_directory(const std::string& path) {
 }
 
 std::string absolute_path(const std::string& path) {
-  return std::filesystem::absolute(path).lexically_normal();
+  std::filesystem::path result;
+  for (const std::filesystem::path& name : std::filesystem::absolute(path)) {
+    std::error_code error;
+    if (name == ".." && std::filesystem::is_symlink(result, error)) {
+      result = std::filesystem::weakly_canonical(result, error);
+      if (error) fail(path, "examine", error.value());
+    }
+    if (name != ".") result = name == ".." ? result.parent_path() : result / name;
+  }
+  return result;
 }
 
 void create_directories(const std::string& path) {

@@ -52,6 +52,11 @@ Container find_container(std::string_view head) {
   return head.starts_with("PAR1") ? Container::kParquet : Container::kNone;
 }
 
+bool starts_as_jsonl(std::string_view head) {
+  const std::string_view rest = without_leading_blanks(head);
+  return !head.empty() && (rest.empty() || rest.starts_with('{') || rest.starts_with(kByteOrderMark));
+}
+
 void check_is_jsonl(const std::string& name, std::string_view head) {
   const auto refuse = [&](std::string_view message) {
     throw Error(fmt::format("{}: the file {}", name, message));

@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 #include <glob.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
+#include <tuple>
 
 #include "dcp/error.h"
 
@@ -51,10 +54,20 @@ class Finder {
       notes.push_back(fmt::format("left out {} file(s) not named as JSONL or Parquet, such as {}",
                                   ignored_.size(), ignored_.front()));
     }
-    if (!repeated_.empty()) notes.push_back(repeated_ + " was named more than once, and is read once");
     std::vector<InputFile> files;
     files.reserve(by_absolute_path_.size());
-    for (auto& entry : by_absolute_path_) files.push_back(std::move(entry.second));
+    // Of a file's names the first in order stays. Size and time guard against mounts that invent inodes.
+    std::set<std::tuple<dev_t, ino_t, std::uint64_t, std::int64_t>> seen;
+    for (auto& [absolute, file] : by_absolute_path_) {
+      struct stat info {};
+      if (::stat(absolute.c_str(), &info) == 0 &&
+          !seen.emplace(info.st_dev, info.st_ino, file.size_bytes, file.modified_ns).second) {
+        repeated_ = file.display_name();
+      } else {
+        files.push_back(std::move(file));
+      }
+    }
+    if (!repeated_.empty()) notes.push_back(repeated_ + " was named more than once, and is read once");
     return files;
   }
 

@@ -51,8 +51,7 @@ std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const Slice& sli
     if (container == Container::kNone) {
       check_is_jsonl(input.path, head);
       // Tools that download often decompress a file and keep its name.
-      const bool is_text = head.starts_with('{') || head.starts_with(kByteOrderMark);
-      if (input.kind != InputKind::kPlain && !is_text) {
+      if (input.kind != InputKind::kPlain && !starts_as_jsonl(head)) {
         throw Error(input.path + ": the file is truncated, or is not the kind that its name says");
       }
       return std::make_unique<RangeSource>(

@@ -114,7 +114,7 @@ void remove_directory_if_empty(const std::string& path);
 void create_directories(const std::string& path);
 // The sorted names in a folder; none if it does not exist.
 std::vector<std::string> list_directory(const std::string& path);
-// Without "." and "..", and with symbolic links left as they are.
+// Without "." and "..", and with symbolic links left as they are, unless ".." leads out of one.
 std::string absolute_path(const std::string& path);
 // Sixteen hexadecimal digits. Random, because process ids repeat across the hosts that share a filesystem.
 std::string unique_name();
