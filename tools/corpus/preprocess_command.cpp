@@ -132,6 +132,10 @@ PreprocessResult run_preprocess(PreprocessFlags flags) {
         "no tokenizer was named, so the built-in ByteTokenizer made a token of each byte (see "
         "--tokenizer-model)");
   }
+  if (flags.max_documents) {
+    report.notes.emplace_back(
+        "--max-documents has no effect: in Megatron too, it only limits --find-optimal-num-workers");
+  }
   if (flags.partitions > 1 && !flags.keep_sequential_samples) {
     report.notes.emplace_back(
         "the documents are in input order; Megatron's --partitions would have reordered them");

@@ -56,9 +56,10 @@ void add_preprocess_flags(Command& command, PreprocessFlags& flags) {
   add_tokenizer_flags(command, flags.tokenizer);
 
   app.add_option("--partitions", flags.partitions)->group("");
+  app.add_option("--max-documents", flags.max_documents)->group("");
   app.add_flag("--keep-sequential-samples", flags.keep_sequential_samples)->group("");
   for (const char* name : {"--log-interval", "--keep-newlines", "--lang", "--find-optimal-num-workers",
-                           "--workers-to-check", "--max-documents", "--performance-dir", "--use-gigatoken"}) {
+                           "--workers-to-check", "--performance-dir", "--use-gigatoken"}) {
     command.ignore_flag(name);
   }
   command.refuse_flag(

@@ -17,6 +17,7 @@ struct PreprocessFlags {
   std::optional<int> task_index;
   std::optional<int> task_count;
   int partitions = 1;
+  std::optional<std::int64_t> max_documents;
   bool keep_sequential_samples = false;
   bool json = false;
 };
