@@ -207,6 +207,8 @@ Manifest DatasetDraft::seal(const DraftExtent& whole, Provenance provenance) {
   Manifest manifest{dtype_, whole.counts, whole.tokens, write_index(partial_index, whole.counts),
                     std::move(provenance)};
   tokens_.sync(whole.tokens.size_bytes);
+  manifest.bin_modified_ns = File::open(directory_ + kTokens).status().modified_ns;
+  manifest.idx_modified_ns = File::open(partial_index).status().modified_ns;
   write_file_atomically(directory_ + kManifest, to_json(manifest));
   rename_file(partial_index, directory_ + kIndex);
   return manifest;

@@ -22,10 +22,10 @@ std::string boot_id() {
   return id.empty() ? unique_name() : id;
 }
 
-std::string describe_this_process() {
+std::string describe_this_process(const std::string& job) {
   std::array<char, 256> host{};
   ::gethostname(host.data(), host.size() - 1);
-  return fmt::format("1 {} {} {}\n", boot_id(), ::getpid(), host.data());
+  return fmt::format("1 {} {} {} {}\n", boot_id(), ::getpid(), host.data(), job);
 }
 
 // `now_ns` is by the filesystem's clock, which is the only one that all hosts share.
@@ -39,21 +39,23 @@ void throw_if_alive(const std::string& directory, const std::string& owner_path,
     if (file_status(owner_path)) throw;
     return;  // Released meanwhile.
   }
-  std::string version, boot, host;
+  std::string version, boot, host, job;
   pid_t process = 0;
-  description >> version >> boot >> process >> host;
+  description >> version >> boot >> process >> host >> job;
   const std::string message =
       fmt::format("{}: another job is writing here (process {} on {})", directory, process, host);
   if (boot == boot_id()) {
     const bool free = ::flock(owner.descriptor(), LOCK_SH | LOCK_NB) == 0;
     const bool alive = !free && (errno == EWOULDBLOCK || ::kill(process, 0) == 0 || errno == EPERM);
-    if (alive) throw LeaseHeld(message + ". Wait for it, or choose another output");
+    if (alive) throw LeaseHeld(message + ". Wait for it, or choose another output", {owner_path, job, {}});
     return;
   }
-  const auto left = Lease::kExpiry - std::chrono::nanoseconds(now_ns - owner.status().modified_ns);
+  const std::int64_t renewed_ns = owner.status().modified_ns;
+  const auto left = Lease::kExpiry - std::chrono::nanoseconds(now_ns - renewed_ns);
   if (left.count() > 0) {
     throw LeaseHeld(fmt::format("{}. If that job is dead, its lease expires in {} s", message,
-                                std::chrono::ceil<std::chrono::seconds>(left).count()));
+                                std::chrono::ceil<std::chrono::seconds>(left).count()),
+                    {owner_path, job, renewed_ns});
   }
 }
 
@@ -68,7 +70,13 @@ void renew(const File& owner, const std::stop_token& stop) {
 
 }  // namespace
 
-Lease::Lease(std::string directory) : directory_(std::move(directory)) {
+bool HolderWatch::is_seen_alive(const LeaseHeld::Holder& holder) {
+  if (!holder.renewed_ns) return true;
+  const std::scoped_lock lock(mutex_);
+  return first_seen_ns_.emplace(holder.path, *holder.renewed_ns).first->second != *holder.renewed_ns;
+}
+
+Lease::Lease(std::string directory, const std::string& job) : directory_(std::move(directory)) {
   const std::string claim = fmt::format("{}/lease.{}", directory_, name_);
   std::error_code error;
   // A holder that is leaving may remove the directory between the two steps of the first try.
@@ -76,7 +84,7 @@ Lease::Lease(std::string directory) : directory_(std::move(directory)) {
   if (error) create_directories(claim);
   try {
     owner_ = File::create(claim + "/" + name_);
-    const std::string description = describe_this_process();
+    const std::string description = describe_this_process(job);
     owner_.write_at(0, std::as_bytes(std::span(description)));
     ::flock(owner_.descriptor(), LOCK_EX | LOCK_NB);  // Where it works, it shows this host that we are alive.
     owner_.start_writeback(0, description.size());    // Lets the hosts of a network filesystem read it.

@@ -6,6 +6,8 @@
 #pragma once
 
 #include <chrono>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -17,15 +19,35 @@ namespace dcp {
 
 class LeaseHeld : public Error {
  public:
-  using Error::Error;
+  struct Holder {
+    std::string path;
+    std::string job;
+    std::optional<std::int64_t> renewed_ns;  // Only for one on another host, which may be dead.
+  };
+
+  LeaseHeld(const std::string& message, Holder found) : Error(message), holder(std::move(found)) {}
+
+  Holder holder;
+};
+
+// Tells living holders from those that may be dead, over repeated tries at their leases. Any thread may ask.
+class HolderWatch {
+ public:
+  // Whether it runs on this host, or has renewed its lease since it was first shown here.
+  bool is_seen_alive(const LeaseHeld::Holder& holder);
+
+ private:
+  std::mutex mutex_;
+  std::map<std::string, std::int64_t> first_seen_ns_;
 };
 
 class Lease {
  public:
   static constexpr std::chrono::seconds kExpiry{60};
 
-  // Takes the lease on `directory`, which is made if it is missing, or throws LeaseHeld.
-  explicit Lease(std::string directory);
+  // Takes the lease on `directory`, which is made if it is missing, or throws LeaseHeld. `job` is one word,
+  // which tells rivals what the holder is working on.
+  explicit Lease(std::string directory, const std::string& job = "-");
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   // Also removes the directory if it is empty.

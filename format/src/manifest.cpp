@@ -4,6 +4,7 @@
 
 #include "dcp/error.h"
 #include "dcp/file.h"
+#include "format/src/scan_file.h"
 #include "format/src/stored_json.h"
 
 namespace dcp {
@@ -28,6 +29,13 @@ constexpr int kManifestVersion = 1;
 [[noreturn]] void fail_damaged(const std::string& path, std::string_view cause) {
   throw Error(fmt::format("{}: the manifest is damaged ({}). Restore it, or delete it to go on without one",
                           path, cause));
+}
+
+bool is_as_written(const std::string& path, const Checksum& checksum, std::int64_t modified_ns) {
+  const std::optional<FileStatus> status = file_status(path);
+  if (!status || status->size_bytes != checksum.size_bytes) return false;
+  if (modified_ns != 0 && status->modified_ns == modified_ns) return true;
+  return scan_file(File::open(path), checksum.size_bytes) == checksum;
 }
 
 }  // namespace
@@ -57,6 +65,8 @@ std::optional<Manifest> read_manifest(const std::string& prefix) {
     const std::optional<DType> dtype = dtype_named(json.at("dtype").get<std::string>());
     if (!dtype) fail_damaged(path, "unknown dtype");
     manifest.dtype = *dtype;
+    manifest.bin_modified_ns = json.at("bin").value("modified_ns", std::int64_t{0});
+    manifest.idx_modified_ns = json.at("idx").value("modified_ns", std::int64_t{0});
     return manifest;
   } catch (const nlohmann::json::exception& error) {
     fail_damaged(path, error.what());
@@ -71,10 +81,25 @@ std::optional<Manifest> read_current_manifest(const std::string& prefix) {
   return manifest && manifest->describes(idx->size_bytes, bin->size_bytes) ? manifest : std::nullopt;
 }
 
+Occupant find_occupant(const std::string& prefix, const std::string& job) {
+  const bool has_index = file_status(prefix + ".idx").has_value();
+  if (!has_index && !file_status(prefix + ".bin")) return Occupant::kNothing;
+  const std::optional<Manifest> manifest = read_manifest(prefix);
+  if (!manifest) return Occupant::kForeign;
+  if (manifest->provenance.job != job) return Occupant::kOtherJob;
+  if (!has_index) return Occupant::kUnfinished;
+  return is_as_written(prefix + ".idx", manifest->idx, manifest->idx_modified_ns) &&
+                 is_as_written(prefix + ".bin", manifest->bin, manifest->bin_modified_ns)
+             ? Occupant::kOwn
+             : Occupant::kForeign;
+}
+
 std::string to_json(const Manifest& manifest) {
   nlohmann::json json = manifest;
   json["version"] = kManifestVersion;
   json["dtype"] = name_of(manifest.dtype);
+  json["bin"]["modified_ns"] = manifest.bin_modified_ns;
+  json["idx"]["modified_ns"] = manifest.idx_modified_ns;
   // File names need not be UTF-8.
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "dcp/inspect.h"
@@ -59,7 +60,12 @@ Part examine(const std::string& prefix, bool multimodal) {
                                      : ": it is multimodal; give --multimodal so that its modes are kept"));
   }
   std::optional<Manifest> manifest = read_current_manifest(prefix);
-  if (manifest) manifest->provenance.inputs = {};
+  // Only the datasets that it was merged from matter here, and its corpus may be very many files.
+  if (manifest) {
+    std::erase_if(manifest->provenance.inputs,
+                  [](const auto& input) { return !input.path.ends_with(".bin"); });
+    manifest->provenance.inputs.shrink_to_fit();
+  }
   return {
       prefix,  index.dtype(), index.status(), File::open(prefix + ".bin").status(), index.token_count() != 0,
       manifest};
@@ -73,6 +79,30 @@ void check_widths(const std::vector<Part>& parts) {
   }
 }
 
+// Naming a dataset twice may be meant. Merging it with an earlier merge of itself is a slip.
+void check_repeats(const std::vector<Part>& parts, std::vector<std::string>& notes) {
+  std::map<fs::path, std::string> prefixes;
+  std::set<std::string> repeated;
+  for (const Part& part : parts) {
+    if (!prefixes.emplace(fs::canonical(part.prefix + ".bin"), part.prefix).second)
+      repeated.insert(part.prefix);
+  }
+  for (const std::string& prefix : repeated)
+    notes.push_back(prefix + " was named more than once, and its documents are repeated as often");
+  for (const Part& part : parts) {
+    if (!part.manifest) continue;
+    for (const InputRecord& input : part.manifest->provenance.inputs) {
+      std::error_code gone;
+      const auto found = prefixes.find(fs::canonical(input.path, gone));
+      if (found == prefixes.end() || is_same_dataset(found->second, part.prefix)) continue;
+      throw Error(
+          fmt::format("{} was merged from {}, which is an input too, so its documents would be doubled. "
+                      "Leave one of them out",
+                      part.prefix, found->second));
+    }
+  }
+}
+
 // Only what holds for every input is recorded of the whole.
 Provenance combine(const std::vector<Part>& parts, std::vector<std::string>& notes) {
   Provenance whole;
@@ -80,7 +110,7 @@ Provenance combine(const std::vector<Part>& parts, std::vector<std::string>& not
   std::string first_known;
   std::string unknown;
   for (const Part& part : parts) {
-    whole.inputs.push_back({part.prefix + ".bin", part.bin.size_bytes, part.bin.modified_ns});
+    whole.inputs.push_back({absolute_path(part.prefix + ".bin"), part.bin.size_bytes, part.bin.modified_ns});
     identity += fmt::format("\n{} {} {} {} {}", absolute_path(part.prefix), part.bin.size_bytes,
                             part.bin.modified_ns, part.idx.size_bytes, part.idx.modified_ns);
     if (!part.manifest || !part.manifest->provenance.tokenizer) {
@@ -154,17 +184,21 @@ MergeReport merge_datasets(const MergeOptions& options) {
   }
   check_widths(parts);
   Provenance provenance = combine(parts, report.notes);
+  check_repeats(parts, report.notes);
 
   LeasedDraft draft(output, parts[0].dtype, options.multimodal);
-  if (!options.overwrite && (file_status(output + ".idx") || file_status(output + ".bin"))) {
-    const std::optional<Manifest> manifest = read_manifest(output);
-    const bool is_ours = manifest && manifest->provenance.job == provenance.job;
-    if (is_ours && read_current_manifest(output)) {
-      report.up_to_date = true;
-      report.manifest = *manifest;
-      return report;
-    }
-    if (!is_ours) throw Error(output + ": a different dataset is there. Give --overwrite to replace it");
+  const Occupant occupant = options.overwrite ? Occupant::kNothing : find_occupant(output, provenance.job);
+  if (occupant == Occupant::kOwn) {
+    report.up_to_date = true;
+    report.manifest = read_manifest(output).value_or(Manifest{});
+    return report;
+  }
+  if (occupant == Occupant::kOtherJob || occupant == Occupant::kForeign) {
+    throw Error(output + ": a different dataset is there. Give --overwrite to replace it");
+  }
+  if (total_bytes == 0 && file_status(output + ".bin").value_or(FileStatus{}).size_bytes != 0) {
+    throw Error(output +
+                ": the inputs have no tokens, so the dataset there is kept. Delete it to replace it");
   }
   DraftExtent whole;
   for (const Part& part : parts) {

@@ -49,6 +49,7 @@ void join_parts(const Job& job, const Plan& plan, const Meter& meter) {
     parts.push_back(*finished);
   }
   gather_rejects(job, parts);
+  check_has_content(job, parts);
   if (!job.options.merge) return;
 
   MergeCheckpoint merged = stored.value_or(MergeCheckpoint{1, parts[0].drafts});

@@ -30,8 +30,9 @@ struct Output {
   std::vector<std::string> prefixes;
 
   bool add(const Job& job, const std::string& prefix) {
-    const std::optional<Manifest> manifest = read_current_manifest(prefix);
-    if (!manifest || manifest->provenance.job != job.id) return false;
+    if (find_occupant(prefix, job.id) != Occupant::kOwn) return false;
+    const std::optional<Manifest> manifest = read_manifest(prefix);
+    if (!manifest) return false;
     prefixes.push_back(prefix);
     counts += manifest->counts;
     skipped_records += manifest->provenance.skipped_records;
@@ -61,6 +62,17 @@ void publish_shards(const Job& job, std::size_t key) {
   }
   if (const auto output = read_output(job, key))
     write_file_atomically(data_args_path(prefix), output->data_args);
+}
+
+// The datasets that publishing would replace at one of the job's prefixes.
+std::vector<std::string> datasets_in_place(const Job& job, const std::string& prefix) {
+  if (job.options.merge) return {prefix};
+  std::vector<std::string> shards;
+  for (const std::string& name : list_directory(shards_directory(prefix))) {
+    if (name.ends_with(".bin"))
+      shards.push_back(shards_directory(prefix) + "/" + name.substr(0, name.size() - 4));
+  }
+  return shards;
 }
 
 }  // namespace
@@ -95,21 +107,35 @@ bool find_outputs(const Job& job, PreprocessReport& report) {
 void check_may_replace(const Job& job) {
   if (job.options.overwrite) return;
   for (const std::string& prefix : job.prefixes) {
-    const std::string name = job.options.merge ? prefix : shards_directory(prefix);
-    const bool exists =
-        job.options.merge ? file_status(name + ".idx") || file_status(name + ".bin") : !!file_status(name);
-    if (!exists) continue;
-    const std::optional<Manifest> manifest = read_manifest(job.options.merge ? name : shard_prefix(name, 0));
-    // Another tool may have replaced the pair and left our manifest behind.
-    const bool is_foreign = job.options.merge && file_status(name + ".idx") && !read_current_manifest(name);
-    if (manifest && manifest->provenance.job == job.id && !is_foreign) continue;
-    throw Error(
-        fmt::format("{}: a dataset is already there, and {}. Give --overwrite to replace it, or choose "
-                    "another --output-prefix",
-                    name,
-                    !job.is_repeatable()      ? "a pipe cannot be compared with its inputs"
-                    : manifest && !is_foreign ? "was made from other inputs or settings"
-                                              : "is not as dcp-preprocess left it"));
+    std::vector<std::string> names = datasets_in_place(job, prefix);
+    const bool is_other_folder = names.empty() && file_status(shards_directory(prefix));
+    if (is_other_folder) names = {shards_directory(prefix)};
+    for (const std::string& name : names) {
+      const Occupant occupant = is_other_folder ? Occupant::kForeign : find_occupant(name, job.id);
+      if (occupant != Occupant::kOtherJob && occupant != Occupant::kForeign) continue;
+      throw Error(
+          fmt::format("{}: a dataset is already there, and {}. Give --overwrite to replace it, or choose "
+                      "another --output-prefix",
+                      name,
+                      !job.is_repeatable()              ? "a pipe cannot be compared with its inputs"
+                      : occupant == Occupant::kOtherJob ? "was made from other inputs or settings"
+                                                        : "is not as dcp-preprocess left it"));
+    }
+  }
+}
+
+void check_has_content(const Job& job, const std::vector<Checkpoint>& parts) {
+  for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
+    DatasetCounts counts;
+    for (const Checkpoint& part : parts) counts += part.drafts[key].counts;
+    if (counts.tokens != 0) continue;
+    if (const auto first = first_reject(gathered_rejects_path(job)); first && counts.documents == 0) {
+      throw Error("every record was skipped, so nothing was written. The first is " + *first);
+    }
+    for (const std::string& name : datasets_in_place(job, job.prefixes[key])) {
+      if (file_status(name + ".bin").value_or(FileStatus{}).size_bytes == 0) continue;
+      throw Error(name + ": the input gave no tokens, so the dataset there is kept. Delete it to replace it");
+    }
   }
 }
 

@@ -12,6 +12,9 @@ namespace dcp {
 bool find_outputs(const Job& job, PreprocessReport& report);
 // Throws if another dataset is in the way and the options do not allow replacing it.
 void check_may_replace(const Job& job);
+// Throws if every record was skipped, or if a dataset without tokens would replace one that has some.
+// Call it after gather_rejects().
+void check_has_content(const Job& job, const std::vector<Checkpoint>& parts);
 
 // Gives each draft its index and manifest. `content` says what they hold, which came from `slices`.
 void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpoint& content,

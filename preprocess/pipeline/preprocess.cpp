@@ -38,7 +38,7 @@ class Run {
       return Outcome::kUpToDate;
     }
     check_may_replace(job_);
-    remove_other_jobs(job_);
+    remove_other_jobs(job_, /*has_published=*/false);
     try {
       agree(1);
       const std::vector<int> parts = parts_from(0, plan_.parts());
@@ -54,13 +54,24 @@ class Run {
 
   Outcome as_task(const Task& task) {
     // Even with --overwrite: a task that starts late must not begin the finished job again.
-    if (find_outputs(job_, report_)) return Outcome::kUpToDate;
+    if (is_published()) {
+      if (job_.options.overwrite) {
+        report_.notes.push_back(
+            "--overwrite was ignored, since tasks never redo a finished job. To redo it, delete " +
+            report_.datasets[0].prefix + (job_.options.merge ? ".idx" : ""));
+      }
+      return Outcome::kUpToDate;
+    }
     check_may_replace(job_);
     agree(task.count);
     if (task.index && task.count == plan_.tasks) {
       fill(parts_from(*task.index * plan_.lanes, plan_.lanes), /*yield=*/false);
     } else {
       fill(parts_from(0, plan_.parts()), /*yield=*/true);
+      while (!parts_in_doubt_.empty()) {
+        pause();
+        fill(std::exchange(parts_in_doubt_, {}), /*yield=*/true);
+      }
     }
     if (list_directory(job_.work_root()).size() > 1) {
       report_.notes.push_back(
@@ -69,15 +80,8 @@ class Run {
           "with the same paths, sizes and times");
     }
     find_unfinished_tasks();
-    if (report_.unfinished_tasks.empty()) {
-      try {
-        lease_outputs();
-      } catch (const LeaseHeld& held) {
-        report_.notes.emplace_back(held.what());
-        return Outcome::kShareDone;
-      }
-    }
-    if (find_outputs(job_, report_)) {  // Another task was quicker.
+    if (report_.unfinished_tasks.empty() && !lease_outputs_or_leave()) return Outcome::kShareDone;
+    if (is_published()) {  // Another task was quicker.
       report_.unfinished_tasks.clear();
       return Outcome::kWritten;
     }
@@ -93,7 +97,40 @@ class Run {
   void lease_outputs() {
     std::vector<std::string> prefixes = job_.prefixes;
     std::ranges::sort(prefixes);  // Of two jobs that start at once, one gets them all.
-    for (const std::string& prefix : prefixes) leases_.emplace_back(sidecar_directory(prefix));
+    for (const std::string& prefix : prefixes) leases_.emplace_back(sidecar_directory(prefix), job_.id);
+  }
+
+  // Returns false if a living process of this job has them. One that may be dead is watched until it renews
+  // its lease or loses it, since otherwise every task could succeed and none publish.
+  bool lease_outputs_or_leave() {
+    for (;; pause()) {
+      try {
+        lease_outputs();
+        return true;
+      } catch (const LeaseHeld& held) {
+        leases_.clear();
+        if (held.holder.job != job_.id) throw;
+        if (watch_.is_seen_alive(held.holder)) return false;
+      }
+    }
+  }
+
+  void pause() const {
+    std::this_thread::sleep_for(std::chrono::milliseconds(250));
+    meter_.throw_if_stopped();
+  }
+
+  bool is_published() {
+    if (!find_outputs(job_, report_)) return false;
+    if (report_.skipped_records != 0) check_skipping_allowed(report_.rejects_path);
+    return true;
+  }
+
+  // Work that another run finished may have skipped what this one must stop at.
+  void check_skipping_allowed(const std::string& list) const {
+    if (job_.options.skip_bad_records) return;
+    throw Error(first_reject(list).value_or(list) +
+                ". An earlier run skipped this record. Fix it, or accept that with --on-error skip");
   }
 
   void agree(int tasks) {
@@ -149,10 +186,12 @@ class Run {
     };
     std::optional<Lease> lease;
     try {
-      if (!is_finished()) lease.emplace(job_.part_directory(part));
-    } catch (const LeaseHeld&) {
-      if (yield) return;
-      throw;
+      if (!is_finished()) lease.emplace(job_.part_directory(part), job_.id);
+    } catch (const LeaseHeld& held) {
+      if (!yield) throw;
+      const std::scoped_lock lock(doubt_mutex_);
+      if (!watch_.is_seen_alive(held.holder)) parts_in_doubt_.push_back(part);
+      return;
     }
     if (!lease || is_finished()) return meter_.add_done(bytes_of(part), /*resumed=*/true);
 
@@ -164,6 +203,7 @@ class Run {
       if (plan_.parts() == 1 && job_.options.merge && !job_.options.task) {  // There is nothing to join.
         const Stopwatch stopwatch(report_.serial_seconds.publishing);
         gather_rejects(job_, {writer.state()});
+        check_has_content(job_, {writer.state()});
         return seal_drafts(job_, writer.drafts(), writer.state(), slices);
       }
       writer.start_checkpoint();
@@ -191,8 +231,11 @@ class Run {
     const Stopwatch stopwatch(report_.serial_seconds.publishing);
     if (!is_sealed()) workers_.run([&] { join_parts(job_, plan_, meter_); });
     for (const Lease& lease : leases_) lease.check();
+    if (const std::string list = gathered_rejects_path(job_); file_status(list)) check_skipping_allowed(list);
     publish_outputs(job_, report_);
     remove_work(job_);
+    std::ranges::move(remove_other_jobs(job_, /*has_published=*/true), std::back_inserter(report_.notes));
+    if (report_.skipped_records != 0) check_skipping_allowed(report_.rejects_path);
   }
 
   const Job& job_;
@@ -201,6 +244,9 @@ class Run {
   Meter meter_;
   Plan plan_;
   std::deque<Lease> leases_;
+  HolderWatch watch_;
+  std::mutex doubt_mutex_;
+  std::vector<int> parts_in_doubt_;  // Left to holders that may be dead.
 };
 
 }  // namespace

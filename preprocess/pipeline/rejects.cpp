@@ -1,5 +1,7 @@
 #include "preprocess/pipeline/rejects.h"
 
+#include <fmt/core.h>
+
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -11,13 +13,25 @@ std::string to_line(const nlohmann::ordered_json& entry) {
   return entry.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
-std::string gathered_path(const Job& job) { return job.directory() + "/rejects.jsonl"; }
-
 }  // namespace
+
+std::string gathered_rejects_path(const Job& job) { return job.directory() + "/rejects.jsonl"; }
 
 std::string part_rejects_path(const Job& job, int part) { return job.part_directory(part) + "/rejects"; }
 
-std::string rejects_path(const Job& job) { return sidecar_directory(job.prefixes[0]) + "/rejects.jsonl"; }
+std::string rejects_path(const Job& job) {
+  // A merged dataset and shards of other input can stand at one prefix.
+  return sidecar_directory(job.prefixes[0]) + (job.options.merge ? "/rejects.jsonl" : "/shard-rejects.jsonl");
+}
+
+std::optional<std::string> first_reject(const std::string& path) {
+  std::string line;
+  if (!std::getline(std::ifstream(path), line)) return std::nullopt;
+  const auto entry = nlohmann::json::parse(line, nullptr, /*allow_exceptions=*/false);
+  if (!entry.is_object()) return "listed in " + path;
+  return fmt::format("{}:{}: {}", entry.value("file", ""), entry.value("line", std::uint64_t{0}),
+                     entry.value("cause", ""));
+}
 
 std::string encode_rejects(std::size_t input, std::uint64_t lines_before,
                            const std::vector<Reject>& rejects) {
@@ -30,7 +44,7 @@ std::string encode_rejects(std::size_t input, std::uint64_t lines_before,
 
 void gather_rejects(const Job& job, const std::vector<Checkpoint>& parts) {
   if (std::ranges::count(parts, 0U, &Checkpoint::skipped_records) == std::ssize(parts)) return;
-  PendingFile gathered(gathered_path(job));
+  PendingFile gathered(gathered_rejects_path(job));
   std::uint64_t written_bytes = 0;
   std::string pending;
   const auto flush = [&] {
@@ -69,7 +83,7 @@ void gather_rejects(const Job& job, const std::vector<Checkpoint>& parts) {
 }
 
 void publish_rejects(const Job& job) {
-  if (file_status(gathered_path(job))) rename_file(gathered_path(job), rejects_path(job));
+  if (file_status(gathered_rejects_path(job))) rename_file(gathered_rejects_path(job), rejects_path(job));
 }
 
 }  // namespace dcp

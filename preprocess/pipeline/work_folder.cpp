@@ -1,6 +1,9 @@
 #include "preprocess/pipeline/work_folder.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
 
 #include "format/src/lease.h"
 #include "preprocess/pipeline/checkpoint.h"
@@ -29,18 +32,42 @@ void discard(const fs::path& job_directory) {
   fs::remove_all(doomed, ignored);
 }
 
+bool has_checkpoint(const fs::path& job_directory) {
+  return std::ranges::any_of(list_directory(job_directory), [&](const std::string& name) {
+    return file_status(job_directory / name / "checkpoint.json").has_value();
+  });
+}
+
+bool is_shared_by_tasks(const fs::path& job_directory) {
+  const auto plan =
+      nlohmann::json::parse(std::ifstream(job_directory / "plan.json"), nullptr, /*allow_exceptions=*/false);
+  return plan.is_object() && plan.value(nlohmann::json::json_pointer("/state/tasks"), 1) > 1;
+}
+
 }  // namespace
 
-void remove_other_jobs(const Job& job) {
+std::vector<std::string> remove_other_jobs(const Job& job, bool has_published) {
+  std::vector<std::string> notes;
   for (const std::string& id : list_directory(job.work_root())) {
     const fs::path directory = fs::path(job.work_root()) / id;
-    if (id != job.id && !has_live_task(directory)) discard(directory);
+    if (id == job.id || has_live_task(directory)) continue;
+    if (id.starts_with("discarded-") || !has_checkpoint(directory)) {
+      discard(directory);
+    } else if (has_published && (job.options.overwrite || !is_shared_by_tasks(directory))) {
+      discard(directory);
+      notes.emplace_back("deleted the unfinished work of a job with other inputs or settings");
+    } else {
+      notes.push_back(directory.string() +
+                      " holds the unfinished work of a job with other inputs or settings. "
+                      "Delete it if that job is not to go on");
+    }
   }
+  remove_directory_if_empty(job.work_root());
+  return notes;
 }
 
 void remove_work(const Job& job) {
   discard(job.directory());
-  remove_other_jobs(job);
   remove_directory_if_empty(job.work_root());
 }
 

@@ -7,9 +7,10 @@
 
 namespace dcp {
 
-// The work of jobs with other inputs or settings, unless one of their tasks is alive.
-void remove_other_jobs(const Job& job);
-// This job's, and those.
+// The work of jobs with other inputs or settings, unless one of their tasks is alive. This run may be a slip,
+// so checkpoints stay until it has published, and those of many tasks go only with --overwrite. Returns
+// notes.
+std::vector<std::string> remove_other_jobs(const Job& job, bool has_published);
 void remove_work(const Job& job);
 void remove_work_unless_resumable(const Job& job, const Plan& plan);
 

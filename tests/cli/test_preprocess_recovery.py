@@ -213,5 +213,6 @@ def test_a_kill_at_any_step_never_mixes_datasets(tmp_path, mode, call):
             if "shards" in mode:
                 run("dcp-merge", "--input", f"{job.prefix(key)}.shards", "--output-prefix", job.prefix(key))
             assert read_pair(job.prefix(key)) == expected_pair(new)
-        assert [reject["line"] for reject in job.rejects()] == [4]
+        rejects = job.rejects("shard-rejects" if "shards" in mode else "rejects")
+        assert [reject["line"] for reject in rejects] == [4]
     assert nth > 4

@@ -108,8 +108,8 @@ class Job:
         name = self.prefix().name
         assert self.files() == [f"{name}.bin", f"{name}.dcp", f"{name}.dcp/manifest.json", f"{name}.idx"]
 
-    def rejects(self):
-        lines = Path(f"{self.prefix()}.dcp/rejects.jsonl").read_text().splitlines()
+    def rejects(self, name="rejects"):
+        lines = Path(f"{self.prefix()}.dcp/{name}.jsonl").read_text().splitlines()
         return [json.loads(line) for line in lines]
 
 

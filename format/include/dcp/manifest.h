@@ -51,6 +51,9 @@ struct Manifest {
   Checksum bin;
   Checksum idx;
   Provenance provenance;
+  // The files' times when they were written, or 0. While they stand, the checksums need not be computed.
+  std::int64_t bin_modified_ns = 0;
+  std::int64_t idx_modified_ns = 0;
 
   // Another tool may replace the pair and leave the manifest behind. Ignore one that fails this check.
   bool describes(std::uint64_t idx_bytes, std::uint64_t bin_bytes) const {
@@ -66,8 +69,20 @@ std::string manifest_path(const std::string& prefix);
 
 // Nothing if the dataset has no manifest. A damaged one, or one from a later release, is an Error.
 std::optional<Manifest> read_manifest(const std::string& prefix);
-// The same, but nothing also where the pair is missing or is not the one that the manifest describes.
+// The same, but nothing also where the pair is missing or has other sizes than the manifest gives.
 std::optional<Manifest> read_current_manifest(const std::string& prefix);
+
+// What a writer finds at the prefix that it is to write.
+enum class Occupant {
+  kNothing,
+  kOwn,         // The result of this very job, as it was written.
+  kUnfinished,  // This job was interrupted while publishing.
+  kOtherJob,
+  kForeign,  // Another tool wrote or changed it, and may have left a manifest behind.
+};
+// `job` is as in Provenance. This reads a file whose time is not the recorded one, for its checksum.
+Occupant find_occupant(const std::string& prefix, const std::string& job);
+
 std::string to_json(const Manifest& manifest);
 
 }  // namespace dcp
