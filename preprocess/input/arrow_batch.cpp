@@ -78,6 +78,17 @@ ArrowBatch ArrowBatch::rows(std::int64_t first, std::int64_t count) const {
   return part;
 }
 
+std::int64_t ArrowBatch::fill_chunk(std::int64_t first, Chunk& chunk) const {
+  const std::int64_t most = std::min<std::int64_t>(kMostChunkRows, row_count_ - first);
+  std::vector<std::string_view> scratch;
+  std::int64_t count = 0;
+  for (chunk.text_bytes = 0; count < most && chunk.text_bytes < kChunkBytes; ++count) {
+    chunk.text_bytes += text_bytes(first + count, scratch);
+  }
+  chunk.content = std::make_shared<const ArrowBatch>(rows(first, count));
+  return count;
+}
+
 std::uint64_t ArrowBatch::text_bytes(std::int64_t row, std::vector<std::string_view>& scratch) const {
   std::uint64_t size = 0;
   try {

@@ -10,6 +10,7 @@
 
 #include "format/src/byte_buffer.h"
 #include "preprocess/input/arrow_column.h"
+#include "preprocess/input/chunk.h"
 #include "preprocess/input/record.h"
 
 namespace dcp {
@@ -24,6 +25,8 @@ class ArrowBatch {
   std::int64_t row_count() const { return row_count_; }
   // Some of the rows, in the same memory.
   ArrowBatch rows(std::int64_t first, std::int64_t count) const;
+  // Gives the chunk about kChunkBytes of rows from `first` on, and returns their number.
+  std::int64_t fill_chunk(std::int64_t first, Chunk& chunk) const;
   // The size of a row's texts, or 0 for a bad row.
   std::uint64_t text_bytes(std::int64_t row, std::vector<std::string_view>& scratch) const;
   // Copies the texts to `storage`, for its padding. Returns false if they are larger than `most_bytes`.

@@ -20,19 +20,12 @@ class ArrowSource final : public ChunkSource {
     while (!batch_ || row_ == batch_->row_count()) {
       if (!fetch()) return false;
     }
-    const std::int64_t first = row_;
-    const std::int64_t end = std::min(first + kMostRows, batch_->row_count());
-    for (chunk.text_bytes = 0; row_ < end && chunk.text_bytes < kChunkBytes; ++row_) {
-      chunk.text_bytes += batch_->text_bytes(row_, texts_);
-    }
-    chunk.content = std::make_shared<const ArrowBatch>(batch_->rows(first, row_ - first));
+    row_ += batch_->fill_chunk(row_, chunk);
     chunk.stored_bytes = chunk.next_position = done_bytes_ += chunk.text_bytes;
     return true;
   }
 
  private:
-  static constexpr std::int64_t kMostRows = 16 << 10;
-
   bool fetch() {
     batch_.reset();
     row_ = 0;
@@ -66,7 +59,6 @@ class ArrowSource final : public ChunkSource {
   std::optional<ArrowBatch> batch_;
   std::int64_t row_ = 0;
   std::uint64_t done_bytes_ = 0;
-  std::vector<std::string_view> texts_;
 };
 
 }  // namespace

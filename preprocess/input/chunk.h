@@ -15,6 +15,7 @@ namespace dcp {
 class ArrowBatch;
 
 inline constexpr std::uint64_t kChunkBytes = 256 << 10;
+inline constexpr std::uint64_t kMostChunkRows = 16 << 10;
 // A longer line is measured before it is held in memory.
 inline constexpr std::uint64_t kLongLineBytes = 32 << 20;
 

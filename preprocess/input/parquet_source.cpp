@@ -14,13 +14,13 @@ namespace {
 // Arrow takes longer to load than a small job takes to run, so it is in a module, found through the run path.
 std::unique_ptr<ParquetFile> open_file(const std::string& path) {
   void* const module = ::dlopen("libdcp_parquet.so", RTLD_LAZY | RTLD_LOCAL);
-  void* const entry = module == nullptr ? nullptr : ::dlsym(module, "dcp_open_parquet_1");
+  void* const entry = module == nullptr ? nullptr : ::dlsym(module, "dcp_open_parquet_2");
   if (entry == nullptr) {
     throw Error(fmt::format(
         "{}: cannot load the Parquet reader ({}). Build dcp with Apache Arrow, as scripts/demo does", path,
         ::dlerror()));
   }
-  return std::unique_ptr<ParquetFile>(reinterpret_cast<decltype(&dcp_open_parquet_1)>(entry)(path.c_str()));
+  return std::unique_ptr<ParquetFile>(reinterpret_cast<decltype(&dcp_open_parquet_2)>(entry)(path.c_str()));
 }
 
 // Whatever is wrong with a Parquet file's structure holds for all its rows, so it is never skipped.
@@ -74,15 +74,13 @@ class ParquetSource final : public ChunkSource {
   bool next(Chunk& chunk) override {
     return naming_file(path_, [&] {
       while (rows_to_pass_ != 0 && read(rows_to_pass_, chunk)) rows_to_pass_ -= batch_rows_;
-      if (!read(kMostRows, chunk)) return false;
+      if (!read(kMostChunkRows, chunk)) return false;
       chunk.next_position = position_ += batch_rows_;
       return true;
     });
   }
 
  private:
-  static constexpr std::uint64_t kMostRows = 16 << 10;
-
   bool read(std::uint64_t most_rows, Chunk& chunk) {
     while (group_ < groups_.size() && rows_done_ == groups_[group_].rows) {
       ++group_;
@@ -90,19 +88,30 @@ class ParquetSource final : public ChunkSource {
     }
     if (group_ == groups_.size() || starts_[group_] >= slice_.end) return false;
     if (rows_done_ == 0) file_->start_row_group(group_, settings_.keys);
-    ArrowSchema schema{};
-    ArrowArray array{};
-    chunk.text_bytes = file_->read_rows(std::min(most_rows, wanted_rows_), schema, array);
-    chunk.content = std::make_shared<const ArrowBatch>(schema, array, settings_.keys, settings_.as_json);
-    batch_rows_ = array.length;
+    most_rows = std::min({most_rows, kMostChunkRows, groups_[group_].rows - rows_done_});
+    if (!uncut_) {
+      ArrowSchema schema{};
+      ArrowArray array{};
+      const ParquetFile::Rows rows = file_->read_rows(most_rows, kChunkBytes, schema, array);
+      auto batch = std::make_shared<const ArrowBatch>(schema, array, settings_.keys, settings_.as_json);
+      chunk.text_bytes = rows.bytes;
+      chunk.content = batch;
+      batch_rows_ = array.length;
+      if (rows.has_dictionary) uncut_ = std::move(batch);
+    }
+    if (uncut_) cut(chunk);
     rows_done_ += batch_rows_;
-    // The stored sizes do not tell how large rows are, because of dictionaries, so go by the last batch.
-    wanted_rows_ =
-        std::clamp<std::uint64_t>(batch_rows_ * kChunkBytes / (chunk.text_bytes + 1), 1, 2 * wanted_rows_);
-    wanted_rows_ = std::min(wanted_rows_, kMostRows);
     const std::uint64_t group_bytes = starts_[group_ + 1] - starts_[group_];
     chunk.stored_bytes = starts_[group_] - slice_.begin + group_bytes * rows_done_ / groups_[group_].rows;
     return true;
+  }
+
+  // Gives the chunk as many of the uncut rows as fill it once their dictionary entries are spelt out.
+  void cut(Chunk& chunk) {
+    const std::int64_t count = uncut_->fill_chunk(0, chunk);
+    const std::int64_t left = uncut_->row_count() - count;
+    batch_rows_ = count;
+    uncut_ = left == 0 ? nullptr : std::make_shared<const ArrowBatch>(uncut_->rows(count, left));
   }
 
   const std::string path_;
@@ -115,8 +124,8 @@ class ParquetSource final : public ChunkSource {
   std::uint64_t rows_to_pass_;
   std::uint64_t rows_before_ = 0;
   std::size_t group_ = 0;
-  std::uint64_t rows_done_ = 0;  // Of this group.
-  std::uint64_t wanted_rows_ = 1;
+  std::uint64_t rows_done_ = 0;              // Of this group.
+  std::shared_ptr<const ArrowBatch> uncut_;  // Rows that are read and not yet handed out.
   std::uint64_t batch_rows_ = 0;
 };
 

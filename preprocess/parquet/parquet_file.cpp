@@ -8,11 +8,13 @@
 #include <arrow/io/file.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 #include <arrow/util/byte_size.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 #include <stdexcept>
@@ -29,6 +31,12 @@ template <typename T>
 T value_of(arrow::Result<T> result) {
   check(result.status());
   return std::move(result).ValueUnsafe();
+}
+
+bool has_dictionary(const arrow::FieldVector& fields) {
+  return std::ranges::any_of(fields, [](const auto& field) {
+    return field->type()->id() == arrow::Type::DICTIONARY || has_dictionary(field->type()->fields());
+  });
 }
 
 class ArrowParquetFile final : public ParquetFile {
@@ -64,19 +72,44 @@ class ArrowParquetFile final : public ParquetFile {
     batches_ = value_of(reader_->GetRecordBatchReader({static_cast<int>(group)}, select_leaves(keys)));
   }
 
-  std::uint64_t read_rows(std::uint64_t most_rows, ArrowSchema& schema, ArrowArray& array) override {
-    reader_->set_batch_size(static_cast<std::int64_t>(most_rows));
-    const std::shared_ptr<arrow::RecordBatch> batch = value_of(batches_->Next());
-    if (!batch || batch->num_rows() == 0 || std::cmp_greater(batch->num_rows(), most_rows)) {
-      throw std::runtime_error("a row group does not have the rows that the footer gives it");
-    }
+  // Nothing tells how large rows are before they are decoded, so they are decoded a few at a time.
+  Rows read_rows(std::uint64_t most_rows, std::uint64_t enough_bytes, ArrowSchema& schema,
+                 ArrowArray& array) override {
+    Rows rows{.has_dictionary = has_dictionary(batches_->schema()->fields())};
+    arrow::RecordBatchVector steps;
+    do {
+      const auto step = read_step(std::min(most_rows, step_rows_));
+      const auto count = static_cast<std::uint64_t>(step->num_rows());
+      const auto size = arrow::util::ReferencedBufferSize(*step);
+      const std::uint64_t bytes = size.ok() ? *size : arrow::util::TotalBufferSize(*step);
+      step_rows_ = std::clamp<std::uint64_t>(count * enough_bytes / (bytes + 1), 1, 2 * step_rows_);
+      step_rows_ = std::min(step_rows_, rows.has_dictionary ? kMostDictionaryStepRows : kMostStepRows);
+      rows.bytes += bytes;
+      most_rows -= count;
+      steps.push_back(step);
+      // Joining steps costs a copy, which only small ones repay, and joining dictionaries costs more.
+    } while (most_rows != 0 && rows.bytes < enough_bytes / 2 && !rows.has_dictionary);
+    const auto batch = steps.size() == 1
+                           ? steps[0]
+                           : value_of(arrow::ConcatenateRecordBatches(steps, arrow::system_memory_pool()));
     check(arrow::ExportRecordBatch(*batch, &array, &schema));
-    // A column of categories shares one dictionary among its batches.
-    const auto size = arrow::util::ReferencedBufferSize(*batch);
-    return size.ok() ? *size : arrow::util::TotalBufferSize(*batch);
+    return rows;
   }
 
  private:
+  // How many large rows a run of small ones can let in at once.
+  static constexpr std::uint64_t kMostStepRows = 128;
+  static constexpr std::uint64_t kMostDictionaryStepRows = 1024;
+
+  std::shared_ptr<arrow::RecordBatch> read_step(std::uint64_t most_rows) {
+    reader_->set_batch_size(static_cast<std::int64_t>(most_rows));
+    std::shared_ptr<arrow::RecordBatch> batch = value_of(batches_->Next());
+    if (!batch || batch->num_rows() == 0 || std::cmp_greater(batch->num_rows(), most_rows)) {
+      throw std::runtime_error("a row group does not have the rows that the footer gives it");
+    }
+    return batch;
+  }
+
   std::vector<int> select_leaves(const std::vector<std::string>& keys) const {
     std::vector<int> all(metadata_->num_columns());
     std::iota(all.begin(), all.end(), 0);
@@ -97,9 +130,10 @@ class ArrowParquetFile final : public ParquetFile {
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
+  std::uint64_t step_rows_ = 1;
 };
 
 }  // namespace
 }  // namespace dcp
 
-dcp::ParquetFile* dcp_open_parquet_1(const char* path) { return new dcp::ArrowParquetFile(path); }
+dcp::ParquetFile* dcp_open_parquet_2(const char* path) { return new dcp::ArrowParquetFile(path); }

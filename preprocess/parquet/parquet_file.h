@@ -19,16 +19,23 @@ class ParquetFile {
     std::uint64_t bytes = 0;
   };
 
+  struct Rows {
+    std::uint64_t bytes = 0;      // In memory.
+    bool has_dictionary = false;  // Then their texts may be far larger than that.
+  };
+
   virtual ~ParquetFile() = default;
 
   virtual std::vector<RowGroup> row_groups() const = 0;
   // Only the columns that `keys` name are read, or all if a key names none.
   virtual void start_row_group(std::size_t group, const std::vector<std::string>& keys) = 0;
-  // Gives at least one of the group's next rows, and returns their size in memory.
-  virtual std::uint64_t read_rows(std::uint64_t most_rows, ArrowSchema& schema, ArrowArray& array) = 0;
+  // Gives at least one of the group's next rows, and stops near `enough_bytes`. The group must have
+  // `most_rows` left.
+  virtual Rows read_rows(std::uint64_t most_rows, std::uint64_t enough_bytes, ArrowSchema& schema,
+                         ArrowArray& array) = 0;
 };
 
 }  // namespace dcp
 
 // The number in the name changes with the interface.
-extern "C" [[gnu::visibility("default")]] dcp::ParquetFile* dcp_open_parquet_1(const char* path);
+extern "C" [[gnu::visibility("default")]] dcp::ParquetFile* dcp_open_parquet_2(const char* path);
