@@ -59,7 +59,11 @@ struct Manifest {
   bool describes(std::uint64_t idx_bytes, std::uint64_t bin_bytes) const {
     return idx.size_bytes == idx_bytes && bin.size_bytes == bin_bytes;
   }
-  bool operator==(const Manifest&) const = default;
+  // Equal datasets have equal manifests, whenever they were written.
+  bool operator==(const Manifest& other) const {
+    return dtype == other.dtype && counts == other.counts && bin == other.bin && idx == other.idx &&
+           provenance == other.provenance;
+  }
 };
 
 // PREFIX.dcp, the folder for everything that dcp adds. A stray file beside the pair would break Megatron's
