@@ -34,7 +34,11 @@ configure() {
   install_listed build.txt
   # It holds nanobind and, since Debian has no Apache Arrow, the pyarrow wheel with Arrow's C++ libraries. The
   # Python module is built for the stable ABI, so every environment from 3.12 on can import it.
-  python_environment python 3.12
+  if ! python_environment python 3.12; then
+    echo "Using the system's Python, which serves for all but the comparisons with the peers" >&2
+    install_packages python3-dev
+    python_environment python
+  fi
   cmake -S "$root" -B "$1" -G Ninja --log-level=WARNING ${CI:+-DDCP_WERROR=ON} \
     -DDCP_BUILD_PYTHON=ON -DPython_EXECUTABLE="$cache/python/bin/python" "${@:2}"
 }
@@ -58,8 +62,8 @@ python_environment() {
   for inactive in "${PYENV_ROOT:-$HOME/.pyenv}"/versions/*/bin; do search+=:$inactive; done
   echo "Installing the Python packages of $1.pip in $environment" >&2
   [[ -x $environment/bin/python ]] ||
-    PATH=$search "$cache/uv/bin/uv" venv -q --clear --python "${2:->=3.10}" "$environment"
-  "$cache/uv/bin/uv" pip install -q --python "$environment" -r "$requirements"
+    PATH=$search "$cache/uv/bin/uv" venv -q --clear --python "${2:->=3.10}" "$environment" || return
+  "$cache/uv/bin/uv" pip install -q --python "$environment" -r "$requirements" || return
   cp "$requirements" "$environment/requirements.txt"
 }
 

@@ -110,12 +110,12 @@ Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) 
     retry_before_ = taken_ + std::ssize(slots_);
     std::rethrow_exception(slots_.front().error);
   }
-  Slot result = std::move(slots_.front());
+  Parcel parcel = std::move(slots_.front().parcel).value_or(Parcel());
   slots_.pop_front();
   ++taken_;
   lock.unlock();
   room_made_.notify_one();
-  return std::move(*result.parcel);
+  return parcel;
 }
 
 }  // namespace dcp::batch

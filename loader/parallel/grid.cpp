@@ -51,7 +51,8 @@ Grid::Grid(std::vector<Axis> axes) : axes_(std::move(axes)) {
   int slicing_axes = 0;
   for (const Axis& axis : axes_) {
     if (axis.size < 1) throw UsageError("each parallel size must be at least 1, not " + to_string());
-    if ((ranks *= axis.size) > kMostRanks)
+    ranks *= axis.size;
+    if (ranks > kMostRanks)
       throw UsageError(fmt::format("{} is past the limit of {} ranks", to_string(), kMostRanks));
     if (!names.insert(axis.name).second)
       throw UsageError(fmt::format("the axis {} is given twice", axis.name));

@@ -11,7 +11,6 @@ namespace nb = nanobind;
 
 // For text with file names, which need not be UTF-8.
 inline nb::object to_str(std::string_view text) {
-  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size goes with it.
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 

@@ -46,9 +46,11 @@ class Urgencies {
 std::size_t merge_long_word(const MergeTable& table, std::span<std::int32_t> ids) {
   // A merge leaves a gap of negative values. Both of its ends hold minus its length, to step over it.
   const auto after = [&](std::size_t place) {
-    return ++place < ids.size() && ids[place] < 0 ? place - ids[place] : place;
+    return place + 1 < ids.size() && ids[place + 1] < 0 ? place + 1 - ids[place + 1] : place + 1;
   };
-  const auto before = [&](std::size_t place) { return ids[--place] < 0 ? place + ids[place] : place; };
+  const auto before = [&](std::size_t place) {
+    return ids[place - 1] < 0 ? place - 1 + ids[place - 1] : place - 1;
+  };
 
   Urgencies urgencies(ids.size());
   for (std::size_t i = 0; i + 1 < ids.size(); ++i) urgencies.set(i, table.find(ids[i], ids[i + 1]).urgency);

@@ -47,6 +47,7 @@ std::vector<AddedToken> special_tokens(const TokenizerOptions& options) {
                     fmt::join(required, " ")));
   }
   std::vector<AddedToken> tokens;
+  tokens.reserve(options.tiktoken_num_special_tokens);
   for (std::int32_t id = 0; id < options.tiktoken_num_special_tokens; ++id) {
     tokens.push_back({id < std::ssize(named) ? named[id] : fmt::format("<SPECIAL_{}>", id), id});
   }
