@@ -109,9 +109,9 @@ bool Normalizer::normalize(std::string_view text, std::string& out) const {
 
 void Normalizer::decompose(char32_t code, std::u32string& out) const {
   if (const char32_t syllable = code - kFirstSyllable; syllable < kSyllables) {
-    out += kFirstLead + syllable / (kVowels * kTails);
-    out += kFirstVowel + syllable / kTails % kVowels;
-    if (syllable % kTails != 0) out += kNoTail + syllable % kTails;
+    out += static_cast<char32_t>(kFirstLead + syllable / (kVowels * kTails));
+    out += static_cast<char32_t>(kFirstVowel + syllable / kTails % kVowels);
+    if (syllable % kTails != 0) out += static_cast<char32_t>(kNoTail + syllable % kTails);
     return;
   }
   const char32_t* parts = form_.compatible ? find_parts(compatible_decompositions(), code) : nullptr;
