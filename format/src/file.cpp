@@ -73,7 +73,7 @@ File File::standard_input() {
 }
 
 std::optional<File> File::reopen_direct() const {
-  struct statfs info {};
+  struct statfs info{};
   if (::fstatfs(descriptor_, &info) != 0) return std::nullopt;
   if (info.f_type != EXT4_SUPER_MAGIC && info.f_type != XFS_SUPER_MAGIC &&
       info.f_type != OVERLAYFS_SUPER_MAGIC) {
@@ -100,7 +100,7 @@ File::~File() {
 }
 
 FileStatus File::status() const {
-  struct stat info {};
+  struct stat info{};
   if (::fstat(descriptor_, &info) != 0) fail(path_, "examine");
   return to_status(info);
 }
@@ -149,7 +149,7 @@ void File::sync() const {
 }
 
 std::optional<FileStatus> file_status(const std::string& path) {
-  struct stat info {};
+  struct stat info{};
   if (::stat(path.c_str(), &info) == 0) return to_status(info);
   if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
   fail(path, "examine");

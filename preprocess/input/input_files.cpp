@@ -59,7 +59,7 @@ class Finder {
     // Of a file's names the first in order stays. Size and time guard against mounts that invent inodes.
     std::set<std::tuple<dev_t, ino_t, std::uint64_t, std::int64_t>> seen;
     for (auto& [absolute, file] : by_absolute_path_) {
-      struct stat info {};
+      struct stat info{};
       if (::stat(absolute.c_str(), &info) == 0 &&
           !seen.emplace(info.st_dev, info.st_ino, file.size_bytes, file.modified_ns).second) {
         repeated_ = file.display_name();

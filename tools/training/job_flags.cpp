@@ -172,9 +172,10 @@ LoaderOptions JobFlags::options(const std::optional<Grid>& grid) const {
     throw UsageError("give either --global-batch-size or --step-batch-size-schedule");
   }
   // A whole list of Megatron's arguments has no data-parallel size, and a guess would give another cache.
+  const CLI::Option* ignore_unknown = app_.get_option_no_throw("--ignore-unknown");
   const bool is_sized = global_batch_size || (!options.data.step_batch_size_schedule.empty() &&
                                               options.data.eval_global_batch_size);
-  if (!is_sized && !file && !grid && app_.count("--ignore-unknown") > 0 &&
+  if (!is_sized && !file && !grid && ignore_unknown != nullptr && ignore_unknown->count() > 0 &&
       app_.count("--data-parallel-size") == 0) {
     throw UsageError(
         "without --global-batch-size, the number of samples depends on --data-parallel-size: give it");
