@@ -62,12 +62,12 @@ ArrowBatch::ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<s
     return;
   }
   for (const std::string& key : keys) {
-    std::optional<Path> path = follow_key(root, key, find_child);
-    if (!path) fail_missing(key);
-    const ArrowSchema& type = *path->back().schema;
+    Path path = follow_key(root, key, find_child).value_or(Path());
+    if (path.empty()) fail_missing(key);
+    const ArrowSchema& type = *path.back().schema;
     if (!is_text(is_list(type) ? *type.children[0] : type))
       fail_not_text(key, "a column of another type", false);
-    paths_.push_back(std::move(*path));
+    paths_.push_back(std::move(path));
   }
 }
 
