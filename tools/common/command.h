@@ -14,6 +14,12 @@ inline CLI::Option* take_words(CLI::Option* option) {
   return option->expected(1, 1 << 20)->allow_extra_args(false)->take_all();
 }
 
+// A check for a flag's value. An empty one is an unset variable in a job script, and must not pass for an
+// absent flag.
+inline std::string refuse_empty(const std::string& given) {
+  return given.empty() ? "the value is empty" : "";
+}
+
 class Command {
  public:
   Command(const std::string& name, const std::string& description);

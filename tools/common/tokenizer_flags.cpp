@@ -10,10 +10,7 @@ void add_tokenizer_flags(Command& command, TokenizerOptions& options) {
     return app.add_option(name, target, help)->group("Tokenizer");
   };
   const auto text = [&](const char* name, std::string& target, const char* help) {
-    // An empty value is an unset variable in a job script, and must not pass for an absent flag.
-    return value(name, target, help)->check([](const std::string& given) {
-      return given.empty() ? "the value is empty" : "";
-    });
+    return value(name, target, help)->check(refuse_empty);
   };
   const auto toggle = [&](const char* name, bool& target, bool when_given, const char* help) {
     app.add_flag_callback(name, [&target, when_given] { target = when_given; }, help)->group("Tokenizer");

@@ -14,7 +14,7 @@ void add_preprocess_flags(Command& command, PreprocessFlags& flags) {
                             "JSONL (plain, gzip, zstd) or Parquet: files, folders, globs, or -"))
       ->required();
   app.add_option("--output-prefix", options.output_prefix, "Writes PREFIX_KEY_document.{bin,idx}")
-      ->check([](const std::string& given) { return given.empty() ? "the value is empty" : ""; });
+      ->check(refuse_empty);
   take_words(app.add_option("--json-keys", options.json_keys,
                             "The fields with text, such as meta.title (default: text)"));
   app.add_flag("--append-eod", options.append_eod, "End each document with the EOD token");

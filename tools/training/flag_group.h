@@ -27,10 +27,7 @@ Integer parse_integer(const std::string& flag, std::string text) {
 struct FlagGroup {
   CLI::Option* call(const std::string& name, const std::function<void(const std::string&)>& use,
                     const char* help) const {
-    // An empty value is an unset variable in a job script, and must not pass for an absent flag.
-    return app.add_option_function(name, use, help)->group(heading)->check([](const std::string& given) {
-      return given.empty() ? "the value is empty" : "";
-    });
+    return app.add_option_function(name, use, help)->group(heading)->check(refuse_empty);
   }
   void text(const char* name, std::string& target, const char* help) const {
     call(name, [&target](const std::string& given) { target = given; }, help);
