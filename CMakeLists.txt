@@ -1,5 +1,11 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(dcp VERSION 0.1.0 LANGUAGES C CXX)
+
+include(cmake/CheckCompiler.cmake)
+dcp_check_compiler(problem)
+if(problem)
+  message(FATAL_ERROR "${problem}")
+endif()
 
 option(DCP_BUILD_TESTS "Build the tests, samples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(DCP_BUILD_PYTHON "Build the dcp_data package for Python" OFF)

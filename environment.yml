@@ -8,14 +8,13 @@ channels:
   - nodefaults
 dependencies:
   # Tools
-  - c-compiler
-  - cxx-compiler
-  - cmake >=3.22
+  - cmake >=4.4
+  - gcc >=16
+  - gxx >=16
   - ninja
   - pkg-config
   # Libraries
   - cli11
-  - fmt
   - isa-l
   - libboost-devel
   - libcurl
@@ -33,13 +32,15 @@ dependencies:
   # Python
   - python >=3.10
   - jinja2 >=3.1.6
-  - nanobind >=2.9
   - numpy
   - patchelf
   - pip
-  - scikit-build-core >=0.11
   # Tests
   - gmock
   - gtest
   - pyarrow-core
   - pytest
+  # PyPI has the latest releases of these two before conda-forge does.
+  - pip:
+      - nanobind>=3.1,<4
+      - scikit-build-core>=1.2

@@ -2,9 +2,36 @@
 
 find_package(CUDAToolkit 12.5 QUIET)
 option(DCP_BUILD_GPU "Build dcp::gpu, which needs the CUDA Toolkit" ${CUDAToolkit_FOUND})
-if(DCP_BUILD_GPU)
-  find_package(CUDAToolkit 12.5 REQUIRED)
-  set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "Machine code for A100 and H100, and PTX for later GPUs")
-  set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "CUDA compiler")
-  enable_language(CUDA)
+if(NOT DCP_BUILD_GPU)
+  return()
 endif()
+find_package(CUDAToolkit 12.5 REQUIRED)
+set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "Machine code for A100 and H100, and PTX for later GPUs")
+set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "CUDA compiler")
+
+# nvcc refuses a host compiler that is newer than itself: nvcc 13.0 takes GCC 15 at most. Only the kernels'
+# launcher is compiled that way, so any older compiler will do.
+function(dcp_nvcc_accepts result host_compiler)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} -ccbin ${host_compiler} -std=c++20 -x cu -E /dev/null
+    RESULT_VARIABLE status OUTPUT_QUIET ERROR_QUIET)
+  if(NOT status EQUAL 0)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+if(NOT CMAKE_CUDA_HOST_COMPILER AND "$ENV{CUDAHOSTCXX}" STREQUAL "")
+  find_program(host_compiler NO_CACHE VALIDATOR dcp_nvcc_accepts
+    NAMES $ENV{NVCC_CCBIN} ${CMAKE_CXX_COMPILER} g++-15 g++-14 g++-13 g++-12 g++-11 g++ clang++)
+  if(NOT host_compiler)
+    message(FATAL_ERROR "nvcc ${CUDAToolkit_VERSION} accepts none of this machine's C++ compilers for the GPU kernels. "
+      "Install an older one beside GCC 16, such as Debian's g++-12. Without root, run "
+      "`micromamba create -n nvcc-host -c conda-forge gxx=13` and set CUDAHOSTCXX to that environment's bin/g++. "
+      "To build without GPU support, give -DDCP_BUILD_GPU=OFF.")
+  endif()
+  set(CMAKE_CUDA_HOST_COMPILER ${host_compiler} CACHE FILEPATH "The compiler that nvcc runs for host code")
+endif()
+enable_language(CUDA)
+
+# CMake would add the host compiler's folders to every link, which would then find that compiler's older C++ runtime.
+set(CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES "")
+set(CMAKE_CUDA_IMPLICIT_LINK_LIBRARIES "")

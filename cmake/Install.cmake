@@ -58,5 +58,5 @@ include(CMakePackageConfigHelpers)
 configure_file(cmake/dcpConfig.cmake.in dcpConfig.cmake @ONLY)
 write_basic_package_version_file(dcpConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/dcpConfig.cmake ${PROJECT_BINARY_DIR}/dcpConfigVersion.cmake
-  DESTINATION lib/cmake/dcp)
+  cmake/CheckCompiler.cmake DESTINATION lib/cmake/dcp)
 install(EXPORT dcp NAMESPACE dcp:: FILE dcpTargets.cmake DESTINATION lib/cmake/dcp)

@@ -3,9 +3,10 @@
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF) # dcp has no modules, and the scan adds a fifth to the build.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -25,9 +26,6 @@ endif()
 # Fused multiply-add would change the floating-point results that must equal Megatron's.
 add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -ffp-contract=off)
 add_link_options(LINKER:--as-needed)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict) # GCC 12 reports it falsely inside std::string (GCC bug 105329).
-endif()
 if(DCP_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -39,11 +37,6 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)
-find_package(fmt REQUIRED)
-if(fmt_VERSION VERSION_GREATER_EQUAL 11)
-  # These releases moved fmt::format and fmt::join out of the headers in which Debian 12's has them.
-  target_compile_options(fmt::fmt INTERFACE "SHELL:-include fmt/ranges.h")
-endif()
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -54,11 +47,24 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 function(dcp_library name)
   add_library(dcp_${name} STATIC ${ARGN})
   add_library(dcp::${name} ALIAS dcp_${name})
-  target_compile_features(dcp_${name} PUBLIC cxx_std_20)
+  target_compile_features(dcp_${name} PUBLIC cxx_std_23)
   target_include_directories(dcp_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     PRIVATE ${PROJECT_SOURCE_DIR})
   set_property(GLOBAL APPEND PROPERTY DCP_LIBRARIES dcp_${name})
+endfunction()
+
+# dcp_private_runtime(TARGET [SYMBOL]) links GCC 16's C++ runtime into a program or a module, and exports only
+# SYMBOL. Training containers have an older libstdc++, which torch loads first. That one still serves torch,
+# oneTBB and Arrow, and neither runtime sees the other's symbols. libgcc_s stays shared, because an exception
+# can pass through all of those libraries only if they use one unwinder.
+function(dcp_private_runtime target)
+  if(DCP_SANITIZE) # The sanitizers intercept the shared runtime's functions.
+    return()
+  endif()
+  set(exports ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
+  file(GENERATE OUTPUT ${exports} CONTENT "{ $<$<BOOL:${ARGN}>:global: ${ARGN}$<SEMICOLON>> local: *; };\n")
+  target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--gc-sections LINKER:--version-script=${exports})
 endfunction()
 
 # dcp_program(NAME SOURCES ... LIBRARIES ...) declares a program that is built into bin/.
@@ -68,6 +74,7 @@ function(dcp_program name)
   add_executable(${name} ${arg_SOURCES})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  dcp_private_runtime(${name})
   if(name MATCHES "^dcp-")
     set_property(GLOBAL APPEND PROPERTY DCP_COMMANDS ${name})
   endif()

@@ -1,5 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
 dcp_library(format ${sources})
 target_link_libraries(dcp_format
-  PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json PkgConfig::isal PkgConfig::xxhash
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::isal PkgConfig::xxhash
           TBB::tbb Threads::Threads ZLIB::ZLIB)
+target_compile_options(dcp_format PUBLIC
+  "$<BUILD_INTERFACE:$<$<COMPILE_LANGUAGE:CXX>:SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/src/format_instance.h\">>")

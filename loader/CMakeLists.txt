@@ -4,7 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS batch/*.cpp index/*.cpp parallel/*.cpp)
 dcp_library(loader ${sources})
 target_link_libraries(dcp_loader
   PUBLIC dcp::format dcp::packing
-  PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::xxhash TBB::tbb
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::xxhash TBB::tbb
           Threads::Threads)
 # Boost's MD5 reads its input through a pointer of another type.
 set_source_files_properties(index/description.cpp PROPERTIES COMPILE_OPTIONS -fno-strict-aliasing)

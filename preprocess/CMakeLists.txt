@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS chat/*.cpp input/*.cpp pipeline/*.cpp)
 dcp_library(preprocess ${sources})
 target_link_libraries(dcp_preprocess
   PUBLIC dcp::format
-  PRIVATE ${CMAKE_DL_LIBS} fmt::fmt nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::isal PkgConfig::zstd
+  PRIVATE ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::isal PkgConfig::zstd
           simdjson::simdjson TBB::tbb)
 add_subdirectory(parquet)
 add_subdirectory(tokenizer)

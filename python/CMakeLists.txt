@@ -1,13 +1,8 @@
 # The dcp_data package. In a build folder it is importable with PYTHONPATH=build/python.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.26)
-  find_package(Python COMPONENTS Interpreter Development.Module Development.SABIModule)
-elseif(NOT TARGET Python::SABIModule)
-  add_library(Python::SABIModule ALIAS Python::Module) # On Linux they are the same.
-endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
-find_package(nanobind CONFIG REQUIRED)
+find_package(nanobind 3.1 CONFIG REQUIRED)
 
 # nanobind's own sources are not held to our warnings.
 get_directory_property(warnings COMPILE_OPTIONS)
@@ -21,7 +16,7 @@ if(DCP_BUILD_GPU)
   set_property(SOURCE bindings/cuda.cpp PROPERTY COMPILE_DEFINITIONS
                DCP_HAS_CUDA $<$<BOOL:${DCP_NCCL_INCLUDE_DIR}>:DCP_HAS_NCCL>)
 endif()
-target_link_options(dcp_python PRIVATE LINKER:--exclude-libs,ALL)
+dcp_private_runtime(dcp_python PyInit__core)
 target_compile_definitions(dcp_python PRIVATE DCP_VERSION="${PROJECT_VERSION}")
 set(package ${CMAKE_CURRENT_BINARY_DIR}/dcp_data)
 set_target_properties(dcp_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -3,6 +3,8 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${DCP_BUILD_DIR:-$root/build}
+preset=${CI:+ci}
+preset=${preset:-release}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/dcp
 
 # install_packages NAME...: installs the Debian packages that are missing.
@@ -29,8 +31,20 @@ install_listed() {
   install_packages $(sed 's/#.*//' "$root/scripts/packages/$1")
 }
 
-# configure DIRECTORY [CMAKE OPTION...]
+# use_preset NAME: makes the functions below use that preset of CMakePresets.json, in a folder of its own.
+use_preset() {
+  preset=$1
+  build=${DCP_BUILD_DIR:-$root/build}-$1
+}
+
+# configure [CMAKE OPTION...]
 configure() {
+  # An older CMake would only say that it cannot read the presets. CMake checks the compiler.
+  if ! cmake --list-presets -S "$root" &>/dev/null; then
+    echo "dcp needs CMake 4.4 and GCC 16, or later ones. To get both without root, run" \
+      "\`micromamba create -f environment.yml\` and activate the environment \`dcp\`." >&2
+    exit 1
+  fi
   install_listed build.txt
   # It holds nanobind and, since Debian has no Apache Arrow, the pyarrow wheel with Arrow's C++ libraries. The
   # Python module is built for the stable ABI, so every environment from 3.12 on can import it.
@@ -39,13 +53,13 @@ configure() {
     install_packages python3-dev
     python_environment python
   fi
-  cmake -S "$root" -B "$1" -G Ninja --log-level=WARNING ${CI:+-DDCP_WERROR=ON} \
-    -DDCP_BUILD_PYTHON=ON -DPython_EXECUTABLE="$cache/python/bin/python" "${@:2}"
+  cmake -S "$root" -B "$build" --preset "$preset" --log-level=WARNING \
+    -DDCP_BUILD_PYTHON=ON -DPython_EXECUTABLE="$cache/python/bin/python" "$@"
 }
 
 # build_targets [TARGET...]: all of them by default.
 build_targets() {
-  configure "$build"
+  configure
   cmake --build "$build" --parallel "$(nproc)" ${1:+--target "$@"}
 }
 
@@ -63,9 +77,13 @@ python_environment() {
   echo "Installing the Python packages of $1.pip in $environment" >&2
   [[ -x $environment/bin/python ]] ||
     PATH=$search "$cache/uv/bin/uv" venv -q --clear --python "${2:->=3.10}" "$environment" || return
-  "$cache/uv/bin/uv" pip install -q --python "$environment" -r "$requirements" || return
+  local overrides=(--overrides "$root/scripts/packages/overrides.pip")
+  "$cache/uv/bin/uv" pip install -q --python "$environment" "${overrides[@]}" -r "$requirements" || return
   cp "$requirements" "$environment/requirements.txt"
 }
 
-# megatron-core 0.19 needs Python 3.12.
+# The option that gives clang the standard library of the default compiler, in place of Debian's older one.
+clang_standard_library() { echo "--gcc-install-dir=$(dirname "$("${CXX:-c++}" -print-libgcc-file-name)")"; }
+
+# megatron-core needs Python 3.12.
 peer_environment() { python_environment peers 3.12; }

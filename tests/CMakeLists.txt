@@ -8,7 +8,7 @@ function(dcp_test name)
   if(NOT arg_LABEL)
     set(arg_LABEL cpu)
   endif()
-  target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main fmt::fmt)
+  target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
   # Tests spend their time in the libraries, and compile twice as fast unoptimized.
   target_compile_options(${name} PRIVATE -O0)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

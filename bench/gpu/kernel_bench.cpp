@@ -1,10 +1,10 @@
 // bench-gpu-kernel SLOTS MEAN_SEGMENT TOKEN_BYTES prints two rates, in bytes read and written a second: that
 // of the expansion kernel, and that of a copy within the device.
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <print>
 #include <random>
 #include <string>
 
@@ -60,7 +60,7 @@ void run(batch::CompactBatch compact) {
   const double copy = seconds_of(stream, [&] {
     return cudaMemcpyAsync(held->data + half, held->data, half, cudaMemcpyDeviceToDevice, stream);
   });
-  fmt::print("{} {}\n", layout.bytes() / kernel, 2 * half / copy);
+  std::println("{} {}", layout.bytes() / kernel, 2 * half / copy);
 }
 
 }  // namespace

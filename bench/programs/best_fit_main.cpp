@@ -1,7 +1,7 @@
 // bench-best-fit LENGTHS_FILE CAPACITY: times best_fit() on a file of 32-bit lengths.
-#include <fmt/core.h>
 
-#include <numeric>
+#include <algorithm>
+#include <print>
 
 #include "bench/programs/stopwatch.h"
 #include "dcp/file.h"
@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
   dcp::Packs packs;
   const double seconds = dcp::bench::seconds_for(
       [&] { packs = dcp::best_fit(lengths, {.max_seqlen_per_dp_cp_rank = capacity}); });
-  const double tokens = std::accumulate(lengths.begin(), lengths.end(), 0.0);
-  fmt::print(R"({{"seconds": {}, "filled": {}}})", seconds,
+  const double tokens = std::ranges::fold_left(lengths, 0.0, std::plus());
+  std::print(R"({{"seconds": {}, "filled": {}}})", seconds,
              tokens / capacity / static_cast<double>(packs.size()));
 }

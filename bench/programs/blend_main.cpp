@@ -1,7 +1,7 @@
 // bench-blend WEIGHTS_FILE SAMPLES: times the blend order on one thread, for a file of normalised doubles.
-#include <fmt/core.h>
 
 #include <cstring>
+#include <print>
 
 #include "bench/programs/stopwatch.h"
 #include "dcp/checksum.h"
@@ -23,5 +23,5 @@ int main(int argc, char** argv) {
   dcp::Checksum of_samples;
   of_datasets.append(std::as_bytes(std::span(datasets)));
   of_samples.append(std::as_bytes(std::span(samples)));
-  fmt::print(R"({{"seconds": {}, "checksums": [{}, {}]}})", seconds, of_datasets.crc32, of_samples.crc32);
+  std::print(R"({{"seconds": {}, "checksums": [{}, {}]}})", seconds, of_datasets.crc32, of_samples.crc32);
 }

@@ -1,9 +1,9 @@
 // bench-encode CORPUS.jsonl TOKENIZER: one core's time for simdjson alone and for the C++ Encoder alone, from
 // memory to memory, starting with an empty cache.
-#include <fmt/core.h>
 #include <simdjson.h>
 
 #include <cstdio>
+#include <print>
 
 #include "bench/programs/stopwatch.h"
 #include "dcp/tokenizer.h"
@@ -37,7 +37,7 @@ void measure(const std::string& corpus_path, const std::string& model) {
     ids.truncate(0);
     rest.remove_prefix(size);
   }
-  fmt::print(R"({{"seconds": {}, "parse_seconds": {}, "encode_seconds": {}}})",
+  std::print(R"({{"seconds": {}, "parse_seconds": {}, "encode_seconds": {}}})",
              load_seconds + parse_seconds + encode_seconds, parse_seconds, encode_seconds);
 }
 

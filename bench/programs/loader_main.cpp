@@ -1,7 +1,8 @@
 // Times one of the loader library's entry points over a job. Takes dcp-batches' data flags.
-#include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+
+#include <print>
 
 #include "bench/programs/stopwatch.h"
 #include "dcp/index_cache.h"
@@ -58,7 +59,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
       if (call == "BatchReader") use_reader(options, tally);
       if (call == "prepare_cache") dcp::prepare_cache(options.cache_options());
     });
-    fmt::print(R"({{"seconds": {}, "opening_seconds": {}, "tokens": {}, "digest": {}}})", seconds,
+    std::print(R"({{"seconds": {}, "opening_seconds": {}, "tokens": {}, "digest": {}}})", seconds,
                tally.opening_seconds, tally.tokens, tally.digest);
   });
 }

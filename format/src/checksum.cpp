@@ -1,11 +1,11 @@
 #include "dcp/checksum.h"
 
-#include <fmt/core.h>
 #include <isa-l/crc.h>
 #include <xxhash.h>
 #include <zlib.h>
 
 #include <algorithm>
+#include <format>
 #include <vector>
 
 namespace dcp {
@@ -23,7 +23,7 @@ void Checksum::append(const Checksum& next) {
 
 std::string fingerprint(std::span<const std::byte> bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  return std::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 std::string sampled_fingerprint(const File& file) {

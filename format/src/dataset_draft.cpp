@@ -1,10 +1,8 @@
 #include "format/src/dataset_draft.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 #include <limits>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -115,9 +113,7 @@ DraftExtent DatasetDraft::write(const DatasetCounts& place, const DocumentBlock&
       .empty_documents = static_cast<std::uint64_t>(std::ranges::count(block.sequences_per_document, 0U)),
       .sequences = block.sequence_lengths.size(),
       .tokens = block.tokens.size() / size_of(dtype_)};
-  const auto sum = [](auto values) {
-    return std::accumulate(values.begin(), values.end(), std::uint64_t{0});
-  };
+  const auto sum = [](auto values) { return std::ranges::fold_left(values, std::uint64_t{0}, std::plus()); };
   if (std::ranges::any_of(block.sequence_lengths, [](std::int32_t length) { return length < 0; }) ||
       sum(block.sequence_lengths) * size_of(dtype_) != block.tokens.size() ||
       sum(block.sequences_per_document) != extent.counts.sequences ||
@@ -162,7 +158,7 @@ DraftExtent DatasetDraft::append_dataset(const DatasetIndex& index) {
     for (std::size_t i = 0; i < sizes.size(); ++i) {
       const std::int64_t bound = index.document_bounds()[done + i + 1];
       if (bound - previous_bound > std::numeric_limits<std::uint32_t>::max()) {
-        throw Error(fmt::format("{}: document {} has 2^32 or more sequences", index.prefix(), done + i));
+        throw Error(std::format("{}: document {} has 2^32 or more sequences", index.prefix(), done + i));
       }
       sizes[i] = static_cast<std::uint32_t>(bound - std::exchange(previous_bound, bound));
     }

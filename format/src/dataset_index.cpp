@@ -1,6 +1,6 @@
 #include "dcp/dataset_index.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "dcp/error.h"
 #include "format/src/idx_layout.h"
@@ -33,7 +33,7 @@ void DatasetIndex::read_layout(std::span<const std::byte> all) {
 
   // The last bound may fall short: Megatron's builder allows sequences that no document closes.
   if (document_bounds_[0] != 0 || static_cast<std::uint64_t>(document_bounds_[bounds - 1]) > sequences) {
-    fail_damaged(prefix_, fmt::format("its document bounds run from {} to {}, not from 0 to {}",
+    fail_damaged(prefix_, std::format("its document bounds run from {} to {}, not from 0 to {}",
                                       document_bounds_[0], document_bounds_[bounds - 1], sequences));
   }
   if (sequences == 0) return;
@@ -42,17 +42,17 @@ void DatasetIndex::read_layout(std::span<const std::byte> all) {
 
 std::uint64_t DatasetIndex::locate(std::uint64_t sequence, std::uint64_t first, std::uint64_t count) const {
   if (sequence >= sequence_count()) {
-    throw Error(fmt::format("{}: there is no sequence {}; it has {}", prefix_, sequence, sequence_count()));
+    throw Error(std::format("{}: there is no sequence {}; it has {}", prefix_, sequence, sequence_count()));
   }
   const std::int64_t offset = offsets_bytes_[sequence];
   const std::int64_t length = lengths_[sequence];
   const std::size_t width = size_of(dtype_);
   if (offset < 0 || length < 0 || static_cast<std::uint64_t>(offset) + length * width > bin_bytes_) {
-    fail_damaged(prefix_, fmt::format("sequence {} has {} tokens at byte {}, outside the {} bytes of data",
+    fail_damaged(prefix_, std::format("sequence {} has {} tokens at byte {}, outside the {} bytes of data",
                                       sequence, length, offset, bin_bytes_));
   }
   if (first > static_cast<std::uint64_t>(length) || count > length - first) {
-    throw Error(fmt::format("{}: sequence {} has {} tokens, so {} cannot be read from token {}", prefix_,
+    throw Error(std::format("{}: sequence {} has {} tokens, so {} cannot be read from token {}", prefix_,
                             sequence, length, count, first));
   }
   return offset + first * width;

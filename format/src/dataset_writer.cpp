@@ -1,7 +1,6 @@
 #include "dcp/dataset_writer.h"
 
-#include <fmt/core.h>
-
+#include <format>
 #include <limits>
 #include <map>
 #include <mutex>
@@ -21,11 +20,11 @@ class DatasetWriter::Impl {
   DType dtype() const { return dtype_; }
 
   void add_sequence(std::span<const std::byte> tokens, bool type_matches, std::int8_t mode) {
-    if (!type_matches) throw UsageError(fmt::format("{}: tokens must be {}", prefix_, name_of(dtype_)));
+    if (!type_matches) throw UsageError(std::format("{}: tokens must be {}", prefix_, name_of(dtype_)));
     if (mode != 0 && !multimodal_) throw UsageError(prefix_ + ": only a multimodal dataset has modes");
     const std::size_t length = tokens.size() / size_of(dtype_);
     if (length > std::numeric_limits<std::int32_t>::max()) {
-      throw Error(fmt::format("{}: a sequence of {} tokens is past the format's limit of 2^31 - 1; split it",
+      throw Error(std::format("{}: a sequence of {} tokens is past the format's limit of 2^31 - 1; split it",
                               prefix_, length));
     }
     buffer_.tokens.insert(buffer_.tokens.end(), tokens.begin(), tokens.end());

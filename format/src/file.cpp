@@ -1,7 +1,6 @@
 #include "dcp/file.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -11,6 +10,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <format>
 #include <system_error>
 #include <utility>
 
@@ -23,7 +23,7 @@ namespace {
   const char* const remedy =
       code == ENOSPC || code == EDQUOT ? ". Free some space and run the command again" : "";
   throw Error(
-      fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), remedy));
+      std::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), remedy));
 }
 
 FileStatus to_status(const struct stat& info) {
@@ -117,7 +117,7 @@ void File::read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const {
                    static_cast<off_t>(offset_bytes + done));
   });
   if (count < out.size()) {
-    throw Error(fmt::format("{}: the file ends before byte {}; was it cut or rewritten while in use?", path_,
+    throw Error(std::format("{}: the file ends before byte {}; was it cut or rewritten while in use?", path_,
                             offset_bytes + out.size()));
   }
 }

@@ -1,8 +1,9 @@
 #include "dcp/file_reader.h"
 
-#include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#include <format>
 
 #include "dcp/error.h"
 
@@ -41,7 +42,7 @@ void FileReader::request(std::uint64_t offset_bytes, std::size_t size_bytes) con
 
 void FileReader::read_unmapped(std::uint64_t offset_bytes, std::span<std::byte> out) const {
   if (!unmapped_) {
-    throw Error(fmt::format("{}: cannot read {} bytes from byte {}: the file has {}", path_, out.size(),
+    throw Error(std::format("{}: cannot read {} bytes from byte {}: the file has {}", path_, out.size(),
                             offset_bytes, mapped_.bytes().size()));
   }
   unmapped_->read_at(offset_bytes, out);

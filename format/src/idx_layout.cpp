@@ -1,9 +1,8 @@
 #include "format/src/idx_layout.h"
 
-#include <fmt/core.h>
-
 #include <cstring>
 #include <filesystem>
+#include <format>
 
 #include "dcp/error.h"
 
@@ -22,7 +21,7 @@ std::string hint_for_missing(const std::string& prefix) {
        entry.increment(unlisted)) {
     const std::string name = entry->path().filename();
     if (name.starts_with(start) && name.ends_with("_document.idx"))
-      return fmt::format(". Did you mean {}?",
+      return std::format(". Did you mean {}?",
                          (fs::path(prefix).parent_path() / name).replace_extension().string());
   }
   if (file_status(prefix).value_or(FileStatus{}).is_directory)
@@ -44,32 +43,32 @@ File open(const std::string& prefix) {
 }
 
 void fail_damaged(const std::string& prefix, const std::string& cause) {
-  throw Error(fmt::format("{}.idx: {}. The file is damaged: copy or preprocess it again", prefix, cause));
+  throw Error(std::format("{}.idx: {}. The file is damaged: copy or preprocess it again", prefix, cause));
 }
 
 Header checked_header(const std::string& prefix, std::span<const std::byte> start, std::uint64_t file_bytes) {
   Header header;
   if (file_bytes < sizeof(header)) {
-    fail_damaged(prefix, fmt::format("it has {} bytes, but its header needs {}", file_bytes, sizeof(header)));
+    fail_damaged(prefix, std::format("it has {} bytes, but its header needs {}", file_bytes, sizeof(header)));
   }
   std::memcpy(&header, start.data(), sizeof(header));
   if (header.magic != kMagic) {
-    throw Error(fmt::format("{}.idx: not a Megatron index: it does not start with MMIDIDX", prefix));
+    throw Error(std::format("{}.idx: not a Megatron index: it does not start with MMIDIDX", prefix));
   }
   if (const std::uint64_t version = header.version; version != kVersion) {
-    throw Error(fmt::format("{}.idx: the index has version {}, and only version 1 exists", prefix, version));
+    throw Error(std::format("{}.idx: the index has version {}, and only version 1 exists", prefix, version));
   }
   if (!dtype_with_code(header.dtype))
-    fail_damaged(prefix, fmt::format("its dtype code {} is unknown", int{header.dtype}));
+    fail_damaged(prefix, std::format("its dtype code {} is unknown", int{header.dtype}));
 
   const std::uint64_t sequences = header.sequences;
   const std::uint64_t bounds = header.bounds;
   constexpr std::uint64_t kMostEntries = std::uint64_t{1} << 56;  // Keeps the sizes below from overflowing.
   if (sequences > kMostEntries || bounds > kMostEntries || bounds == 0) {
-    fail_damaged(prefix, fmt::format("it claims {} sequences and {} document bounds", sequences, bounds));
+    fail_damaged(prefix, std::format("it claims {} sequences and {} document bounds", sequences, bounds));
   }
   if (file_bytes != header.modes_at() && file_bytes != header.modes_at() + sequences) {
-    fail_damaged(prefix, fmt::format("it has {} bytes, but its {} sequences and {} documents need {}",
+    fail_damaged(prefix, std::format("it has {} bytes, but its {} sequences and {} documents need {}",
                                      file_bytes, sequences, bounds - 1, header.modes_at()));
   }
   return header;

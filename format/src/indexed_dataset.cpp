@@ -1,6 +1,6 @@
 #include "dcp/indexed_dataset.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "dcp/error.h"
 
@@ -8,7 +8,7 @@ namespace dcp {
 
 void check_bin_size(const std::string& prefix, std::uint64_t actual_bytes, std::uint64_t described_bytes) {
   if (actual_bytes == described_bytes) return;
-  throw Error(fmt::format(
+  throw Error(std::format(
       "{0}.bin: it has {1} bytes, but {0}.idx describes {2}. The file is cut or belongs to another index: "
       "copy or preprocess both again",
       prefix, actual_bytes, described_bytes));
@@ -22,7 +22,7 @@ IndexedDataset::IndexedDataset(DatasetIndex index, Access access) : index_(std::
   File bin = File::open(prefix + ".bin");
   // Writers remove the old .idx before they touch the .bin, so an unchanged .idx vouches for the pair.
   if (file_status(prefix + ".idx") != index_.status()) {
-    throw Error(fmt::format("{}: the dataset was replaced after its .idx was read; start again", prefix));
+    throw Error(std::format("{}: the dataset was replaced after its .idx was read; start again", prefix));
   }
   check_bin_size(prefix, bin.status().size_bytes, index_.bin_bytes());
   bin_ = FileReader(std::move(bin), access);
@@ -44,13 +44,13 @@ std::vector<std::int64_t> IndexedDataset::sequence(std::uint64_t sequence) const
 
 std::vector<std::int64_t> IndexedDataset::document(std::uint64_t document) const {
   if (document >= index_.document_count()) {
-    throw Error(fmt::format("{}: there is no document {}; it has {}, counted from 0", index_.prefix(),
+    throw Error(std::format("{}: there is no document {}; it has {}, counted from 0", index_.prefix(),
                             document, index_.document_count()));
   }
   std::vector<std::int64_t> tokens;
   for (auto s = index_.document_bounds()[document]; s < index_.document_bounds()[document + 1]; ++s) {
     const std::vector<std::int64_t> part = sequence(s);
-    tokens.insert(tokens.end(), part.begin(), part.end());
+    tokens.append_range(part);
   }
   return tokens;
 }

@@ -1,9 +1,8 @@
 #include "dcp/inspect.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
+#include <format>
 #include <limits>
 #include <mutex>
 #include <utility>
@@ -61,7 +60,7 @@ class IdCheck {
 void compare(const std::string& path, const Checksum& found, const Checksum& recorded) {
   if (found == recorded) return;
   throw Error(
-      fmt::format("{}: its checksum is {:08x} over {} bytes, but the manifest records {:08x} over {}. The "
+      std::format("{}: its checksum is {:08x} over {} bytes, but the manifest records {:08x} over {}. The "
                   "file was damaged "
                   "or replaced: copy or preprocess it again",
                   path, found.crc32, found.size_bytes, recorded.crc32, recorded.size_bytes));
@@ -80,7 +79,7 @@ LengthStatistics measure_documents(const DatasetIndex& index) {
       if (length < 0 || std::cmp_not_equal(offset, tokens * width)) {
         idx::fail_damaged(
             index.prefix(),
-            fmt::format("sequence {} has {} tokens at byte {}, but those before it end at byte {}", sequence,
+            std::format("sequence {} has {} tokens at byte {}, but those before it end at byte {}", sequence,
                         length, offset, tokens * width));
       }
       tokens += length;
@@ -91,7 +90,7 @@ LengthStatistics measure_documents(const DatasetIndex& index) {
   for (std::uint64_t document = 0; document < index.document_count(); ++document) {
     const auto end = static_cast<std::uint64_t>(index.document_bounds()[document + 1]);
     if (end < sequence || end > index.sequence_count()) {
-      idx::fail_damaged(index.prefix(), fmt::format("the bounds of document {} are out of order", document));
+      idx::fail_damaged(index.prefix(), std::format("the bounds of document {} are out of order", document));
     }
     const std::uint64_t start = tokens;
     advance_to(end);
@@ -127,9 +126,9 @@ std::optional<IdRange> verify_contents(const IndexedDataset& dataset, const std:
       });
   if (manifest) compare(path, found, manifest->bin);
   if (ids.first_bad) {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "{}: token {} has the id {}, which is outside {}", path, ids.first_bad->first, ids.first_bad->second,
-        vocab_size ? fmt::format("the vocabulary of {}", *vocab_size) : "any vocabulary"));
+        vocab_size ? std::format("the vocabulary of {}", *vocab_size) : "any vocabulary"));
   }
   return ids.range;
 }

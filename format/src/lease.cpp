@@ -1,6 +1,5 @@
 #include "format/src/lease.h"
 
-#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,6 +7,7 @@
 #include <condition_variable>
 #include <csignal>
 #include <filesystem>
+#include <format>
 #include <fstream>
 #include <sstream>
 
@@ -22,7 +22,7 @@ std::string boot_id() {
 }
 
 std::string describe_this_process(const std::string& job) {
-  return fmt::format("1 {} {} {} {}\n", boot_id(), ::getpid(), host_name(), job);
+  return std::format("1 {} {} {} {}\n", boot_id(), ::getpid(), host_name(), job);
 }
 
 // `now_ns` is by the filesystem's clock, which is the only one that all hosts share.
@@ -40,7 +40,7 @@ void throw_if_alive(const std::string& directory, const std::string& owner_path,
   pid_t process = 0;
   description >> version >> boot >> process >> host >> job;
   const std::string message =
-      fmt::format("{}: another job is writing here (process {} on {})", directory, process, host);
+      std::format("{}: another job is writing here (process {} on {})", directory, process, host);
   if (boot == boot_id()) {
     const bool free = ::flock(owner.descriptor(), LOCK_SH | LOCK_NB) == 0;
     const bool alive = !free && (errno == EWOULDBLOCK || ::kill(process, 0) == 0 || errno == EPERM);
@@ -50,7 +50,7 @@ void throw_if_alive(const std::string& directory, const std::string& owner_path,
   const std::int64_t renewed_ns = owner.status().modified_ns;
   const auto left = Lease::kExpiry - std::chrono::nanoseconds(now_ns - renewed_ns);
   if (left.count() > 0) {
-    throw LeaseHeld(fmt::format("{}. If that job is dead, its lease expires in {} s", message,
+    throw LeaseHeld(std::format("{}. If that job is dead, its lease expires in {} s", message,
                                 std::chrono::ceil<std::chrono::seconds>(left).count()),
                     {owner_path, job, renewed_ns});
   }
@@ -74,7 +74,7 @@ bool HolderWatch::is_seen_alive(const LeaseHeld::Holder& holder) {
 }
 
 Lease::Lease(std::string directory, const std::string& job) : directory_(std::move(directory)) {
-  const std::string claim = fmt::format("{}/lease.{}", directory_, name_);
+  const std::string claim = std::format("{}/lease.{}", directory_, name_);
   std::error_code error;
   // A holder that is leaving may remove the directory between the two steps of the first try.
   std::filesystem::create_directories(claim, error);
@@ -105,10 +105,10 @@ void Lease::acquire(const std::string& claim) {
     std::filesystem::rename(claim, lease, error);
     if (!error) return;
     if (error != std::errc::directory_not_empty && error != std::errc::file_exists) {
-      throw Error(fmt::format("{}: cannot take the lease: {}", lease, error.message()));
+      throw Error(std::format("{}: cannot take the lease: {}", lease, error.message()));
     }
     for (const std::string& name : list_directory(lease)) {
-      const std::string owner_path = fmt::format("{}/{}", lease, name);
+      const std::string owner_path = std::format("{}/{}", lease, name);
       throw_if_alive(directory_, owner_path, owner_.status().modified_ns);
       remove_file(owner_path);
     }

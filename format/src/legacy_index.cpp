@@ -1,6 +1,5 @@
-#include <fmt/core.h>
-
 #include <cstring>
+#include <format>
 #include <limits>
 
 #include "dcp/dataset_index.h"
@@ -35,14 +34,14 @@ std::vector<std::byte> convert_legacy(const std::string& prefix, std::span<const
   std::memcpy(&old, file.data(), sizeof(old));
   const std::optional<DType> dtype = dtype_with_code(old.dtype < 256 ? old.dtype : 0);
   if (old.version != 1 || !dtype || size_of(*dtype) != old.element_bytes) {
-    fail_damaged(prefix, fmt::format("its TNTIDX header has version {} and dtype code {} of {} bytes",
+    fail_damaged(prefix, std::format("its TNTIDX header has version {} and dtype code {} of {} bytes",
                                      old.version, old.dtype, old.element_bytes));
   }
   const PackedArray<std::uint64_t> words(file.subspan(sizeof(old)));
   if (old.items > words.size() || old.sizes > words.size() || old.bounds > words.size() ||
       file.size() != sizeof(old) + (2 * (old.items + 1) + old.sizes + old.bounds) * sizeof(std::uint64_t)) {
     fail_damaged(prefix,
-                 fmt::format("its {} bytes do not fit the {} sequences and {} document bounds it claims",
+                 std::format("its {} bytes do not fit the {} sequences and {} document bounds it claims",
                              file.size(), old.items, old.bounds));
   }
 
@@ -54,7 +53,7 @@ std::vector<std::byte> convert_legacy(const std::string& prefix, std::span<const
     const std::uint64_t start = words[old.items + 1 + i];
     const std::uint64_t length = words[old.items + 2 + i] - start;
     if (length > std::numeric_limits<std::int32_t>::max()) {
-      fail_damaged(prefix, fmt::format("the offsets of sequence {} are out of order", i));
+      fail_damaged(prefix, std::format("the offsets of sequence {} are out of order", i));
     }
     store(out, sizeof(header) + i * sizeof(std::int32_t), static_cast<std::int32_t>(length));
     store(out, header.offsets_at() + i * sizeof(std::int64_t), start * old.element_bytes);

@@ -1,8 +1,7 @@
 #include "dcp/loss_mask.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/manifest.h"
@@ -13,7 +12,7 @@ void check_loss_mask(const DatasetIndex& tokens) {
   const std::string& prefix = tokens.prefix();
   const DatasetIndex mask(loss_mask_prefix(prefix));
   if (mask.dtype() != DType::kUInt8)
-    refuse_loss_mask(prefix, fmt::format("it holds {}, not uint8", name_of(mask.dtype())));
+    refuse_loss_mask(prefix, std::format("it holds {}, not uint8", name_of(mask.dtype())));
   if (!std::ranges::equal(mask.lengths().bytes(), tokens.lengths().bytes()) ||
       !std::ranges::equal(mask.document_bounds().bytes(), tokens.document_bounds().bytes())) {
     refuse_loss_mask(prefix, "its documents have other lengths");
@@ -28,7 +27,7 @@ void check_loss_mask(const DatasetIndex& tokens) {
 
 void refuse_loss_mask(const std::string& prefix, const std::string& cause) {
   throw Error(
-      fmt::format("{}: this is not the loss mask of its dataset: {}. Run the command that made them again",
+      std::format("{}: this is not the loss mask of its dataset: {}. Run the command that made them again",
                   loss_mask_prefix(prefix), cause));
 }
 

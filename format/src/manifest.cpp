@@ -1,6 +1,6 @@
 #include "dcp/manifest.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/file.h"
@@ -27,7 +27,7 @@ namespace {
 constexpr int kManifestVersion = 1;
 
 [[noreturn]] void fail_damaged(const std::string& path, std::string_view cause) {
-  throw Error(fmt::format("{}: the manifest is damaged ({}). Restore it, or delete it to go on without one",
+  throw Error(std::format("{}: the manifest is damaged ({}). Restore it, or delete it to go on without one",
                           path, cause));
 }
 
@@ -81,7 +81,7 @@ std::optional<Manifest> read_manifest(const std::string& prefix) {
   try {
     const auto json = nlohmann::json::parse(read_file(path));
     if (const int version = json.at("version"); version != kManifestVersion) {
-      throw Error(fmt::format("{}: the manifest has version {}, and this dcp reads version {}. Upgrade dcp",
+      throw Error(std::format("{}: the manifest has version {}, and this dcp reads version {}. Upgrade dcp",
                               path, version, kManifestVersion));
     }
     auto manifest = json.get<Manifest>();

@@ -1,6 +1,6 @@
-#include <fmt/core.h>
-
 #include <boost/interprocess/mapped_region.hpp>
+
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/file.h"
@@ -29,7 +29,7 @@ MappedFile::MappedFile(const File& file) {
     bytes_ = {static_cast<const std::byte*>(region->get_address()), size_bytes};
     region_ = std::move(region);
   } catch (const ipc::interprocess_exception& error) {
-    throw Error(fmt::format("{}: cannot map: {}", file.path(), error.what()));
+    throw Error(std::format("{}: cannot map: {}", file.path(), error.what()));
   }
 }
 

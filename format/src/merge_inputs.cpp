@@ -1,9 +1,8 @@
 #include "format/src/merge_inputs.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <filesystem>
+#include <format>
 #include <map>
 #include <set>
 
@@ -42,7 +41,7 @@ std::vector<std::string> find_prefixes(const MergeOptions& options) {
       }
     }
     if (found.empty()) throw Error(input + ": this folder holds no .bin and .idx files to merge");
-    prefixes.insert(prefixes.end(), found.begin(), found.end());
+    prefixes.append_range(found);
   }
   // A loss mask goes with its dataset, and is no input of its own.
   std::set<std::string> masks;
@@ -81,7 +80,7 @@ std::vector<Part> examine_masks(const std::vector<Part>& parts) {
   std::vector<Part> masks;
   for (const Part& part : parts) {
     if (!has_mask(part)) {
-      throw Error(fmt::format(
+      throw Error(std::format(
           "{} has a loss mask and {} has none, so they cannot be merged. Make both with dcp-preprocess --sft",
           masked->prefix, part.prefix));
     }
@@ -94,7 +93,7 @@ std::vector<Part> examine_masks(const std::vector<Part>& parts) {
 void check_widths(const std::vector<Part>& parts) {
   for (const Part& part : parts) {
     if (part.dtype == parts[0].dtype) continue;
-    throw Error(fmt::format("{} holds {} tokens and {} holds {}; datasets of mixed widths cannot be merged",
+    throw Error(std::format("{} holds {} tokens and {} holds {}; datasets of mixed widths cannot be merged",
                             parts[0].prefix, name_of(parts[0].dtype), part.prefix, name_of(part.dtype)));
   }
 }
@@ -116,7 +115,7 @@ void check_repeats(const std::vector<Part>& parts, std::vector<std::string>& not
       const auto found = prefixes.find(fs::canonical(input.path, gone));
       if (found == prefixes.end() || is_same_dataset(found->second, part.prefix)) continue;
       throw Error(
-          fmt::format("{} was merged from {}, which is an input too, so its documents would be doubled. "
+          std::format("{} was merged from {}, which is an input too, so its documents would be doubled. "
                       "Leave one of them out",
                       part.prefix, found->second));
     }
@@ -145,17 +144,17 @@ Provenance combine(const std::vector<Part>& parts, std::vector<std::string>& not
       whole.json_key = own.json_key;
     }
     if (own.tokenizer->hash != whole.tokenizer->hash) {
-      throw Error(fmt::format("{} and {} were made with different tokenizers, so their ids cannot be mixed",
+      throw Error(std::format("{} and {} were made with different tokenizers, so their ids cannot be mixed",
                               first_known, part.prefix));
     }
     if (own.eod_written && whole.eod_written && own.tokenizer->eod_id != whole.tokenizer->eod_id) {
       throw Error(
-          fmt::format("{} and {} end their documents with different EOD tokens, so they cannot be mixed",
+          std::format("{} and {} end their documents with different EOD tokens, so they cannot be mixed",
                       first_known, part.prefix));
     }
     if (notes.empty() && (own.eod_written != whole.eod_written || own.bos_written != whole.bos_written)) {
       notes.push_back(
-          fmt::format("{} and {} differ in whether they have BOS or EOD", first_known, part.prefix));
+          std::format("{} and {} differ in whether they have BOS or EOD", first_known, part.prefix));
     }
     whole.bos_written &= own.bos_written;
     whole.eod_written &= own.eod_written;
@@ -173,7 +172,7 @@ Provenance combine(const std::vector<Part>& parts, std::vector<std::string>& not
 std::string identify(const std::vector<Part>& parts) {
   std::string text;
   for (const Part& part : parts) {
-    text += fmt::format("\n{} {} {} {} {}", absolute_path(part.prefix), part.bin.size_bytes,
+    text += std::format("\n{} {} {} {} {}", absolute_path(part.prefix), part.bin.size_bytes,
                         part.bin.modified_ns, part.idx.size_bytes, part.idx.modified_ns);
   }
   return text;

@@ -1,10 +1,9 @@
 #include "dcp/npy.h"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <charconv>
 #include <cstring>
+#include <format>
 #include <string_view>
 
 #include "dcp/error.h"
@@ -57,11 +56,11 @@ void read_widened(const FileReader& reader, std::uint64_t offset_bytes, std::spa
 std::uint64_t NpyShape::element_bytes() const { return kTypeNames.at(static_cast<int>(type)).back() - '0'; }
 
 std::string NpyShape::header() const {
-  const std::string dictionary = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},{}), }}",
+  const std::string dictionary = std::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},{}), }}",
                                              kTypeNames.at(static_cast<int>(type)), rows,
-                                             columns == 0 ? "" : fmt::format(" {}", columns));
+                                             columns == 0 ? "" : std::format(" {}", columns));
   constexpr std::size_t kRest = kHeaderBytes - kPreambleBytes;
-  return fmt::format("{}{}{}{:<{}}\n", kMagicAndVersion, char{kRest}, '\0', dictionary, kRest - 1);
+  return std::format("{}{}{}{:<{}}\n", kMagicAndVersion, char{kRest}, '\0', dictionary, kRest - 1);
 }
 
 NpyArray::NpyArray(File file, Access access) : path_(file.path()) {
@@ -73,14 +72,14 @@ NpyArray::NpyArray(File file, Access access) : path_(file.path()) {
   if (!shape) throw Error(path_ + ": not an .npy file of little-endian integers in C order");
   shape_ = *shape;
   if (size_bytes != shape_.file_bytes()) {
-    throw Error(fmt::format("{}: it has {} bytes, but its header describes {}", path_, size_bytes,
+    throw Error(std::format("{}: it has {} bytes, but its header describes {}", path_, size_bytes,
                             shape_.file_bytes()));
   }
 }
 
 void NpyArray::read(std::uint64_t first, std::span<std::int64_t> out) const {
   if (first > shape_.element_count() || out.size() > shape_.element_count() - first) {
-    throw Error(fmt::format("{}: cannot read {} elements from element {}: it has {}", path_, out.size(),
+    throw Error(std::format("{}: cannot read {} elements from element {}: it has {}", path_, out.size(),
                             first, shape_.element_count()));
   }
   const auto read_as = [&]<typename T>(T) {

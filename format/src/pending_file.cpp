@@ -1,8 +1,8 @@
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <array>
 #include <filesystem>
+#include <format>
 #include <random>
 
 #include "dcp/file.h"
@@ -11,7 +11,7 @@ namespace dcp {
 namespace {
 
 std::string temporary_path(const std::string& path, const std::string& directory) {
-  return fmt::format("{}/{}.{}.tmp", directory.empty() ? directory_of(path) : directory,
+  return std::format("{}/{}.{}.tmp", directory.empty() ? directory_of(path) : directory,
                      std::filesystem::path(path).filename().string(), unique_name());
 }
 
@@ -19,7 +19,7 @@ std::string temporary_path(const std::string& path, const std::string& directory
 
 std::string unique_name() {
   std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
+  return std::format("{:08x}{:08x}", random(), random());
 }
 
 std::string host_name() {

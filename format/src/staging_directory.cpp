@@ -1,12 +1,12 @@
 #include "dcp/staging_directory.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <format>
 #include <set>
 
 #include "dcp/error.h"
@@ -25,7 +25,7 @@ std::string host_tag() { return host_name() + "@"; }
 
 // Process ids mean something only within one container of one host.
 std::string process_space_tag() {
-  return fmt::format("{}{:x}.", host_tag(), file_status("/proc/self/ns/pid").value_or(FileStatus{}).inode);
+  return std::format("{}{:x}.", host_tag(), file_status("/proc/self/ns/pid").value_or(FileStatus{}).inode);
 }
 
 bool owner_has_exited(const std::string& name) {
@@ -36,7 +36,7 @@ bool owner_has_exited(const std::string& name) {
 
 std::string new_path(const std::string& target) {
   create_directories(target);
-  return fmt::format("{}/{}{}.{}{}", target, process_space_tag(), ::getpid(), unique_name(), kSuffix);
+  return std::format("{}/{}{}.{}{}", target, process_space_tag(), ::getpid(), unique_name(), kSuffix);
 }
 
 bool long_silent(const fs::path& folder) {
@@ -67,7 +67,7 @@ void StagingDirectory::sync(std::span<const std::string> names) const {
   if (names.size() <= kMostSingleSyncs) {
     for (const std::string& name : names) File::open(path_ + "/" + name).sync();
   } else if (const File folder = File::open(path_); ::syncfs(folder.descriptor()) != 0) {
-    throw Error(fmt::format("{}: cannot sync: {}", target_, std::generic_category().message(errno)));
+    throw Error(std::format("{}: cannot sync: {}", target_, std::generic_category().message(errno)));
   }
 }
 

@@ -10,9 +10,8 @@ namespace dcp {
 
 std::string read_text_file(const std::string& path) {
   std::string text(without_byte_order_mark(read_file(path)));
-  if (text.find('\0') != std::string::npos)
-    throw UsageError(path + ": the file is UTF-16 or binary; save it as UTF-8 text");
-  if (text.find('\r') == std::string::npos) return text;
+  if (text.contains('\0')) throw UsageError(path + ": the file is UTF-16 or binary; save it as UTF-8 text");
+  if (!text.contains('\r')) return text;
   boost::replace_all(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
   return text;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <new>
+#include <ranges>
 #include <utility>
 
 namespace dcp::gpu {
@@ -27,22 +28,21 @@ BlockLayout::BlockLayout(std::span<batch::CompactBatch> batches, std::span<const
     : batches_(batches), outgoing_(outgoing), offsets_(batches.size()) {
   reserve(batches.size() * sizeof(BatchTask));
   outgoing_at_ = reserve(outgoing.size());
-  for (std::size_t i = 0; i < batches.size(); ++i) {
-    const batch::CompactBatch& compact = batches[i];
-    offsets_[i].segments = reserve(compact.segments.size() * sizeof(PlacedSegment));
-    offsets_[i].compact = reserve(compact.token_bytes);
-    offsets_[i].cu_seqlens = reserve(std::span(compact.batch.cu_seqlens).size_bytes());
-    offsets_[i].cu_seqlens_padded = reserve(std::span(compact.batch.cu_seqlens_padded).size_bytes());
+  for (auto&& [compact, at] : std::views::zip(batches, offsets_)) {
+    at.segments = reserve(compact.segments.size() * sizeof(PlacedSegment));
+    at.compact = reserve(compact.token_bytes);
+    at.cu_seqlens = reserve(std::span(compact.batch.cu_seqlens).size_bytes());
+    at.cu_seqlens_padded = reserve(std::span(compact.batch.cu_seqlens_padded).size_bytes());
   }
   copied_bytes_ = bytes_;
-  for (std::size_t i = 0; i < batches.size(); ++i) {
-    const batch::Fields fields = batches[i].fields;
-    const Batch& batch = batches[i].batch;
-    offsets_[i].tokens = reserve(slots_if(fields.inputs, batch) * sizeof(std::int64_t));
-    offsets_[i].position_ids = reserve(slots_if(fields.inputs, batch) * sizeof(std::int64_t));
-    offsets_[i].labels = reserve(slots_if(fields.targets, batch) * sizeof(std::int64_t));
-    offsets_[i].loss_mask = reserve(slots_if(fields.targets, batch) * sizeof(float));
-    offsets_[i].padding_mask = reserve(slots_if(fields.padding, batch) * sizeof(bool));
+  for (auto&& [compact, at] : std::views::zip(batches, offsets_)) {
+    const batch::Fields fields = compact.fields;
+    const Batch& batch = compact.batch;
+    at.tokens = reserve(slots_if(fields.inputs, batch) * sizeof(std::int64_t));
+    at.position_ids = reserve(slots_if(fields.inputs, batch) * sizeof(std::int64_t));
+    at.labels = reserve(slots_if(fields.targets, batch) * sizeof(std::int64_t));
+    at.loss_mask = reserve(slots_if(fields.targets, batch) * sizeof(float));
+    at.padding_mask = reserve(slots_if(fields.padding, batch) * sizeof(bool));
   }
 }
 

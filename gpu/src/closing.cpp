@@ -2,14 +2,15 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
 #include <future>
 #include <system_error>
 #include <thread>
 
 namespace dcp::gpu {
 
-void close_in_time(int ordinal, std::function<void()> close) try {
-  std::packaged_task task([ordinal, close = std::move(close)] {
+void close_in_time(int ordinal, std::move_only_function<void()> close) try {
+  std::packaged_task task([ordinal, close = std::move(close)] mutable {
     cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
     cudaThreadExchangeStreamCaptureMode(&mode);
     cudaSetDevice(ordinal);

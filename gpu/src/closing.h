@@ -11,7 +11,7 @@ namespace dcp::gpu {
 inline constexpr std::chrono::milliseconds kClosingTime = std::chrono::seconds(10);
 
 // `close` must own all that it uses.
-void close_in_time(int ordinal, std::function<void()> close);
+void close_in_time(int ordinal, std::move_only_function<void()> close);
 
 template <typename T>
 std::shared_ptr<T> closing_in_time(int ordinal, std::unique_ptr<T> object) {

@@ -1,8 +1,7 @@
 #include "gpu/src/communicator.h"
 
-#include <fmt/core.h>
-
 #include <atomic>
+#include <format>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -89,7 +88,7 @@ void Communicator::run(cudaStream_t stream,
 
 void Communicator::require(ncclResult_t result, std::string_view doing) {
   if (result == ncclSuccess || result == ncclInProgress) return;
-  const std::string message = fmt::format("NCCL failed while {}: {}. {}", doing, nccl_.GetErrorString(result),
+  const std::string message = std::format("NCCL failed while {}: {}. {}", doing, nccl_.GetErrorString(result),
                                           nccl_.GetLastError(nullptr));
   abort();
   throw Error(message);
@@ -108,7 +107,7 @@ void Communicator::wait(ncclComm_t watched, Clock::time_point deadline, std::str
     if (over && state == ncclSuccess) return;
     if (Clock::now() < deadline) continue;
     abort();
-    throw Error(fmt::format("NCCL timed out after {} s while {}. A peer has died or fallen behind",
+    throw Error(std::format("NCCL timed out after {} s while {}. A peer has died or fallen behind",
                             std::chrono::duration<double>(options_.timeout).count(), doing));
   }
 }

@@ -1,8 +1,7 @@
 #include "gpu/src/cuda_device.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/gpu.h"
@@ -14,9 +13,9 @@ namespace dcp::gpu {
 CudaDevice::CudaDevice(int ordinal) : ordinal_(ordinal) {
   int count = 0;
   check(cudaGetDeviceCount(&count),
-        fmt::format("looking for a GPU with a driver for CUDA {}", CUDART_VERSION / 1000));
+        std::format("looking for a GPU with a driver for CUDA {}", CUDART_VERSION / 1000));
   if (ordinal < 0 || ordinal >= count)
-    throw UsageError(fmt::format("there is no GPU {}: this process sees {}", ordinal, count));
+    throw UsageError(std::format("there is no GPU {}: this process sees {}", ordinal, count));
   const OnDevice on(ordinal);
   memory_ = std::make_shared<DeviceMemory>(ordinal);
 }

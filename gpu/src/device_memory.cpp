@@ -52,7 +52,7 @@ std::shared_ptr<Block> DeviceMemory::allocate(std::size_t bytes) {
 void DeviceMemory::lend(Block& block, cudaStream_t reader) {
   free_dropped();
   const std::lock_guard lock(mutex_);
-  if (std::ranges::find(block.readers, reader) != block.readers.end()) return;
+  if (std::ranges::contains(block.readers, reader)) return;
   check(cudaStreamWaitEvent(reader, block.written.get(), 0), "handing a batch over");
   block.readers.push_back(reader);
 }

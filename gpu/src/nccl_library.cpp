@@ -1,7 +1,8 @@
 #include "gpu/src/nccl_library.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
+
+#include <format>
 
 #include "dcp/error.h"
 
@@ -15,14 +16,14 @@ const NcclLibrary& NcclLibrary::get() {
 // The loader looks among the loaded libraries first, so this finds torch's wherever that is.
 void* NcclLibrary::open() {
   void* const handle = ::dlopen("libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) throw Error(fmt::format("rerouting between GPUs needs NCCL: {}", ::dlerror()));
+  if (handle == nullptr) throw Error(std::format("rerouting between GPUs needs NCCL: {}", ::dlerror()));
   return handle;
 }
 
 void* NcclLibrary::find(const char* name) const {
   void* const function = ::dlsym(handle_, name);
   if (function == nullptr)
-    throw Error(fmt::format("libnccl.so.2 has no {}: dcp needs NCCL 2.18 or later", name));
+    throw Error(std::format("libnccl.so.2 has no {}: dcp needs NCCL 2.18 or later", name));
   return function;
 }
 

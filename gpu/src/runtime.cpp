@@ -1,7 +1,8 @@
 #include "gpu/src/runtime.h"
 
 #include <cudaTypedefs.h>
-#include <fmt/core.h>
+
+#include <format>
 
 #include "dcp/error.h"
 
@@ -25,7 +26,7 @@ bool thread_has_context() {
 void check(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the job's next launch would take this error for its own.
-  throw Error(fmt::format("CUDA failed while {}: {}", doing, cudaGetErrorString(status)));
+  throw Error(std::format("CUDA failed while {}: {}", doing, cudaGetErrorString(status)));
 }
 
 Event make_event() {
@@ -55,7 +56,7 @@ OnDevice::OnDevice(int ordinal) {
   check(cudaGetDevice(&current), "looking for a GPU");
   if (current != ordinal) {
     const bool has_context = thread_has_context();
-    check(cudaSetDevice(ordinal), fmt::format("choosing GPU {}", ordinal));
+    check(cudaSetDevice(ordinal), std::format("choosing GPU {}", ordinal));
     if (has_context) previous_ = current;
   }
   cudaThreadExchangeStreamCaptureMode(&mode_);

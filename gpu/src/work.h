@@ -1,4 +1,4 @@
-// What each thread of dcp's kernels does. It is plain C++17, so that tests can run it on the processor.
+// What each thread of dcp's kernels does. It is plain C++20, so that tests can run it on the processor.
 //
 // A kernel has a row of blocks for each batch or tensor. A block takes a tile of slots, and neighbouring
 // threads write neighbouring slots, so that every store is coalesced.

@@ -1,8 +1,7 @@
 #include "dcp/batch_reader.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 #include <ranges>
 
 #include "dcp/dataset_index.h"
@@ -16,8 +15,8 @@ namespace {
 
 void check_number(std::string_view what, std::int64_t number, std::int64_t first, std::int64_t count) {
   if (number < first || number - first >= count) {
-    throw UsageError(count == 0 ? fmt::format("there is no {} {}: it is past the end", what, number)
-                                : fmt::format("there is no {} {}; they run from {} to {}", what, number,
+    throw UsageError(count == 0 ? std::format("there is no {} {}: it is past the end", what, number)
+                                : std::format("there is no {} {}; they run from {} to {}", what, number,
                                               first, first + count - 1));
   }
 }
@@ -83,7 +82,7 @@ std::vector<SamplePiece> BatchReader::pieces_of(std::int64_t number) const {
   } else {
     batch::GptSampleCursor window(set);
     window.seek(number);
-    extents.assign(window.extents().begin(), window.extents().end());
+    extents.assign_range(window.extents());
   }
   const DatasetIndex index(*dataset.prefix);
   std::vector<SamplePiece> pieces;

@@ -38,7 +38,7 @@ struct CompactBatch {
 };
 
 inline void number_batches(std::span<CompactBatch> batches, std::int64_t step) {
-  for (std::int64_t microbatch = 0; CompactBatch & compact : batches) {
+  for (std::int64_t microbatch = 0; CompactBatch& compact : batches) {
     compact.batch.step = step;
     compact.batch.microbatch = microbatch++;
     compact.batch.microbatches = std::ssize(batches);

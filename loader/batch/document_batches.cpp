@@ -1,9 +1,8 @@
 #include "loader/batch/document_batches.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
 #include <numeric>
 
 #include "dcp/error.h"
@@ -24,7 +23,7 @@ void mark_unsupervised(const OpenDataset& dataset, std::int64_t first_token, std
     tokens[i] |= flags[i] == 0 ? kNoLossFlag : 0;
   }
   if (all < 0 || all >= kNoLossFlag)
-    throw Error(fmt::format("{}.bin: --sft needs ids from 0 to 2^30 - 1", *dataset.prefix));
+    throw Error(std::format("{}.bin: --sft needs ids from 0 to 2^30 - 1", *dataset.prefix));
 }
 
 template <typename Token>

@@ -1,10 +1,11 @@
 #include "dcp/loader.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <deque>
+#include <format>
+#include <ranges>
 #include <utility>
 
 #include "dcp/error.h"
@@ -26,10 +27,10 @@ constexpr std::uint64_t kDevicePrefetchBytes = 64 << 20;
 
 void check_prefetching(const LoaderOptions& options) {
   if (options.num_workers < 0 || options.num_workers > kMostWorkers) {
-    throw UsageError(fmt::format("--num-workers must be from 0 to {}", kMostWorkers));
+    throw UsageError(std::format("--num-workers must be from 0 to {}", kMostWorkers));
   }
   if (options.prefetch_batches < 0 || options.prefetch_batches > kMostPrefetched) {
-    throw UsageError(fmt::format("prefetch_batches must be from 0 to {}", kMostPrefetched));
+    throw UsageError(std::format("prefetch_batches must be from 0 to {}", kMostPrefetched));
   }
 }
 
@@ -55,10 +56,9 @@ class Loader::Impl {
     check_prefetching(options);
     const Clock::time_point start = Clock::now();
     start_at(std::make_shared<const Reader>(options), start);
-    for (std::size_t i = 0; i < sources().size(); ++i) {
-      const std::string losses =
-          reader_->set().files.record().datasets[i].documents.describe(options.data.overflow);
-      if (!losses.empty()) log(LogLevel::kWarning, fmt::format("{}: {}", sources()[i], losses));
+    for (const auto& [source, dataset] : std::views::zip(sources(), reader_->set().files.record().datasets)) {
+      const std::string losses = dataset.documents.describe(options.data.overflow);
+      if (!losses.empty()) log(LogLevel::kWarning, std::format("{}: {}", source, losses));
     }
     if (options.rank != 0) return;
     if (const auto warning = index::unread_mask_warning(options.data, sources().front()))
@@ -77,11 +77,11 @@ class Loader::Impl {
     while (held_.empty() || (whole_step && held_.back().microbatch + 1 < held_.back().microbatches)) {
       if (prefetcher_->is_done()) {
         if (!std::exchange(logged_end_, true))
-          log(LogLevel::kInfo, fmt::format("{} ends at sample {}", name(), consumed_samples()));
+          log(LogLevel::kInfo, std::format("{} ends at sample {}", name(), consumed_samples()));
         return false;
       }
       const Clock::time_point start = Clock::now();
-      std::ranges::move(prefetcher_->take(options_.while_waiting), std::back_inserter(held_));
+      held_.append_range(prefetcher_->take(options_.while_waiting) | std::views::as_rvalue);
       stats_.wait_seconds += seconds_since(start);
       if (trace_) trace_->add("wait", name_of(options_.split), held_.back().step, start);
     }
@@ -127,8 +127,8 @@ class Loader::Impl {
 
   LoaderStats stats() const {
     LoaderStats stats = stats_;
-    for (std::size_t i = 0; i < sources().size(); ++i)
-      stats.samples_per_source[sources()[i]] += samples_per_source_[i];
+    for (const auto& [source, samples] : std::views::zip(sources(), samples_per_source_))
+      stats.samples_per_source[source] += samples;
     stats.threads = prefetcher_->threads();
     return stats;
   }
@@ -158,10 +158,10 @@ class Loader::Impl {
     samples_per_source_.resize(sources().size());  // Every phase has the same sources.
     if (trace_) trace_->add("open", name_of(options_.split), reader_->schedule().first_step(), start);
     log(LogLevel::kInfo,
-        fmt::format("{}: {} steps from step {} (sample {}) over {} datasets; ready in {:.2f} s", name(),
+        std::format("{}: {} steps from step {} (sample {}) over {} datasets; ready in {:.2f} s", name(),
                     steps_left(), reader_->schedule().first_step(), consumed_samples(), sources().size(),
                     seconds_since(start)));
-    log(LogLevel::kDebug, fmt::format("rank {} of {}: {} threads read up to {} ahead", options_.rank,
+    log(LogLevel::kDebug, std::format("rank {} of {}: {} threads read up to {} ahead", options_.rank,
                                       options_.grid.to_string(), limits.threads, limits.depth));
   }
 

@@ -1,6 +1,7 @@
 #include "loader/batch/opened_set.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "loader/index/sequence_counts.h"
@@ -11,8 +12,8 @@ namespace {
 void check_sequence_counts(const std::string& path, const index::SetRequest& set,
                            const index::Record& record) {
   const index::SequenceCounts counts(path);
-  for (std::size_t i = 0; i < record.datasets.size(); ++i) {
-    if (const auto problem = counts.problem_with(set.list.prefixes[i], record.datasets[i].layout)) {
+  for (const auto& [prefix, dataset] : std::views::zip(set.list.prefixes, record.datasets)) {
+    if (const auto problem = counts.problem_with(prefix, dataset.layout)) {
       throw Error(*problem + ". Run dcp-prepare-cache with the job's flags to write it");
     }
   }

@@ -1,6 +1,7 @@
 #include "loader/batch/pack_layout.h"
 
-#include <fmt/core.h>
+#include <format>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "loader/batch/compact_batch.h"
@@ -12,7 +13,7 @@ constexpr std::int32_t kMostFixedSequences = 1 << 24;
 
 void check_count(std::size_t sequences, std::int32_t most) {
   if (sequences > static_cast<std::size_t>(most)) {
-    throw Error(fmt::format("a micro-batch has {} sequences, but --fixed-shape-sequences is {}. Raise it",
+    throw Error(std::format("a micro-batch has {} sequences, but --fixed-shape-sequences is {}. Raise it",
                             sequences, most));
   }
 }
@@ -34,8 +35,8 @@ std::vector<Piece> lay_out_pack(const PlanGroup& group, std::span<const std::int
     batch.cu_seqlens_padded.push_back(batch.cu_seqlens_padded.back() + padded);
     batch.max_seqlen = std::max(batch.max_seqlen, padded);
   };
-  for (std::size_t i = 0; i < group.samples.size(); ++i)
-    add(group.samples[i], lengths[group.samples[i]], group.padded_lengths[i]);
+  for (const auto [sample, padded] : std::views::zip(group.samples, group.padded_lengths))
+    add(sample, lengths[sample], padded);
   if (shape.fixed_sequences) {
     // The rest is a sequence of its own, so that attention writes every slot and no sample sees it.
     const std::int32_t capacity = shape.rank_tokens * group.cp_size;
@@ -52,13 +53,13 @@ PackShape pack_shape(bool whole, std::optional<std::int64_t> fixed_sequences,
                      const std::optional<PackingOptions>& packing) {
   if (!fixed_sequences) return {.whole = whole};
   if (*fixed_sequences < 1 || *fixed_sequences > kMostFixedSequences)
-    throw UsageError(fmt::format("--fixed-shape-sequences must be from 1 to {}", kMostFixedSequences));
+    throw UsageError(std::format("--fixed-shape-sequences must be from 1 to {}", kMostFixedSequences));
   PackShape shape{whole, static_cast<std::int32_t>(*fixed_sequences)};
   if (!packing) return shape;
   shape.rank_tokens = packing->max_seqlen_per_dp_cp_rank;
   const std::int64_t multiple = packing->rank_multiple();
   if (shape.rank_tokens % multiple != 0) {
-    throw UsageError(fmt::format(
+    throw UsageError(std::format(
         "with --fixed-shape-sequences, --max-seqlen-per-dp-cp-rank must be a multiple of {}", multiple));
   }
   return shape;

@@ -1,7 +1,7 @@
 // What a job's options mean for the planners.
-#include <fmt/core.h>
 
 #include <algorithm>
+#include <format>
 #include <utility>
 
 #include "dcp/batch_reader.h"
@@ -32,7 +32,7 @@ std::optional<PackingOptions> BatchOptions::packing() const {
   if (!sequence_packing_scheduler) return std::nullopt;
   const Scheduler scheduler = *sequence_packing_scheduler;
   const auto require = [&](bool holds, std::string_view what) {
-    if (!holds) throw UsageError(fmt::format("--sequence-packing-scheduler {} {}", name_of(scheduler), what));
+    if (!holds) throw UsageError(std::format("--sequence-packing-scheduler {} {}", name_of(scheduler), what));
   };
   require(data.has_document_samples(), "needs --sft or --use-varlen-dataset");
   require(!data.full_validation,
@@ -44,7 +44,7 @@ std::optional<PackingOptions> BatchOptions::packing() const {
   const PackingOptions options = packing_for(scheduler);
   check_options(options);
   require(longest_sample(options) >= data.seq_length,
-          fmt::format("fits samples of at most {} tokens on these ranks, fewer than --seq-length {}. Raise "
+          std::format("fits samples of at most {} tokens on these ranks, fewer than --seq-length {}. Raise "
                       "--max-seqlen-per-dp-cp-rank",
                       longest_sample(options), data.seq_length));
   return options;

@@ -1,6 +1,6 @@
 #include "loader/batch/reader.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "dcp/error.h"
 #include "loader/batch/document_batches.h"
@@ -73,7 +73,7 @@ void Reader::check_steps(const index::Job& job, const index::SetRequest& set) co
   for (const index::StepSizes::Stretch& stretch : schedule_.stretches()) {
     if (is_static && stretch.step_samples % (rows_.dp_size * options_.microbatch_multiple) != 0) {
       throw UsageError(
-          fmt::format("the global batch size {} is not a multiple of the data-parallel size {} x the {} "
+          std::format("the global batch size {} is not a multiple of the data-parallel size {} x the {} "
                       "micro-batches that virtual pipeline stages take together",
                       stretch.step_samples, rows_.dp_size, options_.microbatch_multiple));
     }
@@ -83,7 +83,7 @@ void Reader::check_steps(const index::Job& job, const index::SetRequest& set) co
   if (set.split == Split::kTrain && phase_end < job.train_samples && last != phase_end &&
       !options_.to_end_of_data) {
     throw UsageError(
-        fmt::format("steps from sample {} miss the next phase's start at sample {}. Resume with the batch "
+        std::format("steps from sample {} miss the next phase's start at sample {}. Resume with the batch "
                     "size that the run began with",
                     options_.consumed_samples, phase_end));
   }
@@ -118,7 +118,7 @@ std::vector<CompactBatch> Reader::gather_step(std::int64_t index) const {
   try {
     batches = read_document_step(*set_, share_, rows_, packing_, dp_cp_rank, step);
   } catch (const Error& error) {
-    throw Error(fmt::format("step {}: {}", step.number, error.what()));
+    throw Error(std::format("step {}: {}", step.number, error.what()));
   }
   number_batches(batches, step.number);
   return batches;

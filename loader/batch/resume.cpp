@@ -1,9 +1,12 @@
 #include "loader/batch/resume.h"
 
-#include <fmt/format.h>
+#include <format>
+#include <ranges>
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
+#include "format/src/float_text.h"
+#include "format/src/joined.h"
 #include "loader/index/weights.h"
 
 namespace dcp::batch {
@@ -18,7 +21,7 @@ std::string data_of(const index::Record& record) {
   std::string hashes;
   for (const index::DatasetRecord& dataset : record.datasets)
     hashes += dataset.idx.hash + dataset.bin.hash + dataset.mask.hash + " ";
-  return fmt::format("{} datasets, {}", record.datasets.size(), fingerprint_of(hashes));
+  return std::format("{} datasets, {}", record.datasets.size(), fingerprint_of(hashes));
 }
 
 std::string blend_of(const index::SetRequest& set, const index::Record& record) {
@@ -26,14 +29,15 @@ std::string blend_of(const index::SetRequest& set, const index::Record& record) 
   if (set.mixing == index::Mixing::kUnweighted) return "unweighted";
   // A longer run only extends a weighted blend, but reorders one of corpora.
   if (set.mixing == index::Mixing::kWeighted)
-    return fingerprint_of(fmt::format("{}", fmt::join(index::normalized(set.list.weights), " ")));
+    return fingerprint_of(
+        joined(index::normalized(set.list.weights) | std::views::transform(float_text), " "));
   return fingerprint_of(record.blend.files.at(1).hash + record.blend.files.at(2).hash);
 }
 
 std::string split_of(const index::SplitRule& rule, Split split) {
-  return rule.divides()
-             ? fmt::format("{} from {} to {}", name_of(split), rule.lower(split), rule.upper(split))
-             : std::string(name_of(split));
+  return rule.divides() ? std::format("{} from {} to {}", name_of(split), float_text(rule.lower(split)),
+                                      float_text(rule.upper(split)))
+                        : std::string(name_of(split));
 }
 
 // Epochs of variable-length samples are shuffled one by one, so more of them change nothing.
@@ -51,7 +55,7 @@ const T& entry(const LoaderState& state, const std::string& key) {
   const auto found = state.find(key);
   if (found == state.end() || !std::holds_alternative<T>(found->second)) {
     throw UsageError(
-        fmt::format("this is not a dcp loader's state: its \"{}\" is missing or of the wrong type", key));
+        std::format("this is not a dcp loader's state: its \"{}\" is missing or of the wrong type", key));
   }
   return std::get<T>(found->second);
 }
@@ -76,7 +80,7 @@ LoaderState state_of(const Reader& reader, std::int64_t consumed_samples) {
 
 std::int64_t position_of(const LoaderState& state) {
   if (const auto version = entry<std::int64_t>(state, "version"); version != kStateVersion) {
-    throw Error(fmt::format("the loader's state has version {}, and this dcp reads version {}. Upgrade dcp",
+    throw Error(std::format("the loader's state has version {}, and this dcp reads version {}. Upgrade dcp",
                             version, kStateVersion));
   }
   return entry<std::int64_t>(state, "consumed_samples");
@@ -92,7 +96,7 @@ void check_same_order(const LoaderState& state, const Reader& reader) {
     const auto& before = entry<std::string>(state, key);
     const auto& now = entry<std::string>(own, key);
     if (before != now)
-      changes.push_back(shows_values ? fmt::format("{} was {} and is now {}", what, before, now)
+      changes.push_back(shows_values ? std::format("{} was {} and is now {}", what, before, now)
                                      : std::string(what));
   };
   compare("data", "the datasets, or their order in the data path, are not the same", false);
@@ -103,14 +107,14 @@ void check_same_order(const LoaderState& state, const Reader& reader) {
   compare("samples", "the kind of sample", true);
   if (const auto before = entry<std::int64_t>(state, "phase_start"); before != phase_start) {
     changes.push_back(
-        fmt::format("its phase started at sample {} and now starts at {}", before, phase_start));
+        std::format("its phase started at sample {} and now starts at {}", before, phase_start));
   }
   if (changes.empty()) compare("shuffle", "a run of this length shuffles the data differently", false);
   if (changes.empty()) return;
-  throw Error(fmt::format(
+  throw Error(std::format(
       "cannot resume at sample {}, since the order of the samples would change: {}. Restore the "
       "settings, or start a new phase at this step with --phase-transition-iterations and another --seed",
-      position, fmt::join(changes, "; ")));
+      position, joined(changes, "; ")));
 }
 
 }  // namespace dcp::batch

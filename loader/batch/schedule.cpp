@@ -1,8 +1,7 @@
 #include "loader/batch/schedule.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 #include <utility>
 
 #include "dcp/error.h"
@@ -39,19 +38,19 @@ Rows rows_of(const BatchOptions& options) {
 const index::SetRequest& choose_set(const BatchOptions& options, const index::Job& job) {
   if (options.consumed_samples < 0 || options.consumed_samples > index::kMostTokens) {
     throw UsageError(
-        fmt::format("the consumed samples must be from 0 to 2^52, not {}", options.consumed_samples));
+        std::format("the consumed samples must be from 0 to 2^52, not {}", options.consumed_samples));
   }
   std::vector<const index::SetRequest*> sets;
   for (const index::SetRequest& set : job.sets) {
     // Of the phases of training, the last that has begun.
     if (set.split == options.split && set.first_sample <= options.consumed_samples) sets.push_back(&set);
   }
-  if (sets.empty()) throw UsageError(fmt::format("the job has no {} data", name_of(options.split)));
+  if (sets.empty()) throw UsageError(std::format("the job has no {} data", name_of(options.split)));
   if (options.split != Split::kValid && options.validation_set != 0)
     throw UsageError("--validation-set needs the valid split");
   if (options.split != Split::kValid) return *sets.back();
   if (options.validation_set < 0 || std::cmp_greater_equal(options.validation_set, sets.size())) {
-    throw UsageError(fmt::format("--validation-set {}: the job has {}, counted from 0",
+    throw UsageError(std::format("--validation-set {}: the job has {}, counted from 0",
                                  options.validation_set, sets.size()));
   }
   return *sets[options.validation_set];
@@ -70,7 +69,7 @@ Schedule::Schedule(const BatchOptions& options, const index::SetRequest& set)
   stretches_ = sizes.between(consumed_, scheduled ? end : end - sizes.last() + 1);
   for (const Stretch& stretch : stretches_) {
     if (stretch.step_samples % microbatch_samples_ == 0) continue;
-    throw UsageError(fmt::format(
+    throw UsageError(std::format(
         "the global batch size {} is not a multiple of the micro-batch size {} x the data-parallel size {}",
         stretch.step_samples, rows.count, rows.dp_size));
   }

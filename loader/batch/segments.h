@@ -1,5 +1,5 @@
 // Every kind of batch is a table of segments over compact tokens, and one rule that expands them. The GPU's
-// kernel shares this file, so it stays within C++17.
+// kernel shares this file, so it stays within C++20.
 #pragma once
 
 #include <cstddef>

@@ -1,8 +1,7 @@
 #include "loader/batch/set_files.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
 #include "loader/index/description.h"
@@ -27,7 +26,7 @@ Access mapping_for(const index::Record& record) {
 
 void fail_damaged(const OpenDataset& dataset, std::int64_t sample) {
   throw Error(
-      fmt::format("{}: sample {} does not fit the .idx file, so it or the index cache is damaged. Run "
+      std::format("{}: sample {} does not fit the .idx file, so it or the index cache is damaged. Run "
                   "dcp-inspect --verify, and delete the cache",
                   *dataset.prefix, sample));
 }

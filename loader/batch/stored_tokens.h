@@ -1,10 +1,9 @@
 // Reads runs of a dataset's tokens at the width of a batch's compact tokens.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstdint>
+#include <format>
 #include <span>
 #include <utility>
 #include <vector>
@@ -29,7 +28,7 @@ void read_tokens(const OpenDataset& dataset, std::uint64_t offset_bytes, std::sp
       std::vector<Stored> stored(out.size());
       dataset.bin->read(offset_bytes, std::as_writable_bytes(std::span(stored)));
       if (!std::ranges::all_of(stored, [](Stored id) { return std::in_range<Token>(id); })) {
-        throw Error(fmt::format("{}.bin: an id after byte {} does not fit in 32 bits", *dataset.prefix,
+        throw Error(std::format("{}.bin: an id after byte {} does not fit in 32 bits", *dataset.prefix,
                                 offset_bytes));
       }
       std::ranges::copy(stored, out.begin());

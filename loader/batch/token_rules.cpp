@@ -1,10 +1,10 @@
 #include "loader/batch/token_rules.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
+#include "format/src/joined.h"
 
 namespace dcp::batch {
 namespace {
@@ -12,24 +12,24 @@ namespace {
 std::int32_t required_eod(const BatchOptions& options, const index::TokenFacts& facts) {
   const char* flag = options.reset_position_ids ? "--reset-position-ids" : "--eod-mask-loss";
   if (!facts.without_eod.empty()) {
-    throw Error(fmt::format("{} needs an EOD after each document, but {} was made without --append-eod", flag,
+    throw Error(std::format("{} needs an EOD after each document, but {} was made without --append-eod", flag,
                             facts.without_eod));
   }
   if (facts.written_eod_ids.size() > 1) {
-    throw Error(fmt::format("{} needs one EOD id, but the datasets' documents end with {}", flag,
-                            fmt::join(facts.written_eod_ids, " and ")));
+    throw Error(std::format("{} needs one EOD id, but the datasets' documents end with {}", flag,
+                            joined(facts.written_eod_ids, " and ")));
   }
   if (!facts.written_eod_ids.empty()) return facts.written_eod_ids.front();
   if (const auto& given = options.data.tokenizer; given && given->eod_id) return *given->eod_id;
   throw UsageError(
-      fmt::format("{} needs the EOD id, and no manifest gives it. Give the tokenizer flags", flag));
+      std::format("{} needs the EOD id, and no manifest gives it. Give the tokenizer flags", flag));
 }
 
 std::int32_t pad_id(const BatchOptions& options, const index::TokenFacts& facts) {
   const std::optional<TokenizerInfo>& given = options.data.tokenizer;
   const std::int32_t pad = given ? given->pad_id.value_or(-1) : facts.pad_id;
   const bool ambiguous = (given ? pad == given->eos_id || pad == given->eod_id : pad == facts.eos_id) ||
-                         std::ranges::count(facts.written_eod_ids, pad) != 0;
+                         std::ranges::contains(facts.written_eod_ids, pad);
   return ambiguous && !options.allow_ambiguous_pad_tokens ? -1 : pad;
 }
 

@@ -1,10 +1,10 @@
 #include "loader/batch/trace.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
+#include <format>
 #include <map>
 
 #include "dcp/error.h"
@@ -20,7 +20,7 @@ std::shared_ptr<Trace> Trace::from_environment(int rank, int world_size) {
   const char* named = std::getenv("DCP_TRACE");
   if (named == nullptr || *named == 0) return nullptr;
   std::filesystem::path path = named;
-  if (world_size > 1) path.replace_extension(fmt::format("rank{}{}", rank, path.extension().string()));
+  if (world_size > 1) path.replace_extension(std::format("rank{}{}", rank, path.extension().string()));
   // A file stays open for the life of the process, so that a later loader adds to it.
   static std::mutex mutex;
   static std::map<std::string, std::shared_ptr<Trace>> traces;
@@ -32,7 +32,7 @@ std::shared_ptr<Trace> Trace::from_environment(int rank, int world_size) {
 
 Trace::Trace(const std::string& path, int rank)
     : rank_(rank),
-      held_(fmt::format(R"([{{"name":"process_name","ph":"M","pid":{0},"args":{{"name":"dcp rank {0}"}}}})",
+      held_(std::format(R"([{{"name":"process_name","ph":"M","pid":{0},"args":{{"name":"dcp rank {0}"}}}})",
                         rank)) {
   // Only an earlier trace is replaced: the variable might name any file.
   if (const std::optional<FileStatus> old = file_status(path)) {
@@ -48,7 +48,7 @@ Trace::Trace(const std::string& path, int rank)
 
 void Trace::add(std::string_view name, std::string_view split, std::int64_t step, Clock::time_point start) {
   using Microseconds = std::chrono::duration<double, std::micro>;
-  const std::string event = fmt::format(
+  const std::string event = std::format(
       ",\n"
       R"({{"name":"{}","cat":"{}","ph":"X","pid":{},"tid":{},"ts":{:.1f},"dur":{:.1f},"args":{{"step":{}}}}})",
       name, split, rank_, ::gettid(), Microseconds(start.time_since_epoch()).count(),

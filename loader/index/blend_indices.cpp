@@ -1,10 +1,11 @@
 #include "loader/index/blend_indices.h"
 
-#include <fmt/core.h>
 #include <tbb/parallel_pipeline.h>
 
 #include <algorithm>
 #include <cmath>
+#include <format>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "loader/index/blender.h"
@@ -72,19 +73,17 @@ std::vector<std::int64_t> write_blend_indices(const Job& job, const SetPlan& pla
 void check_draws(const SetPlan& plan, std::span<const std::int64_t> draws) {
   std::string first_overdrawn;
   double surplus = 0;
-  for (std::size_t i = 0; i < draws.size(); ++i) {
-    const DatasetPlan& dataset = plan.datasets[i];
-    if (draws[i] <= dataset.samples) continue;
-    surplus =
-        std::max(surplus, static_cast<double>(draws[i]) / static_cast<double>(dataset.planned_draws) - 1);
+  for (const auto& [dataset, drawn] : std::views::zip(plan.datasets, draws)) {
+    if (drawn <= dataset.samples) continue;
+    surplus = std::max(surplus, static_cast<double>(drawn) / static_cast<double>(dataset.planned_draws) - 1);
     if (first_overdrawn.empty()) {
-      first_overdrawn = fmt::format("{}: the {} blend takes {} samples from it, but its indices hold {}",
-                                    dataset.source->prefix, plan.request->name, draws[i], dataset.samples);
+      first_overdrawn = std::format("{}: the {} blend takes {} samples from it, but its indices hold {}",
+                                    dataset.source->prefix, plan.request->name, drawn, dataset.samples);
     }
   }
   if (first_overdrawn.empty()) return;
   throw Error(plan.request->mixing == Mixing::kWeighted
-                  ? fmt::format("{}. Give --mid-level-dataset-surplus {:.6g} or more", first_overdrawn,
+                  ? std::format("{}. Give --mid-level-dataset-surplus {:.6g} or more", first_overdrawn,
                                 std::ceil(surplus * 1000) / 1000)
                   : first_overdrawn + ". Give the datasets weights");
 }

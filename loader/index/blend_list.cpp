@@ -1,15 +1,15 @@
 #include "loader/index/blend_list.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <cmath>
+#include <format>
 #include <iterator>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <sstream>
+#include <utility>
 
 #include "dcp/data_options.h"
 #include "dcp/error.h"
@@ -40,7 +40,7 @@ std::optional<double> parse_number(std::string word) {
 double parse_weight(const std::string& word, const std::string& prefix, const std::string& origin) {
   const std::optional<double> weight = parse_number(word);
   if (!weight || !std::isfinite(*weight) || *weight <= 0) {
-    throw UsageError(fmt::format("{}: the weight \"{}\" of {} is not a positive number, such as 0.3 or 30",
+    throw UsageError(std::format("{}: the weight \"{}\" of {} is not a positive number, such as 0.3 or 30",
                                  origin, word, prefix));
   }
   return *weight;
@@ -50,20 +50,20 @@ double parse_weight(const std::string& word, const std::string& prefix, const st
 bool is_meant_as_weight(const std::string& word) {
   const auto numeric = std::ranges::count_if(word, [](char c) { return (c >= '0' && c <= '9') || c == '.'; });
   const bool plausible = parse_number(word) || 2 * static_cast<std::size_t>(numeric) >= word.size();
-  return plausible && word.find('/') == std::string::npos && !file_status(word + ".idx");
+  return plausible && !word.contains('/') && !file_status(word + ".idx");
 }
 
 BlendList checked(BlendList list, const std::string& origin) {
   if (list.prefixes.size() > kMostDatasets) {
     throw UsageError(
-        fmt::format("{}: {} datasets are more than Megatron's limit of {}; join some with dcp-merge", origin,
+        std::format("{}: {} datasets are more than Megatron's limit of {}; join some with dcp-merge", origin,
                     list.prefixes.size(), kMostDatasets));
   }
   for (const std::string& prefix : list.prefixes) {
     if (prefix.empty()) throw UsageError(origin + ": a prefix is empty");
-    if (prefix.find("://") != std::string::npos) {
+    if (prefix.contains("://")) {
       throw UsageError(
-          fmt::format("{}: {} is not supported: copy or mount object storage first", origin, prefix));
+          std::format("{}: {} is not supported: copy or mount object storage first", origin, prefix));
     }
   }
   return list;
@@ -86,7 +86,7 @@ BlendList parse_blend_list(const std::vector<std::string>& words, const std::str
   BlendList list;
   for (std::size_t i = 0; i < trimmed.size(); i += 2) {
     if (i + 1 == trimmed.size() || (!paired && is_meant_as_weight(trimmed[i + 1]))) {
-      throw UsageError(fmt::format(
+      throw UsageError(std::format(
           "{}: \"{}\" lacks its weight or its prefix. Give a weight before every prefix, or before none",
           origin, trimmed[i]));
     }
@@ -113,11 +113,11 @@ std::array<BlendList, 3> read_per_split_data_args(const std::string& path) {
         for (const auto& item : value)
           words.push_back(item.is_number() ? item.dump() : item.get<std::string>());
       }
-      lists.at(static_cast<int>(split)) =
-          parse_blend_list(words, fmt::format("{}: {}", path, name_of(split)));
+      lists.at(std::to_underlying(split)) =
+          parse_blend_list(words, std::format("{}: {}", path, name_of(split)));
     }
   } catch (const nlohmann::json::exception& error) {
-    throw UsageError(fmt::format(
+    throw UsageError(std::format(
         "{}: expected a JSON object whose keys train, valid and test each hold a string, a list or null: {}",
         path, error.what()));
   }
@@ -129,11 +129,11 @@ BlendList read_data_file_list(const std::string& path) {
   std::istringstream lines(read_text_file(path));
   std::size_t number = 0;
   for (std::string line; std::getline(lines, line);) {
-    const std::string origin = fmt::format("{}:{}", path, ++number);
+    const std::string origin = std::format("{}:{}", path, ++number);
     const std::vector<std::string> words = split_words(line);
     if (words.empty()) continue;
     if (words.size() != 2 && words.size() != 3) {
-      throw UsageError(fmt::format("{}: expected `weight prefix [corpus]` between spaces, but found \"{}\"",
+      throw UsageError(std::format("{}: expected `weight prefix [corpus]` between spaces, but found \"{}\"",
                                    origin, boost::trim_copy(line).substr(0, 200)));
     }
     list.weights.push_back(parse_weight(words[0], words[1], origin));

@@ -1,12 +1,13 @@
 #include "loader/index/cache_update.h"
 
-#include <fmt/core.h>
 #include <tbb/parallel_for.h>
 #include <tbb/parallel_for_each.h>
 #include <tbb/parallel_invoke.h>
 
 #include <algorithm>
 #include <cmath>
+#include <format>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "loader/index/blend_indices.h"
@@ -19,8 +20,7 @@ namespace {
 SampleSetReport report_of(const SetPlan& plan, std::int64_t seq_length) {
   const SetRequest& request = *plan.request;
   SampleSetReport report{request.name, request.samples, plan.samples, {}};
-  for (std::size_t i = 0; i < plan.datasets.size(); ++i) {
-    const DatasetPlan& dataset = plan.datasets[i];
+  for (const auto& [i, dataset] : std::views::enumerate(plan.datasets)) {
     const auto [table, counts] = dataset.table_summary();
     const double tokens_per_sample =
         dataset.documents ? static_cast<double>(table.tokens) / static_cast<double>(table.items())
@@ -61,7 +61,7 @@ CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets,
 
 Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan) {
   Entry& entry = entries_[plan.description.stem];
-  entry.subject = fmt::format("{} ({})", plan.source->prefix, set.request->name);
+  entry.subject = std::format("{} ({})", plan.source->prefix, set.request->name);
   entry.directory = job_.directory_of(plan.source->prefix);
   entry.description = &plan.description;
   entry.stop = job_.options.stop;
@@ -78,7 +78,7 @@ Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan) {
 
 Entry& CacheUpdate::add_blend(const SetPlan& plan, const Description& description) {
   Entry& entry = entries_[description.stem];
-  entry.subject = fmt::format("the {} blend", plan.request->name);
+  entry.subject = std::format("the {} blend", plan.request->name);
   entry.directory = job_.directory_of(*plan.request);
   entry.description = &description;
   entry.stop = job_.options.stop;
@@ -196,7 +196,7 @@ void CacheUpdate::store(const Set& set, const Record& record) {
     staging.sync(std::span(&name, 1));
     staging.publish(name);
   } catch (const Error& error) {
-    warnings_.push_back(fmt::format("the {} cache is right, but each start will have to check it again: {}",
+    warnings_.push_back(std::format("the {} cache is right, but each start will have to check it again: {}",
                                     set.plan.request->name, error.what()));
   }
 }

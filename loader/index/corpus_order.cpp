@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "loader/index/numpy_random.h"
@@ -23,7 +23,7 @@ std::uint64_t packed(std::size_t file, std::int64_t sample) {
 
 CorpusOrder::CorpusOrder(const DataOptions& options, const std::vector<std::string>& corpora,
                          std::span<const std::int64_t> sizes, std::int64_t divisor)
-    : memory_(std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0})),
+    : memory_(std::ranges::fold_left(sizes, std::int64_t{0}, std::plus())),
       corpora_(group(corpora, sizes, memory_.span())),
       blender_(shares_of(corpora_, divisor)),
       counts_(sizes.size()) {
@@ -34,7 +34,7 @@ std::vector<CorpusOrder::Corpus> CorpusOrder::group(const std::vector<std::strin
                                                     std::span<const std::int64_t> sizes,
                                                     std::span<std::uint64_t> memory) {
   std::map<std::string, std::vector<std::size_t>> by_name;
-  for (std::size_t file = 0; file < corpora.size(); ++file) by_name[corpora[file]].push_back(file);
+  for (const auto& [file, name] : std::views::enumerate(corpora)) by_name[name].push_back(file);
   std::vector<Corpus> groups;
   for (auto& [name, files] : by_name) {
     std::size_t size = 0;

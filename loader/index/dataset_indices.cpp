@@ -1,12 +1,13 @@
 #include "loader/index/dataset_indices.h"
 
-#include <fmt/core.h>
 #include <tbb/parallel_for.h>
 #include <tbb/parallel_invoke.h>
 #include <tbb/parallel_pipeline.h>
 
 #include <algorithm>
+#include <format>
 #include <numeric>
+#include <ranges>
 #include <vector>
 
 #include "dcp/error.h"
@@ -41,20 +42,19 @@ void read_lengths(const DatasetPlan& plan, std::span<std::int32_t> lengths) {
     shortest = std::min(shortest, length);
   }
   if (shortest < 0 || tokens != plan.part.tokens) {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "{}: sequences {} to {} span {} tokens by their offsets, but their lengths {}. The file is damaged: "
         "copy "
         "or preprocess it again",
         idx.path(), plan.part.first_sequence, plan.part.first_sequence + plan.part.sequences - 1,
-        plan.part.tokens, shortest < 0 ? "include a negative one" : fmt::format("add up to {}", tokens)));
+        plan.part.tokens, shortest < 0 ? "include a negative one" : std::format("add up to {}", tokens)));
   }
 }
 
 void shuffle_documents(const DatasetPlan& plan, NumpyRandom& random, std::span<std::int32_t> documents) {
   const auto sequences = static_cast<std::size_t>(plan.part.sequences);
-  for (std::size_t start = 0; start < documents.size(); start += sequences) {
-    const std::span<std::int32_t> epoch = documents.subspan(start, sequences);
-    std::iota(epoch.begin(), epoch.end(), static_cast<std::int32_t>(plan.part.first_sequence));
+  for (const auto epoch : documents | std::views::chunk(sequences)) {
+    std::ranges::iota(epoch, static_cast<std::int32_t>(plan.part.first_sequence));
   }
   const std::size_t apart = plan.samples_before_last_epoch ? sequences : 0;
   random.shuffle(documents.first(documents.size() - apart));
@@ -163,7 +163,7 @@ void write_documents(const DatasetPlan& plan, const DocumentTable& table, Output
   NumpyRandom random(plan.seed);
   std::vector<std::uint32_t> order(table.summary().size.items());
   for (std::int64_t epoch = 0; epoch < plan.epochs; ++epoch) {
-    std::iota(order.begin(), order.end(), 0U);
+    std::ranges::iota(order, 0U);
     random.shuffle(std::span(order));
     shuffle_index.append(std::span(order));
   }
@@ -173,7 +173,7 @@ template <typename T>
 void write_shuffle(const DatasetPlan& plan, NumpyRandom& random, OutputFile& out) {
   const HugeArray<T> memory(plan.samples);
   const std::span<T> order = memory.span();
-  std::iota(order.begin(), order.end(), T{0});
+  std::ranges::iota(order, T{0});
   const std::size_t together = plan.samples_before_last_epoch.value_or(plan.samples);
   random.shuffle(order.first(together));
   random.shuffle(order.subspan(together));

@@ -1,15 +1,15 @@
 #include "loader/index/description.h"
 
-#include <fmt/core.h>
-
 #include <boost/uuid/detail/md5.hpp>
 
+#include <format>
+
+#include "format/src/float_text.h"
 #include "loader/index/python_text.h"
 
 namespace dcp::index {
 namespace {
 
-using python::json_float;
 using python::json_integer;
 using python::json_list;
 using python::json_object;
@@ -22,14 +22,14 @@ std::string md5_of(const std::string& text) {
   boost::uuids::detail::md5::digest_type digest;  // Words or bytes, by Boost's version.
   md5.get_digest(digest);
   std::string hex;
-  for (const auto part : digest) hex += fmt::format("{:0{}x}", part, 2 * sizeof(part));
+  for (const auto part : digest) hex += std::format("{:0{}x}", part, 2 * sizeof(part));
   return hex;
 }
 
 Description described(std::string_view kind, Split split, Members members) {
   members.emplace(members.begin(), "class", json_string(kind));
   std::string text = json_object(members);
-  std::string stem = fmt::format("{}-{}-{}", md5_of(text), kind, name_of(split));
+  std::string stem = std::format("{}-{}-{}", md5_of(text), kind, name_of(split));
   return {std::move(text), std::move(stem)};
 }
 
@@ -91,8 +91,8 @@ std::string split_matrix(const SplitRule& rule) {
   if (!rule.divides()) return "null";
   std::vector<std::string> rows;
   for (const Split split : kSplits) {
-    const std::string lower = split == Split::kTrain ? "0" : json_float(rule.lower(split));
-    rows.push_back(rule.has(split) ? json_list({lower, json_float(rule.upper(split))}) : "null");
+    const std::string lower = split == Split::kTrain ? "0" : json_float_text(rule.lower(split));
+    rows.push_back(rule.has(split) ? json_list({lower, json_float_text(rule.upper(split))}) : "null");
   }
   return json_list(rows);
 }
@@ -135,7 +135,7 @@ Description describe_blend(const Job& job, const SetRequest& set, const std::vec
   std::vector<std::string> items;
   items.reserve(weights.size());
   for (const double weight : weights) {
-    items.push_back(size ? json_float(weight) : json_integer(static_cast<std::int64_t>(weight)));
+    items.push_back(size ? json_float_text(weight) : json_integer(static_cast<std::int64_t>(weight)));
   }
   Members members = {{"datasets", json_list(datasets)},
                      {"split", json_string(name_of(set.split))},

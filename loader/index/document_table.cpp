@@ -1,8 +1,7 @@
 #include "loader/index/document_table.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <optional>
 #include <ranges>
 
@@ -10,20 +9,21 @@
 #include "dcp/error.h"
 #include "dcp/file_reader.h"
 #include "dcp/indexed_dataset.h"
+#include "format/src/joined.h"
 
 namespace dcp {
 
 std::string DocumentCounts::describe(Overflow overflow) const {
   std::vector<std::string> parts;
   if (overflowing > 0 && overflow == Overflow::kSplit) {
-    parts.push_back(fmt::format("{} documents were split", overflowing));
+    parts.push_back(std::format("{} documents were split", overflowing));
   } else if (overflowing > 0) {
     const char* fate = overflow == Overflow::kDrop ? "dropped" : "truncated";
-    parts.push_back(fmt::format("{} documents were {}, losing {} tokens", overflowing, fate, tokens_cut));
+    parts.push_back(std::format("{} documents were {}, losing {} tokens", overflowing, fate, tokens_cut));
   }
   if (without_labels > 0)
-    parts.push_back(fmt::format("{} samples with no supervised token were left out", without_labels));
-  return fmt::format("{}", fmt::join(parts, "; "));
+    parts.push_back(std::format("{} samples with no supervised token were left out", without_labels));
+  return joined(parts, "; ");
 }
 
 }  // namespace dcp
@@ -51,7 +51,7 @@ class LossMask {
       all |= flag;
     }
     if (all > 1)
-      refuse_loss_mask(prefix_, fmt::format("a flag after byte {} is neither 0 nor 1", first_token));
+      refuse_loss_mask(prefix_, std::format("a flag after byte {} is neither 0 nor 1", first_token));
     return sum;
   }
 
@@ -73,7 +73,7 @@ std::pair<std::int64_t, std::int64_t> extent_of(const DatasetIndex& index, std::
     if (sequence == begin) first = at;
     if (at != first + tokens) {
       throw Error(
-          fmt::format("{}.idx: the sequences of document {} are not adjacent. The file is damaged: copy or "
+          std::format("{}.idx: the sequences of document {} are not adjacent. The file is damaged: copy or "
                       "preprocess it again",
                       index.prefix(), document));
     }
@@ -117,7 +117,7 @@ DocumentTable tabulate_documents(const DataOptions& options, const Source& sourc
     if (inputs < 1) ++table.counts.without_labels;
     if (inputs > options.seq_length) {
       if (options.overflow == Overflow::kError) {
-        throw Error(fmt::format(
+        throw Error(std::format(
             "{}: document {} has {} tokens, and a sample of --seq-length {} takes {}. Raise that, or "
             "give --overflow truncate, drop or split",
             source.prefix, document, tokens, options.seq_length, options.seq_length + 1));
@@ -141,7 +141,7 @@ DocumentTable tabulate_documents(const DataOptions& options, const Source& sourc
   if (table.samples.size() >= UINT32_MAX)
     throw Error(source.prefix + ": it gives 2^32 samples or more; blend it in parts");
   if (table.samples.empty()) {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "{}: the {} split has no sample: {} are too long and {} have nothing to learn. Check --split, "
         "--seq-length and --overflow",
         source.prefix, name_of(split), table.counts.overflowing, table.counts.without_labels));

@@ -1,8 +1,7 @@
 #include "loader/index/entry.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 namespace dcp::index {
 namespace {
@@ -80,7 +79,7 @@ void Entry::publish(const StagingDirectory& staging) {
 }
 
 std::string Entry::problem() const {
-  return fmt::format("the indices of {} {}", subject,
+  return std::format("the indices of {} {}", subject,
                      state == State::kMissing ? "are missing"
                      : state == State::kStale ? "are stale: they or the data changed after they were built"
                                               : "have not been checked against the data");

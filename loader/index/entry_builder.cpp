@@ -1,11 +1,11 @@
 #include "loader/index/entry_builder.h"
 
-#include <fmt/core.h>
 #include <tbb/parallel_for_each.h>
 #include <tbb/parallel_pipeline.h>
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
 #include "loader/index/resources.h"
@@ -24,14 +24,14 @@ std::unique_ptr<StagingDirectory> make_staging(const Entry& entry) {
     return std::make_unique<StagingDirectory>(entry.directory);
   } catch (const Error& error) {
     throw Error(
-        fmt::format("{}, and {} cannot be written to. Give a writable folder with --data-cache-path ({})",
+        std::format("{}, and {} cannot be written to. Give a writable folder with --data-cache-path ({})",
                     entry.problem(), entry.directory, error.what()));
   }
 }
 
 void check_space(const std::string& directory, std::uint64_t needed_bytes) {
   if (const auto free = free_disk_bytes(directory); free && needed_bytes > *free) {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "{}: the indices need {:.3g} GB, and {:.3g} GB is free. Make room, or give another --data-cache-path",
         directory, gigabytes(needed_bytes), gigabytes(*free)));
   }
@@ -48,7 +48,7 @@ void EntryBuilder::build(std::vector<Entry*> entries) {
   const std::uint64_t limit = memory_limit_bytes();
   if (const Entry& greediest = *entries_.front(); greediest.memory_bytes > limit) {
     throw Error(
-        fmt::format("the indices of {} need {:.3g} GB of memory to build, and there are {:.3g}. Check the "
+        std::format("the indices of {} need {:.3g} GB of memory to build, and there are {:.3g}. Check the "
                     "number of epochs "
                     "with --dry-run",
                     greediest.subject, gigabytes(greediest.memory_bytes), gigabytes(limit)));
@@ -102,7 +102,7 @@ void EntryBuilder::publish() {
   if (!staging_) return;
   std::erase_if(entries_, [](const Entry* entry) { return entry->state != Entry::State::kStaged; });
   std::vector<std::string> names;
-  for (const Entry* entry : entries_) std::ranges::move(entry->file_names(), std::back_inserter(names));
+  for (const Entry* entry : entries_) names.append_range(entry->file_names());
   staging_->sync(names);
   tbb::parallel_for_each(entries_, [&](Entry* entry) { entry->publish(*staging_); });
 }

@@ -1,8 +1,7 @@
 #include "dcp/index_cache.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 #include <set>
 
 #include "dcp/error.h"
@@ -21,7 +20,7 @@ using index::SetRequest;
 void keep_phase(std::vector<SetRequest>& sets, int phase) {
   const auto phases = std::ranges::count(sets, Split::kTrain, &SetRequest::split);
   if (phase < 0 || phase >= phases) {
-    throw UsageError(fmt::format("--phase {}: training has {} phases, counted from 0", phase, phases));
+    throw UsageError(std::format("--phase {}: training has {} phases, counted from 0", phase, phases));
   }
   sets.erase(sets.begin() + phase + 1, sets.begin() + phases);
   sets.erase(sets.begin(), sets.begin() + phase);
@@ -43,7 +42,7 @@ void update_sequence_counts(index::SequenceCounts& counts, const CacheUpdate& up
   const DType assumed = update.tokenizer()->vocab_size > 65536 ? DType::kInt32 : DType::kUInt16;
   for (const auto& [prefix, source] : update.sources()) {
     if (source.layout.dtype == assumed) continue;
-    report.warnings.push_back(fmt::format(
+    report.warnings.push_back(std::format(
         "do not give --per-dataset-sequences-path to Megatron: it would read the {} tokens of {} as {}",
         name_of(source.layout.dtype), prefix, name_of(assumed)));
     break;
@@ -69,11 +68,11 @@ void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report
     for (const SourceReport& source : set.sources) {
       const std::string losses = source.documents.describe(job.options.overflow);
       if (!losses.empty())
-        report.warnings.push_back(fmt::format("{} ({}): {}", source.prefix, set.name, losses));
+        report.warnings.push_back(std::format("{} ({}): {}", source.prefix, set.name, losses));
     }
     if (set.samples >= set.samples_requested.value_or(0)) continue;
     report.warnings.push_back(
-        fmt::format("{} ends after {} of the {} samples asked for: datasets without weights are read once. "
+        std::format("{} ends after {} of the {} samples asked for: datasets without weights are read once. "
                     "Give weights to "
                     "repeat them",
                     set.name, set.samples, set.samples_requested.value_or(0)));

@@ -1,14 +1,17 @@
 #include "loader/index/job.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <limits>
+#include <ranges>
 #include <set>
+#include <utility>
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
+#include "format/src/float_text.h"
+#include "format/src/joined.h"
 
 namespace dcp::index {
 namespace {
@@ -18,7 +21,7 @@ constexpr std::int64_t kMostInt32 = std::numeric_limits<std::int32_t>::max();
 void check_range(std::string_view flag, std::optional<std::int64_t> value, std::int64_t least,
                  std::int64_t most = kMostTokens) {
   if (value && (*value < least || *value > most)) {
-    throw UsageError(fmt::format("{} must be from {} to {}, not {}", flag, least, most, *value));
+    throw UsageError(std::format("{} must be from {} to {}, not {}", flag, least, most, *value));
   }
 }
 
@@ -151,9 +154,9 @@ Job::Job(DataOptions given) : options(std::move(given)) {
   const auto counts = sample_counts(options);
   train_samples = counts.front().value_or(0);
   for (const Split split : kSplits) {
-    BlendList& list = lists.at(static_cast<int>(split));
+    BlendList& list = lists.at(std::to_underlying(split));
     if (list.prefixes.empty() || !split_rule.has(split)) continue;
-    const std::optional<std::int64_t> samples = counts.at(static_cast<int>(split));
+    const std::optional<std::int64_t> samples = counts.at(std::to_underlying(split));
     const Mixing mixing = mixing_of(list, split_rule);
     if (!samples && (mixing == Mixing::kWeighted || mixing == Mixing::kCorpora)) {
       throw UsageError(
@@ -163,12 +166,12 @@ Job::Job(DataOptions given) : options(std::move(given)) {
       const std::vector<std::int64_t> bounds = phase_bounds(options, train_samples);
       for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
         sets.push_back(
-            {fmt::format("train phase {}", i), split, mixing, list, bounds[i + 1] - bounds[i], bounds[i]});
+            {std::format("train phase {}", i), split, mixing, list, bounds[i + 1] - bounds[i], bounds[i]});
       }
     } else if (split == Split::kValid && options.multiple_validation_sets && !split_rule.divides()) {
       for (std::size_t i = 0; i < list.prefixes.size(); ++i) {
         sets.push_back(
-            {fmt::format("valid set {}", i), split, Mixing::kSingle, {{list.prefixes[i]}, {}, {}}, samples});
+            {std::format("valid set {}", i), split, Mixing::kSingle, {{list.prefixes[i]}, {}, {}}, samples});
       }
     } else {
       sets.push_back({std::string(name_of(split)), split, mixing, std::move(list), samples});
@@ -184,10 +187,10 @@ std::string Job::directory_of(const std::string& prefix) const {
 std::string Job::sample_kind(const SetRequest& set) const {
   if (keeps_partial_sample(set)) return "GPT, with the partial last sample";
   if (!options.has_document_samples()) return std::string(kMegatronSamples);
-  std::string kind = fmt::format("{}, overflow {}", options.sft ? "SFT" : "documents",
+  std::string kind = std::format("{}, overflow {}", options.sft ? "SFT" : "documents",
                                  kOverflowNames.at(static_cast<int>(options.overflow)));
   if (const std::optional<PackingOptions>& packs = options.best_fit) {
-    kind += fmt::format(", best_fit packs of {} padded to multiples of {}", longest_sample(*packs),
+    kind += std::format(", best_fit packs of {} padded to multiples of {}", longest_sample(*packs),
                         padded_length(1, packs->cp, packs->sequence_parallel_size));
   }
   return kind;
@@ -195,15 +198,16 @@ std::string Job::sample_kind(const SetRequest& set) const {
 
 std::string Job::record_name(const SetRequest& set) const {
   const std::string_view separator("\0", 1);
-  const std::string request = fmt::format(
-      "{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}\n{}", static_cast<int>(options.megatron_version),
-      static_cast<int>(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
-      set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0,
+  const std::string request = std::format(
+      "{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}\n{}", std::to_underlying(options.megatron_version),
+      std::to_underlying(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
+      float_text(set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0),
       set.mixing == Mixing::kCorpora ? train_samples : 0, options.blend_sample_in_corpus,
       options.shuffle_sample_in_corpus, split_rule.text(), sample_kind(set),
-      fmt::join(set.list.prefixes, separator), fmt::join(set.list.weights, separator),
-      fmt::join(set.list.corpora, separator));
-  return fmt::format("{}-dcp-{}-record.json", fingerprint(std::as_bytes(std::span(request))),
+      joined(set.list.prefixes, separator),
+      joined(set.list.weights | std::views::transform(float_text), separator),
+      joined(set.list.corpora, separator));
+  return std::format("{}-dcp-{}-record.json", fingerprint(std::as_bytes(std::span(request))),
                      name_of(set.split));
 }
 

@@ -1,6 +1,7 @@
 #include "loader/index/output_file.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "loader/index/resources.h"
 
@@ -19,9 +20,7 @@ void OutputFile::append_bytes(std::span<const std::byte> bytes) {
     return;
   }
   flush();
-  for (std::size_t done = 0; done < bytes.size(); done += kPieceBytes) {
-    write(bytes.subspan(done, std::min(kPieceBytes, bytes.size() - done)));
-  }
+  for (const std::span<const std::byte> piece : bytes | std::views::chunk(kPieceBytes)) write(piece);
 }
 
 void OutputFile::flush() {

@@ -1,11 +1,10 @@
 #include "loader/index/plan.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <limits>
-#include <numeric>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "loader/index/weights.h"
@@ -23,13 +22,13 @@ void check_has_tokens(const Job& job, const SetRequest& set, const Source& sourc
   if (part.tokens >= needed) return;
   const std::string amount = part.tokens <= 0
                                  ? "no tokens"
-                                 : fmt::format("{} tokens, fewer than one sample's {}", part.tokens, needed);
+                                 : std::format("{} tokens, fewer than one sample's {}", part.tokens, needed);
   const std::string remedy =
       job.split_rule.divides()
-          ? fmt::format("Give the split more with --split (now {}), or 0 to go without it",
+          ? std::format("Give the split more with --split (now {}), or 0 to go without it",
                         job.split_rule.text())
           : "Leave the dataset out";
-  throw Error(fmt::format("{}: the {} split gets {} of its {} sequences, with {}. {}", source.prefix,
+  throw Error(std::format("{}: the {} split gets {} of its {} sequences, with {}. {}", source.prefix,
                           name_of(set.split), part.sequences, source.layout.sequences, amount, remedy));
 }
 
@@ -38,7 +37,7 @@ std::vector<double> given_shares(const SetRequest& set) {
   if (set.mixing != Mixing::kCorpora) return std::vector<double>(set.list.prefixes.size(), 1.0);
   std::vector<double> shares = set.list.weights;
   normalized(shares);  // Checks that they add up.
-  const double sum = std::accumulate(shares.begin(), shares.end(), 0.0);
+  const double sum = std::ranges::fold_left(shares, 0.0, std::plus());
   for (double& share : shares) share /= sum;
   return shares;
 }
@@ -93,7 +92,7 @@ DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::op
   plan.epochs = samples.value_or(0) * seq_length / part.tokens + 1;
   if (static_cast<double>(plan.epochs) * static_cast<double>(part.sequences) > 0x1p56) {
     throw Error(
-        fmt::format("{} epochs over {} sequences are too many to index", plan.epochs, part.sequences));
+        std::format("{} epochs over {} sequences are too many to index", plan.epochs, part.sequences));
   }
   plan.keeps_partial_sample = keeps_partial_sample && (plan.epochs * part.tokens - 1) % seq_length != 0;
   plan.samples = samples_in(plan.epochs) + (plan.keeps_partial_sample ? 1 : 0);
@@ -138,8 +137,8 @@ SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, 
   plan.shares = normalized(weights);  // Megatron normalises given weights a second time.
   if (set.mixing == Mixing::kUnweighted && set.samples) {
     plan.samples = std::min(plan.samples, *set.samples);
-    for (std::size_t i = 0; i < prefixes.size(); ++i) {
-      plan.datasets[i].planned_draws = std::llround(plan.shares[i] * static_cast<double>(plan.samples));
+    for (auto&& [dataset, share] : std::views::zip(plan.datasets, plan.shares)) {
+      dataset.planned_draws = std::llround(share * static_cast<double>(plan.samples));
     }
   }
   plan.blend = set.samples ? describe_blend(job, set, texts, plan.shares, plan.samples)

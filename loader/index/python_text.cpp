@@ -1,10 +1,12 @@
 #include "loader/index/python_text.h"
 
-#include <fmt/format.h>
-
 #include <nlohmann/json.hpp>
 
+#include <format>
+#include <ranges>
+
 #include "dcp/error.h"
+#include "format/src/joined.h"
 
 namespace dcp::index::python {
 namespace {
@@ -26,7 +28,7 @@ std::string enclose(char open, const std::vector<std::string>& items, char close
 }
 
 std::string repr_of(const std::string& text) {
-  const char quote = text.find('\'') != std::string::npos && text.find('"') == std::string::npos ? '"' : '\'';
+  const char quote = text.contains('\'') && !text.contains('"') ? '"' : '\'';
   std::string repr(1, quote);
   for (const char c : text) {
     if (c == quote || c == '\\') {
@@ -34,7 +36,7 @@ std::string repr_of(const std::string& text) {
     } else if (c == '\n' || c == '\r' || c == '\t') {
       repr += {'\\', c == '\n' ? 'n' : c == '\r' ? 'r' : 't'};
     } else if (static_cast<unsigned char>(c) < ' ' || c == '\x7f') {
-      repr += fmt::format("\\x{:02x}", static_cast<int>(c));
+      repr += std::format("\\x{:02x}", static_cast<int>(c));
     } else {
       repr += c;
     }
@@ -47,7 +49,7 @@ std::string repr_of(const std::string& text) {
 std::string json_object(const Members& members) {
   std::vector<std::string> items;
   items.reserve(members.size());
-  for (const auto& [key, value] : members) items.push_back(fmt::format("\"{}\": {}", key, value));
+  for (const auto& [key, value] : members) items.push_back(std::format("\"{}\": {}", key, value));
   return enclose('{', items, '}');
 }
 
@@ -57,14 +59,8 @@ std::string json_string(std::string_view text) {
   try {
     return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true);
   } catch (const nlohmann::json::type_error&) {
-    throw UsageError(fmt::format("{} is not valid UTF-8, so it cannot enter the cache's names", text));
+    throw UsageError(std::format("{} is not valid UTF-8, so it cannot enter the cache's names", text));
   }
-}
-
-// fmt gives the shortest digits and changes to an exponent where Python does.
-std::string json_float(double value) {
-  const std::string text = fmt::format("{}", value);
-  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
 std::string json_integer(std::optional<std::int64_t> value) {
@@ -72,10 +68,7 @@ std::string json_integer(std::optional<std::int64_t> value) {
 }
 
 std::string str_of(const std::vector<std::string>& strings) {
-  std::vector<std::string> items;
-  items.reserve(strings.size());
-  for (const std::string& text : strings) items.push_back(repr_of(text));
-  return fmt::format("[{}]", fmt::join(items, ", "));
+  return std::format("[{}]", joined(strings | std::views::transform(repr_of), ", "));
 }
 
 }  // namespace dcp::index::python

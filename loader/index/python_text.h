@@ -15,7 +15,7 @@ using Members = std::vector<std::pair<std::string_view, std::string>>;
 std::string json_object(const Members& members);
 std::string json_list(const std::vector<std::string>& items);
 std::string json_string(std::string_view text);
-std::string json_float(double value);
+
 std::string json_integer(std::optional<std::int64_t> value);
 
 // As str() of a list of strings.

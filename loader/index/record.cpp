@@ -1,8 +1,7 @@
 #include "loader/index/record.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 #include <nlohmann/json.hpp>
 
 #include "dcp/checksum.h"
@@ -50,7 +49,7 @@ constexpr int kRecordVersion = 1;
 constexpr std::string_view kEndingStart = R"(,"fingerprint":")";
 
 std::string ending_for(std::string_view text) {
-  return fmt::format("{}{}\"}}", kEndingStart, fingerprint(std::as_bytes(std::span(text))));
+  return std::format("{}{}\"}}", kEndingStart, fingerprint(std::as_bytes(std::span(text))));
 }
 
 bool is_intact(std::string_view text) {
@@ -84,7 +83,7 @@ std::optional<Record> read_record(const Job& job, const SetRequest& set) {
     const std::string text = read_file(path);
     const auto json = nlohmann::json::parse(text);
     if (const int version = json.at("version"); version > kRecordVersion) {
-      throw Error(fmt::format(
+      throw Error(std::format(
           "{}: the record has version {}, and this dcp reads version {}. Upgrade dcp, or delete the file",
           path, version, kRecordVersion));
     }

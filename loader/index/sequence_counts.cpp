@@ -1,8 +1,8 @@
 #include "loader/index/sequence_counts.h"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
+
+#include <format>
 
 #include "dcp/error.h"
 
@@ -13,7 +13,7 @@ SequenceCounts::SequenceCounts(std::string path) : path_(std::move(path)) {
   try {
     nlohmann::json::parse(read_file(path_)).get_to(counts_);
   } catch (const nlohmann::json::exception& error) {
-    throw Error(fmt::format("{}: expected a JSON object of prefix: [sequences, documents + 1]: {}", path_,
+    throw Error(std::format("{}: expected a JSON object of prefix: [sequences, documents + 1]: {}", path_,
                             error.what()));
   }
 }
@@ -21,10 +21,10 @@ SequenceCounts::SequenceCounts(std::string path) : path_(std::move(path)) {
 std::optional<std::string> SequenceCounts::problem_with(const std::string& prefix,
                                                         const IdxLayout& layout) const {
   const auto found = counts_.find(prefix);
-  if (found == counts_.end()) return fmt::format("{} has no entry for {}", path_, prefix);
+  if (found == counts_.end()) return std::format("{} has no entry for {}", path_, prefix);
   const auto [sequences, bounds] = found->second;
   if (sequences == layout.sequences && bounds == layout.document_bounds) return std::nullopt;
-  return fmt::format("{} gives [{}, {}] for {}, whose index has [{}, {}]", path_, sequences, bounds, prefix,
+  return std::format("{} gives [{}, {}] for {}, whose index has [{}, {}]", path_, sequences, bounds, prefix,
                      layout.sequences, layout.document_bounds);
 }
 

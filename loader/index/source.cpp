@@ -1,10 +1,11 @@
 #include "loader/index/source.h"
 
-#include <fmt/core.h>
 #include <tbb/parallel_for.h>
 
 #include <exception>
+#include <format>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #include "dcp/error.h"
@@ -25,14 +26,14 @@ void examine(const Job& job, Source& source) {
   source.idx_status = idx.status();
   const IdxLayout& layout = source.layout = idx.layout();
   if (layout.dtype == DType::kFloat32 || layout.dtype == DType::kFloat64) {
-    throw Error(fmt::format("{}: it holds {} values, not token ids", prefix, name_of(layout.dtype)));
+    throw Error(std::format("{}: it holds {} values, not token ids", prefix, name_of(layout.dtype)));
   }
   if (layout.sequences > std::numeric_limits<std::int32_t>::max()) {
-    throw Error(fmt::format("{}: its {} sequences are past Megatron's limit of 2^31 - 1; blend it in parts",
+    throw Error(std::format("{}: its {} sequences are past Megatron's limit of 2^31 - 1; blend it in parts",
                             prefix, layout.sequences));
   }
   const std::optional<FileStatus> bin = file_status(prefix + ".bin");
-  if (!bin) throw Error(fmt::format("{0}.bin: the file is missing, though {0}.idx is there", prefix));
+  if (!bin) throw Error(std::format("{0}.bin: the file is missing, though {0}.idx is there", prefix));
   check_bin_size(prefix, bin->size_bytes, layout.bin_bytes);
   source.bin_status = *bin;
   if (job.options.sft) source.mask_status = file_status(loss_mask_prefix(prefix) + ".bin");
@@ -45,8 +46,8 @@ void examine(const Job& job, Source& source) {
   for (const Split split : kSplits) {
     if (!rule.has(split)) continue;
     const auto [first, end] = rule.range(split, static_cast<std::int64_t>(layout.sequences));
-    source.parts.at(static_cast<int>(split)) = {first, end - first,
-                                                idx.tokens_before(end) - idx.tokens_before(first)};
+    source.parts.at(std::to_underlying(split)) = {first, end - first,
+                                                  idx.tokens_before(end) - idx.tokens_before(first)};
   }
   if (std::optional<Manifest> manifest = read_current_manifest(prefix)) {
     source.tokenizer = std::move(manifest->provenance.tokenizer);

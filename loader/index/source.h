@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "dcp/idx_file.h"
 #include "dcp/loss_mask.h"
@@ -39,7 +40,7 @@ struct Source {
   std::optional<TokenizerInfo> tokenizer;  // From the manifest.
   bool eod_written = false;
 
-  const SplitPart& part(Split split) const { return parts.at(static_cast<int>(split)); }
+  const SplitPart& part(Split split) const { return parts.at(std::to_underlying(split)); }
   bool looks_like(const SourceStamps& stamps) const {
     return stamps.idx.looks_like(idx_status) && stamps.bin.looks_like(bin_status) &&
            (!mask_status || stamps.mask.looks_like(mask_status));

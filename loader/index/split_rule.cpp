@@ -1,11 +1,11 @@
 #include "loader/index/split_rule.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <format>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "dcp/error.h"
@@ -26,8 +26,8 @@ std::vector<double> parse_ratios(const std::string& text) {
   }
   // Megatron would silently read 1e-3 as the two ratios 1 and 3.
   valid = valid && text.find_first_of("eE") == std::string::npos;
-  if (!valid || ratios.size() > 3 || std::accumulate(ratios.begin(), ratios.end(), 0.0) <= 0) {
-    throw UsageError(fmt::format("--split {}: expected up to three decimal ratios, such as 98,2,0", text));
+  if (!valid || ratios.size() > 3 || std::ranges::fold_left(ratios, 0.0, std::plus()) <= 0) {
+    throw UsageError(std::format("--split {}: expected up to three decimal ratios, such as 98,2,0", text));
   }
   ratios.resize(3);
   return ratios;
@@ -54,7 +54,7 @@ std::array<std::int64_t, 2> SplitRule::range(Split split, std::int64_t sequences
   const std::int64_t test = std::max<std::int64_t>(sequences - share_of(shares_[2], sequences), 0);
   const std::int64_t valid = std::max<std::int64_t>(test - share_of(shares_[1], sequences), 0);
   const std::array<std::int64_t, 4> cuts = {0, valid, test, sequences};
-  return {cuts.at(static_cast<int>(split)), cuts.at(static_cast<int>(split) + 1)};
+  return {cuts.at(std::to_underlying(split)), cuts.at(std::to_underlying(split) + 1)};
 }
 
 }  // namespace dcp::index

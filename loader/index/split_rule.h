@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <utility>
 
 #include "dcp/data_options.h"
 
@@ -21,8 +22,8 @@ class SplitRule {
   const std::string& text() const { return text_; }
   bool has(Split split) const { return !divides() || lower(split) < upper(split); }
   // The split's place in the dataset, as fractions.
-  double lower(Split split) const { return bounds_.at(static_cast<int>(split)); }
-  double upper(Split split) const { return bounds_.at(static_cast<int>(split) + 1); }
+  double lower(Split split) const { return bounds_.at(std::to_underlying(split)); }
+  double upper(Split split) const { return bounds_.at(std::to_underlying(split) + 1); }
   // The split's first sequence, and the one after its last.
   std::array<std::int64_t, 2> range(Split split, std::int64_t sequences) const;
 

@@ -1,9 +1,9 @@
 #include "loader/index/stamp.h"
 
-#include <fmt/core.h>
 #include <xxhash.h>
 
 #include <algorithm>
+#include <format>
 #include <new>
 #include <vector>
 
@@ -38,7 +38,7 @@ void Hasher::append(std::span<const std::byte> bytes) {
 
 std::string Hasher::hash() const {
   const XXH128_hash_t digest = XXH3_128bits_digest(state_.get());
-  return fmt::format("{:016x}{:016x}", digest.high64, digest.low64);
+  return std::format("{:016x}{:016x}", digest.high64, digest.low64);
 }
 
 Stamp stamp_of(const File& file) {

@@ -1,10 +1,9 @@
 #include "loader/index/step_sizes.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <charconv>
+#include <format>
 #include <sstream>
 
 #include "dcp/error.h"
@@ -31,7 +30,7 @@ std::int64_t parse_amount(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size() ||
       !(value >= 0 && value * scale <= kMostTokens)) {
-    refuse(fmt::format("\"{}\" is not a number in range", whole));
+    refuse(std::format("\"{}\" is not a number in range", whole));
   }
   return static_cast<std::int64_t>(value * scale);
 }
@@ -42,11 +41,11 @@ StepSizes::StepSizes(const std::string& schedule, std::int64_t seq_length) {
   std::istringstream words(boost::replace_all_copy(schedule, ",", " "));
   for (std::string word; words >> word;) {
     const std::size_t colon = word.find(':');
-    if (colon == std::string::npos) refuse(fmt::format("\"{}\" has no colon", word));
+    if (colon == std::string::npos) refuse(std::format("\"{}\" has no colon", word));
     entries_.push_back(
         {parse_amount(word.substr(0, colon)) / seq_length, parse_amount(word.substr(colon + 1))});
     if (entries_.back().step_samples < 1 || entries_.back().step_samples > INT32_MAX) {
-      refuse(fmt::format("the batch size in \"{}\" is not from 1 to {}", word, INT32_MAX));
+      refuse(std::format("the batch size in \"{}\" is not from 1 to {}", word, INT32_MAX));
     }
   }
   std::ranges::sort(entries_, {}, &Entry::from_sample);

@@ -1,10 +1,10 @@
 #include "loader/index/token_facts.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
+#include "format/src/joined.h"
 
 namespace dcp::index {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 std::string name_of(const TokenizerInfo& tokenizer) {
   const TokenizerOptions& options = tokenizer.options;
   const std::string& file = options.model.empty() ? options.vocab_file : options.model;
-  return fmt::format("{}{}{} ({} ids, hash {:.8})", options.type, file.empty() ? "" : " ", file,
+  return std::format("{}{}{} ({} ids, hash {:.8})", options.type, file.empty() ? "" : " ", file,
                      tokenizer.vocab_size, tokenizer.hash);
 }
 
@@ -24,12 +24,12 @@ void add(TokenFacts& facts, const Source& source, const TokenizerInfo& tokenizer
     facts.eos_id = tokenizer.eos_id.value_or(-1);
     facts.pad_id = tokenizer.pad_id.value_or(-1);
   } else if (tokenizer.hash != facts.tokenizer_hash) {
-    throw Error(fmt::format("{} was made with {}, but {} with {}. Preprocess them with one tokenizer",
+    throw Error(std::format("{} was made with {}, but {} with {}. Preprocess them with one tokenizer",
                             facts.witness, facts.tokenizer_name, source.prefix, name_of(tokenizer)));
   }
   if (!source.eod_written || !tokenizer.eod_id) {
     if (facts.without_eod.empty()) facts.without_eod = source.prefix;
-  } else if (std::ranges::count(facts.written_eod_ids, *tokenizer.eod_id) == 0) {
+  } else if (!std::ranges::contains(facts.written_eod_ids, *tokenizer.eod_id)) {
     facts.written_eod_ids.push_back(*tokenizer.eod_id);
   }
 }
@@ -40,14 +40,14 @@ void TokenFacts::check_against(const std::optional<TokenizerInfo>& given) const 
   if (!given || witness.empty()) return;
   if (given->hash != tokenizer_hash) {
     throw Error(
-        fmt::format("{} was made with {}, but the tokenizer flags name {}. Correct them or leave them out",
+        std::format("{} was made with {}, but the tokenizer flags name {}. Correct them or leave them out",
                     witness, tokenizer_name, name_of(*given)));
   }
   const bool eod_chosen = !given->options.eod_token.empty() || given->options.null_eod_id;
   const std::int32_t eod = given->eod_id.value_or(-1);
-  if (eod_chosen && !written_eod_ids.empty() && std::ranges::count(written_eod_ids, eod) == 0) {
-    throw Error(fmt::format("the tokenizer flags make {} the EOD, but the documents of {} end with {}", eod,
-                            witness, fmt::join(written_eod_ids, " or ")));
+  if (eod_chosen && !written_eod_ids.empty() && !std::ranges::contains(written_eod_ids, eod)) {
+    throw Error(std::format("the tokenizer flags make {} the EOD, but the documents of {} end with {}", eod,
+                            witness, joined(written_eod_ids, " or ")));
   }
 }
 

@@ -1,9 +1,9 @@
 #include "loader/index/warm_start.h"
 
-#include <fmt/core.h>
 #include <tbb/parallel_for.h>
 
 #include <atomic>
+#include <format>
 
 #include "dcp/error.h"
 #include "loader/index/cache_update.h"
@@ -67,7 +67,7 @@ bool can_start(const Job& job, const SetRequest& set, Record& record, StartPolic
 }
 
 [[noreturn]] void refuse_to_build(const std::string& problem) {
-  throw Error(fmt::format(
+  throw Error(std::format(
       "--dataloader-fast-cache-load forbids building, but {}. Run dcp-prepare-cache with the job's flags",
       problem));
 }
@@ -75,7 +75,7 @@ bool can_start(const Job& job, const SetRequest& set, Record& record, StartPolic
 Record update(const Job& job, const SetRequest& set, const std::optional<Record>& old, StartPolicy policy) {
   if (!old && !policy.may_build) {
     refuse_to_build(
-        fmt::format("{} has no checked cache for {} with these flags", job.directory_of(set), set.name));
+        std::format("{} has no checked cache for {} with these flags", job.directory_of(set), set.name));
   }
   Record record;
   run_on_threads(job.options.builder_threads, [&] {

@@ -4,4 +4,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 dcp_library(packing ${sources})
 target_link_libraries(dcp_packing
   PUBLIC dcp::format
-  PRIVATE fmt::fmt nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
+  PRIVATE nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

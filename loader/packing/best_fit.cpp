@@ -58,7 +58,7 @@ std::vector<std::int32_t> packing::longest_first(std::span<const std::int32_t> l
   const std::int32_t mask = (1 << bits) - 1;
   std::vector<std::int32_t> order(lengths.size());
   std::vector<std::int32_t> next(lengths.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   for (int shift = 0; std::uint64_t{longest} >> shift != 0; shift += bits) {
     const auto digit = [shift, mask](std::int32_t length) { return mask - (length >> shift & mask); };
     std::vector<std::int32_t> starts(mask + 1);
@@ -91,9 +91,8 @@ Packs best_fit(std::span<const std::int32_t> lengths, const PackingOptions& opti
     if (pack.room > 0) open.put(pack);
   }
 
-  Packs packs;
-  packs.bounds.resize(open.count() + 1);
-  packs.samples.resize(order.size());
+  Packs packs = {.bounds = std::vector<std::uint32_t>(open.count() + 1),
+                 .samples = std::vector<std::uint32_t>(order.size())};
   for (const std::uint32_t pack : slots) ++packs.bounds[pack];
   std::inclusive_scan(packs.bounds.begin(), packs.bounds.end(), packs.bounds.begin());
   for (std::size_t i = order.size(); i-- > 0;) packs.samples[--packs.bounds[slots[i]]] = order[i];

@@ -1,7 +1,7 @@
 #include "loader/packing/budget_search.h"
 
+#include <algorithm>
 #include <deque>
-#include <numeric>
 #include <optional>
 #include <stdexcept>
 
@@ -53,7 +53,7 @@ class Search {
       passed_.push_back(total_worth_);
       total_worth_ += worth;
     }
-    const std::int64_t tokens = std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0});
+    const std::int64_t tokens = std::ranges::fold_left(lengths, std::int64_t{0}, std::plus());
     capacity_ = std::int64_t{options.ranks()} * options.max_seqlen_per_dp_cp_rank;
     stages_.resize((tokens / capacity_ + 1) * kStagesPerMicrobatch);
   }

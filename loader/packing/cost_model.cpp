@@ -1,8 +1,7 @@
 #include "dcp/cost_model.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
 
@@ -26,7 +25,7 @@ void check(const ModelShape& shape) {
     throw UsageError("a model's sizes cannot be negative");
   }
   if (std::max(shape.dense_layers, shape.local_attention_layers) > shape.num_layers) {
-    throw UsageError(fmt::format("a model of {} layers cannot have {} dense and {} local-attention layers",
+    throw UsageError(std::format("a model of {} layers cannot have {} dense and {} local-attention layers",
                                  shape.num_layers, shape.dense_layers, shape.local_attention_layers));
   }
 }

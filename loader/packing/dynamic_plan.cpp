@@ -1,8 +1,8 @@
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 #include <iterator>
 #include <numeric>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "loader/packing/budget_search.h"
@@ -28,7 +28,7 @@ StepPlan plan_in_parts(std::span<const std::int32_t> lengths, std::span<const st
     std::vector<std::int32_t> hand;
     for (std::size_t i = part; i < samples.size(); i += parts) hand.push_back(samples[i]);
     StepPlan planned = search_budgets(lengths, hand, options, effort / static_cast<std::int64_t>(parts));
-    std::ranges::move(planned.microbatches, std::back_inserter(plan.microbatches));
+    plan.microbatches.append_range(planned.microbatches | std::views::as_rvalue);
   }
   return plan;
 }
@@ -36,7 +36,7 @@ StepPlan plan_in_parts(std::span<const std::int32_t> lengths, std::span<const st
 std::vector<std::int32_t> samples_of(const std::vector<PlanGroup>& microbatch) {
   std::vector<std::int32_t> samples;
   for (const PlanGroup& group : microbatch) {
-    samples.insert(samples.end(), group.samples.begin(), group.samples.end());
+    samples.append_range(group.samples);
   }
   return samples;
 }
@@ -87,7 +87,7 @@ StepPlan plan_dynamic(std::span<const std::int32_t> lengths, const PackingOption
   const std::size_t needed = plan.microbatches.size();
   if (reach_multiple(plan, lengths, options)) return plan;
   throw Error(
-      fmt::format("{} samples, which fill {} micro-batches, are too few to make a multiple of {}; raise "
+      std::format("{} samples, which fill {} micro-batches, are too few to make a multiple of {}; raise "
                   "--global-batch-size or lower --microbatch-group-size-per-virtual-pipeline-stage",
                   lengths.size(), needed, options.microbatch_multiple));
 }

@@ -1,8 +1,8 @@
 // Reads a model's shape from Hugging Face's config.json, in which each family has its own names.
-#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <format>
 #include <nlohmann/json.hpp>
 
 #include "dcp/cost_model.h"
@@ -28,14 +28,14 @@ struct Config {
       const auto found = values.find(name);
       if (found == values.end() || found->is_null()) continue;
       if (found->is_number_unsigned() && found->get<std::uint64_t>() < (1U << 30)) return *found;
-      throw Error(fmt::format("{}: \"{}\" must be a whole number from 0 to 2^30", path, name));
+      throw Error(std::format("{}: \"{}\" must be a whole number from 0 to 2^30", path, name));
     }
     return 0;
   }
 
   std::int64_t required(Names names) const {
     if (const std::int64_t value = size(names)) return value;
-    throw Error(fmt::format("{}: found no \"{}\"; give a model's config.json, or its shape as flags", path,
+    throw Error(std::format("{}: found no \"{}\"; give a model's config.json, or its shape as flags", path,
                             *names.begin()));
   }
 
@@ -68,7 +68,7 @@ void read_attention(const Config& config, ModelShape& shape) {
 void read_feed_forward(const Config& config, ModelShape& shape) {
   shape.ffn_hidden_size = config.size({"intermediate_size", "n_inner", "ffn_dim", "ffn_hidden_size"});
   const std::string family = config.values.value("model_type", "");
-  shape.gated_ffn = std::ranges::find(kUngatedFamilies, family) == kUngatedFamilies.end();
+  shape.gated_ffn = !std::ranges::contains(kUngatedFamilies, family);
   shape.moe_router_topk = config.size({"num_experts_per_tok", "experts_per_token", "moe_topk"});
   shape.moe_ffn_hidden_size = config.size({"moe_intermediate_size"});
   shape.moe_shared_expert_intermediate_size = config.size({"shared_expert_intermediate_size"}) +
@@ -92,7 +92,7 @@ ModelShape read_model_shape(const std::string& path) {
     read_feed_forward(config, shape);
     return shape;
   } catch (const json::exception& error) {
-    throw Error(fmt::format("{}: not a model's config.json in UTF-8: {}", file, error.what()));
+    throw Error(std::format("{}: not a model's config.json in UTF-8: {}", file, error.what()));
   }
 }
 

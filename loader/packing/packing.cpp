@@ -1,9 +1,9 @@
 #include "dcp/packing.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 #include <limits>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "loader/packing/group_size.h"
@@ -18,7 +18,7 @@ constexpr std::int64_t kLargestInt32 = std::numeric_limits<std::int32_t>::max();
 template <typename Number>
 void check_range(std::string_view name, Number value, Number least, Number most) {
   if (value >= least && value <= most) return;
-  throw UsageError(fmt::format("{} must be from {} to {}, not {}", name, least, most, value));
+  throw UsageError(std::format("{} must be from {} to {}, not {}", name, least, most, value));
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ Scheduler scheduler_named(std::string_view name) {
   for (const Scheduler scheduler : kSchedulers) {
     if (name_of(scheduler) == name) return scheduler;
   }
-  throw UsageError(fmt::format(
+  throw UsageError(std::format(
       "--sequence-packing-scheduler must be dp_balanced, best_fit or default_dynamic_cp, not \"{}\"", name));
 }
 
@@ -43,7 +43,7 @@ const PlanGroup& StepPlan::group_of(std::size_t microbatch, int rank) const {
         groups, [rank](const PlanGroup& group) { return group.first_rank + group.cp_size <= rank; });
     if (rank >= 0 && found != groups.end()) return *found;
   }
-  throw UsageError(fmt::format("the plan has no rank {} in micro-batch {}", rank, microbatch));
+  throw UsageError(std::format("the plan has no rank {} in micro-batch {}", rank, microbatch));
 }
 
 std::int64_t padded_length(std::int64_t length, int cp_size, int sequence_parallel_size) {
@@ -87,13 +87,13 @@ void packing::check_lengths(std::span<const std::int32_t> lengths, const Packing
   const std::int32_t longest = longest_sample(options);
   if (std::ssize(lengths) > kLargestInt32) {
     throw Error(
-        fmt::format("cannot pack {} samples at once; the limit is {}", lengths.size(), kLargestInt32));
+        std::format("cannot pack {} samples at once; the limit is {}", lengths.size(), kLargestInt32));
   }
   for (std::size_t i = 0; i < lengths.size(); ++i) {
-    if (lengths[i] < 1) throw Error(fmt::format("sample {} has {} tokens; leave it out", i, lengths[i]));
+    if (lengths[i] < 1) throw Error(std::format("sample {} has {} tokens; leave it out", i, lengths[i]));
     if (lengths[i] <= longest) continue;
     throw Error(
-        fmt::format("sample {} has {} tokens, but {} fits at most {} on {} ranks; shorten it or raise "
+        std::format("sample {} has {} tokens, but {} fits at most {} on {} ranks; shorten it or raise "
                     "--max-seqlen-per-dp-cp-rank",
                     i, lengths[i], name_of(options.scheduler), longest, options.largest_group()));
   }
@@ -127,10 +127,10 @@ PlanEstimate estimate(const StepPlan& plan, std::span<const std::int32_t> length
     double slowest = 0;
     for (const PlanGroup& group : microbatch) {
       slowest = std::max(slowest, group_time(group, options.cost));
-      for (std::size_t i = 0; i < group.samples.size(); ++i) {
-        const std::int32_t length = lengths[group.samples[i]];
+      for (const auto [sample, padded] : std::views::zip(group.samples, group.padded_lengths)) {
+        const std::int32_t length = lengths[sample];
         result.tokens += length;
-        result.padding_tokens += group.padded_lengths[i] - length;
+        result.padding_tokens += padded - length;
         result.useful_time += options.cost.work(length) / options.ranks();
       }
     }

@@ -1,6 +1,7 @@
 #include "loader/packing/refine.h"
 
 #include <random>
+#include <ranges>
 
 namespace dcp::packing {
 namespace {
@@ -54,10 +55,7 @@ class Refiner {
       if (current.back().loss < best.back().loss) best = current;
     }
     if (best.back().loss >= first_loss) return std::nullopt;
-    std::vector<Recipe> opening;
-    opening.reserve(best.size());
-    for (const Step& step : best) opening.push_back(step.recipe);
-    return opening;
+    return best | std::views::transform(&Step::recipe) | std::ranges::to<std::vector>();
   }
 
  private:

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <format>
 
 #include "dcp/error.h"
 #include "loader/packing/schedulers.h"
@@ -36,7 +36,7 @@ void reach_multiple(PackList& packs, std::size_t samples, const PackingOptions& 
   const std::size_t multiple = std::size_t{1} * options.dp * options.microbatch_multiple;
   const std::size_t needed = (packs.size() + multiple - 1) / multiple * multiple;
   if (samples < needed) {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "{} needs {} packs, a multiple of {}, to give every rank work, but there are only {} samples; raise "
         "--global-batch-size or use default_dynamic_cp",
         name_of(options.scheduler), needed, multiple, samples));

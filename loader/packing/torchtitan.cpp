@@ -1,8 +1,8 @@
 #include "dcp/torchtitan.h"
 
-#include <fmt/core.h>
 #include <toml++/toml.h>
 
+#include <format>
 #include <limits>
 
 #include "dcp/error.h"
@@ -20,9 +20,9 @@ int TorchtitanConfig::data_parallel_size(std::optional<int> world_size) const {
   const int shard = dp_shard == -1 ? static_cast<int>(world_size.value_or(0) / others) : dp_shard;
   const double ranks = others * shard;
   if (shard < 1 || ranks > std::numeric_limits<int>::max() || (world_size && ranks != *world_size)) {
-    throw UsageError(fmt::format("replicate {} x shard {} x cp {} x tp {} x pp {} cannot make {}",
+    throw UsageError(std::format("replicate {} x shard {} x cp {} x tp {} x pp {} cannot make {}",
                                  dp_replicate, dp_shard, cp, tp, pp,
-                                 world_size ? fmt::format("--world-size {}", *world_size) : "a job"));
+                                 world_size ? std::format("--world-size {}", *world_size) : "a job"));
   }
   return dp_replicate * shard;
 }
@@ -33,11 +33,11 @@ TorchtitanConfig read_torchtitan_config(const std::string& path) {
     root = toml::parse(read_text_file(path));
   } catch (const toml::parse_error& error) {
     throw Error(
-        fmt::format("{}:{}: not TOML in UTF-8: {}", path, error.source().begin.line, error.description()));
+        std::format("{}:{}: not TOML in UTF-8: {}", path, error.source().begin.line, error.description()));
   }
   if (!root["parallelism"].is_table() && !root["training"].is_table()) {
     throw Error(
-        fmt::format("{}: has neither [parallelism] nor [training]; give a torchtitan job's file", path));
+        std::format("{}: has neither [parallelism] nor [training]; give a torchtitan job's file", path));
   }
 
   const auto read = [&](const char* section, const char* key, int& target) {
@@ -46,7 +46,7 @@ TorchtitanConfig read_torchtitan_config(const std::string& path) {
     const int value = node->is_integer() ? node->value<int>().value_or(0) : 0;
     // -1 has a meaning only where it is the default.
     if (value < 1 && (value != -1 || target != -1)) {
-      throw Error(fmt::format("{}:{}: {} must be a whole number from 1 to 2147483647{}", path,
+      throw Error(std::format("{}:{}: {} must be a whole number from 1 to 2147483647{}", path,
                               node->source().begin.line, key, target == -1 ? ", or -1" : ""));
     }
     target = value;
@@ -68,7 +68,7 @@ TorchtitanConfig read_torchtitan_config(const std::string& path) {
   const auto balancer =
       root["parallelism"]["context_parallel_load_balancer"].value_or(std::string("headtail"));
   if (config.cp > 1 && balancer != "headtail") {
-    throw Error(fmt::format("{}: context_parallel_load_balancer \"{}\" is not supported, only \"headtail\"",
+    throw Error(std::format("{}: context_parallel_load_balancer \"{}\" is not supported, only \"headtail\"",
                             path, balancer));
   }
   return config;

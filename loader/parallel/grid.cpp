@@ -1,12 +1,12 @@
 #include "dcp/grid.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <map>
 #include <set>
 
 #include "dcp/error.h"
+#include "format/src/joined.h"
 
 namespace dcp {
 namespace {
@@ -24,9 +24,9 @@ Kind kind_of(const std::string& name) {
       {"pp", &GridPlace::pp}};
   if (const auto found = kKinds.find(name); found != kKinds.end()) return found->second;
   std::string known;
-  for (const auto& [other, kind] : kKinds) known += fmt::format(" {}", other);
+  for (const auto& [other, kind] : kKinds) known += std::format(" {}", other);
   throw UsageError(
-      fmt::format("what the axis \"{}\" means for the data is not known. Name it one of:{}", name, known));
+      std::format("what the axis \"{}\" means for the data is not known. Name it one of:{}", name, known));
 }
 
 // Calls `visit(axis, stride)` from the slowest axis to the fastest.
@@ -39,7 +39,7 @@ void for_each_axis(const Grid& grid, Visit visit) {
 void check_rank(const Grid& grid, int rank) {
   if (rank < 0 || rank >= grid.world_size()) {
     throw UsageError(
-        fmt::format("--rank {} is outside the grid of {}; ranks count from 0", rank, grid.to_string()));
+        std::format("--rank {} is outside the grid of {}; ranks count from 0", rank, grid.to_string()));
   }
 }
 
@@ -53,9 +53,9 @@ Grid::Grid(std::vector<Axis> axes) : axes_(std::move(axes)) {
     if (axis.size < 1) throw UsageError("each parallel size must be at least 1, not " + to_string());
     ranks *= axis.size;
     if (ranks > kMostRanks)
-      throw UsageError(fmt::format("{} is past the limit of {} ranks", to_string(), kMostRanks));
+      throw UsageError(std::format("{} is past the limit of {} ranks", to_string(), kMostRanks));
     if (!names.insert(axis.name).second)
-      throw UsageError(fmt::format("the axis {} is given twice", axis.name));
+      throw UsageError(std::format("the axis {} is given twice", axis.name));
     if (kind_of(axis.name) == &GridPlace::cp && axis.size > 1 && ++slicing_axes > 1) {
       throw UsageError(to_string() + " slices samples along two axes, which is not supported");
     }
@@ -70,7 +70,7 @@ Grid Grid::megatron(const MegatronSizes& sizes) {
              {"cp", sizes.cp},
              {"tp", sizes.tp}});
   if (const int stage_ranks = grid.world_size() / sizes.pp; sizes.ep < 1 || stage_ranks % sizes.ep != 0) {
-    throw UsageError(fmt::format("the expert-parallel size {} does not divide the {} ranks of a stage of {}",
+    throw UsageError(std::format("the expert-parallel size {} does not divide the {} ranks of a stage of {}",
                                  sizes.ep, stage_ranks, grid.to_string()));
   }
   return grid;
@@ -148,7 +148,7 @@ std::vector<Slice> Grid::slices_of(int rank, std::int64_t length) const {
   const bool contiguous = has_contiguous_slices();
   if (length < 1 || length > INT32_MAX) throw UsageError("--seq-length must be from 1 to 2147483647");
   if (size > 1 && length % (contiguous ? size : 2 * size) != 0) {
-    throw UsageError(fmt::format("--seq-length {} is not a multiple of {} {}", length,
+    throw UsageError(std::format("--seq-length {} is not a multiple of {} {}", length,
                                  contiguous ? "the sequence-parallel size" : "2 x --context-parallel-size",
                                  size));
   }
@@ -160,9 +160,9 @@ std::vector<Slice> Grid::slices_of(int rank, std::int64_t length) const {
 std::string Grid::to_string() const {
   std::vector<std::string> words;
   for (const Axis& axis : axes_) {
-    if (axis.size != 1) words.push_back(fmt::format("{} {}", axis.name, axis.size));
+    if (axis.size != 1) words.push_back(std::format("{} {}", axis.name, axis.size));
   }
-  return words.empty() ? "one rank" : fmt::format("{}", fmt::join(words, " x "));
+  return words.empty() ? "one rank" : joined(words, " x ");
 }
 
 std::vector<Slice> head_tail_slices(std::int32_t length, int cp_size, int cp_rank) {

@@ -1,8 +1,7 @@
 #include "dcp/rerouter.h"
 
-#include <fmt/core.h>
-
 #include <cstring>
+#include <format>
 #include <mutex>
 
 #include "dcp/error.h"
@@ -24,7 +23,7 @@ constexpr char kFailure = 'F';
 std::string settings_of(const RerouteOptions& options) {
   const PackingOptions& packing = options.packing;
   const CostModel& cost = packing.cost;
-  return fmt::format(
+  return std::format(
       "dcp {}\n--sequence-packing-scheduler {}\n--data-parallel-size {}\n--context-parallel-size {}\n"
       "--max-seqlen-per-dp-cp-rank {}\n--min-dynamic-context-parallel-size {}\n"
       "--microbatch-group-size-per-virtual-pipeline-stage {}\nthe sequence-parallel size {}\n"
@@ -49,7 +48,7 @@ void check_agreement(const std::vector<std::string>& settings) {
       return text.substr(start, text.find('\n', start) - start);
     };
     throw UsageError(
-        fmt::format("the ranks of a Rerouter need the same settings, but rank 0 has {} and rank {} has {}",
+        std::format("the ranks of a Rerouter need the same settings, but rank 0 has {} and rank {} has {}",
                     line(first), rank, line(settings[rank])));
   }
 }
@@ -65,12 +64,12 @@ class Rerouter::Impl {
     const DeviceTransport* const transport = options.transport.get();
     if (transport != nullptr &&
         (transport->rank() != group_->rank() || transport->size() != group_->size())) {
-      throw UsageError(fmt::format("rank {} of the host group's {} is rank {} of the transport's {}",
+      throw UsageError(std::format("rank {} of the host group's {} is rank {} of the transport's {}",
                                    group_->rank(), group_->size(), transport->rank(), transport->size()));
     }
     check_options(options.packing);
     if (options.packing.ranks() != group_->size()) {
-      throw UsageError(fmt::format("dp {} x cp {} is not the group's {} ranks", options.packing.dp,
+      throw UsageError(std::format("dp {} x cp {} is not the group's {} ranks", options.packing.dp,
                                    options.packing.cp, group_->size()));
     }
     shape_ = batch::pack_shape(false, options.fixed_shape_sequences, options.packing);
@@ -85,7 +84,7 @@ class Rerouter::Impl {
         const SampleHeader header = parallel::encode(samples[i], held);
         message.append(reinterpret_cast<const char*>(&header), sizeof header);
       } catch (const std::exception& error) {
-        fail(fmt::format("sample {}: {}", i, error.what()));
+        fail(std::format("sample {}: {}", i, error.what()));
       }
     }
     held_bytes_ = held.size();
@@ -135,7 +134,7 @@ class Rerouter::Impl {
 
   std::string give_up(std::string_view cause) {
     const std::lock_guard lock(mutex_);
-    return failure_ = fmt::format("rerouting failed on rank {} of {}, and cannot go on: {}", group_->rank(),
+    return failure_ = std::format("rerouting failed on rank {} of {}, and cannot go on: {}", group_->rank(),
                                   group_->size(), cause);
   }
 
@@ -147,7 +146,7 @@ class Rerouter::Impl {
     for (int rank = 0; rank < group_->size(); ++rank) {
       const std::string& theirs = messages[rank];
       if (theirs[0] != kSamples)
-        throw Error(fmt::format("step {}, rank {}: {}", step, rank, theirs.substr(1)));
+        throw Error(std::format("step {}, rank {}: {}", step, rank, theirs.substr(1)));
       for (std::size_t at = 1; at + sizeof(SampleHeader) <= theirs.size(); at += sizeof(SampleHeader)) {
         SampleHeader header;
         std::memcpy(&header, &theirs[at], sizeof header);
@@ -161,7 +160,7 @@ class Rerouter::Impl {
     return route_step(all, plan_step(all.lengths, options_.packing), shape_, options_.route, group_->rank(),
                       std::move(held));
   } catch (const Error& error) {
-    throw Error(fmt::format("step {}: {}", step, error.what()));
+    throw Error(std::format("step {}: {}", step, error.what()));
   }
 
   void count(const Shipment& shipment) {

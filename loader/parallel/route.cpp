@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace dcp::parallel {
@@ -30,10 +31,10 @@ void gather_slices(const StepSamples& samples, const StepPlan& plan, int rank, s
   for (const std::vector<PlanGroup>& groups : plan.microbatches) {
     for (const PlanGroup& group : groups) {
       PlanGroup own{group.first_rank, group.cp_size, {}, {}};
-      for (std::size_t i = 0; i < group.samples.size(); ++i) {
-        if (!is_held(group.samples[i])) continue;
-        own.samples.push_back(group.samples[i]);
-        own.padded_lengths.push_back(group.padded_lengths[i]);
+      for (const auto [sample, padded] : std::views::zip(group.samples, group.padded_lengths)) {
+        if (!is_held(sample)) continue;
+        own.samples.push_back(sample);
+        own.padded_lengths.push_back(padded);
       }
       for (int to = group.first_rank; !own.samples.empty() && to < group.first_rank + group.cp_size; ++to) {
         Batch unused;

@@ -1,9 +1,8 @@
 #include "loader/parallel/sample_codec.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
+#include <format>
 #include <utility>
 
 #include "dcp/error.h"
@@ -22,11 +21,11 @@ Sample by_input(Sample sample) {
        {std::pair("labels", sample.labels.size()), std::pair("loss_mask", sample.loss_mask.size()),
         std::pair("position_ids", sample.position_ids.size())}) {
     if (size != 0 && size != count)
-      throw Error(fmt::format("it has {} tokens, but {} {}", count, size, name));
+      throw Error(std::format("it has {} tokens, but {} {}", count, size, name));
   }
   if (count > INT32_MAX) throw Error("it has 2^31 tokens or more");
   if (!sample.labels.empty()) return sample;
-  if (count < 2) throw Error(fmt::format("it has {} tokens, so none has a label. Leave it out", count));
+  if (count < 2) throw Error(std::format("it has {} tokens, so none has a label. Leave it out", count));
   sample.labels = sample.tokens.subspan(1);
   sample.tokens = sample.tokens.first(count - 1);
   if (!sample.loss_mask.empty()) sample.loss_mask = sample.loss_mask.subspan(1);
@@ -85,7 +84,7 @@ void spell_out(const Sample& sample, batch::SpelledSlot* out) {
   for (std::size_t i = 0; i < sample.tokens.size(); ++i) {
     const auto narrow = [i](const char* name, std::int64_t value) {
       if (!std::in_range<std::int32_t>(value))
-        throw Error(fmt::format("the {} of input {} is {}, which does not fit in 32 bits", name, i, value));
+        throw Error(std::format("the {} of input {} is {}, which does not fit in 32 bits", name, i, value));
       return static_cast<std::int32_t>(value);
     };
     const auto position = sample.position_ids.empty() ? static_cast<std::int64_t>(i) : sample.position_ids[i];

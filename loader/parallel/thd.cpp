@@ -1,8 +1,7 @@
 #include "dcp/thd.h"
 
-#include <fmt/core.h>
-
 #include <cstring>
+#include <format>
 
 #include "dcp/error.h"
 #include "loader/parallel/thd_rule.h"
@@ -16,7 +15,7 @@ parallel::ThdRule checked_rule(const ThdSplit& split) {
   const parallel::ThdRule rule = parallel::rule_of(split);
   for (std::int32_t i = 0; i <= rule.sequences; ++i) {
     if (rule.accepts(i)) continue;
-    throw UsageError(fmt::format(
+    throw UsageError(std::format(
         "cu_seqlens[{}] is {}. Offsets must rise from 0 to the {} tokens, and with cp_size {} each must be "
         "a multiple of {}: give the padded ones",
         i, split.cu_seqlens[i], split.total_tokens, split.cp_size,
@@ -29,14 +28,14 @@ parallel::ThdRule checked_rule(const ThdSplit& split) {
 
 parallel::ThdRule parallel::rule_of(const ThdSplit& split) {
   if (split.cp_size < 1 || split.cp_size > kMostRanks || split.cp_rank < 0 || split.cp_rank >= split.cp_size)
-    throw UsageError(fmt::format("there is no cp_rank {} of cp_size {}", split.cp_rank, split.cp_size));
+    throw UsageError(std::format("there is no cp_rank {} of cp_size {}", split.cp_rank, split.cp_size));
   if (split.cu_seqlens.size() < 2 || split.cu_seqlens.size() > INT32_MAX)
     throw UsageError("cu_seqlens needs from 2 to 2^31 - 1 offsets");
   if (split.total_tokens < 0 || split.total_tokens > INT32_MAX)
     throw UsageError("a pack has from 0 to 2^31 - 1 tokens");
   if (split.cp_size > 1 && split.total_tokens % (2 * split.cp_size) != 0)
     throw UsageError(
-        fmt::format("{} tokens are not a multiple of 2 x cp_size {}", split.total_tokens, split.cp_size));
+        std::format("{} tokens are not a multiple of 2 x cp_size {}", split.total_tokens, split.cp_size));
   return {split.cu_seqlens.data(), static_cast<std::int32_t>(split.cu_seqlens.size() - 1),
           static_cast<std::int32_t>(split.total_tokens), split.cp_size, split.cp_rank};
 }

@@ -1,5 +1,5 @@
 // TransformerEngine's THD partition, token by token. The GPU's kernel shares this file, so it stays within
-// C++17.
+// C++20.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
 #include "preprocess/chat/chat_layout.h"
 
-#include <fmt/format.h>
+#include <format>
 
 #include "preprocess/chat/message_reader.h"
 
@@ -34,7 +34,7 @@ ChatLayout::ChatLayout(const PreprocessOptions& options, const Tokenizer& given_
 std::vector<std::string> ChatLayout::keys() const { return MessageReader::keys(messages_key); }
 
 std::string ChatLayout::identity() const {
-  return fmt::format("\nchat 1 {} {} {}\n{}\n{}", format_name, bos_id.value_or(-1), eod_id.value_or(-1),
+  return std::format("\nchat 1 {} {} {}\n{}\n{}", format_name, bos_id.value_or(-1), eod_id.value_or(-1),
                      controls.identity(), renderer ? renderer->identity() : "");
 }
 

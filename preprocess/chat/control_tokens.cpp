@@ -1,8 +1,8 @@
 #include "preprocess/chat/control_tokens.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
+#include <ranges>
 
 #include "dcp/error.h"
 
@@ -12,7 +12,7 @@ namespace {
 AddedToken find_turn_token(const Tokenizer& tokenizer, const std::string& text) {
   const std::optional<std::int32_t> id = tokenizer.find_token(text);
   if (!id) {
-    throw UsageError(fmt::format(
+    throw UsageError(std::format(
         "this chat format needs the token {}, which the tokenizer lacks. Choose the model's own format, or "
         "add the token with --tokenizer-special-tokens",
         text));
@@ -21,7 +21,7 @@ AddedToken find_turn_token(const Tokenizer& tokenizer, const std::string& text) 
   const auto found = std::ranges::find(added, *id, &AddedToken::id);
   if (found == added.end()) return {text, *id};
   if (found->text != text || found->single_word) {
-    throw UsageError(fmt::format(
+    throw UsageError(std::format(
         "{} cannot delimit turns, since this tokenizer finds it only in some contexts. In tokenizer.json, "
         "set its \"normalized\" and \"single_word\" to false",
         text));
@@ -46,8 +46,8 @@ ControlTokens::ControlTokens(const Tokenizer& tokenizer, const std::vector<std::
   }
   std::vector<Trie::Entry> entries;
   entries.reserve(tokens_.size());
-  for (const AddedToken& token : tokens_)
-    entries.push_back({token.text, static_cast<std::int32_t>(entries.size())});
+  for (const auto& [i, token] : std::views::enumerate(tokens_))
+    entries.push_back({token.text, static_cast<std::int32_t>(i)});
   trie_ = Trie(entries);
 }
 
@@ -68,13 +68,13 @@ void ControlTokens::check_absent(std::span<const std::int32_t> ids) const {
     for (const std::int32_t id : ids) found |= static_cast<int>(id == token.id);
     if (found != 0)
       throw Error(
-          fmt::format("a message spells {}, and this tokenizer cannot keep that as text", token.text));
+          std::format("a message spells {}, and this tokenizer cannot keep that as text", token.text));
   }
 }
 
 std::string ControlTokens::identity() const {
   std::string text;
-  for (const AddedToken& token : tokens_) text += fmt::format("{} ", token.id);
+  for (const AddedToken& token : tokens_) text += std::format("{} ", token.id);
   return text;
 }
 

@@ -1,9 +1,10 @@
 #include "preprocess/chat/formats.h"
 
-#include <fmt/format.h>
-
 #include <boost/algorithm/string/erase.hpp>
 
+#include <format>
+
+#include "format/src/joined.h"
 #include "preprocess/chat/whitespace.h"
 #include "preprocess/input/record.h"
 
@@ -113,7 +114,7 @@ void write_nemotron_nano(Conversation conversation, SpanEncoder& out) {
     }
     std::string content(content_of(message));
     for (const std::string_view command : {"/think", "/no_think"}) {
-      if (content.find(command) != std::string::npos) content = boost::erase_all_copy(content, command);
+      if (content.contains(command)) content = boost::erase_all_copy(content, command);
     }
     out.add_markup(message.role == "system" ? "<SPECIAL_10>System\n" : "<SPECIAL_11>User\n");
     out.add_text(strip(content));
@@ -146,9 +147,9 @@ ChatFormat make_chat_format(const std::string& name, const Tokenizer& tokenizer)
     return {{"<SPECIAL_10>", "<SPECIAL_11>", "<SPECIAL_12>"}, false, write_nemotron_nano};
   if (name == "identity") return {{}, false, write_identity};
   throw UsageError(
-      fmt::format("--sft needs the model's layout, which is never guessed: give --chat-format ({}), or "
+      std::format("--sft needs the model's layout, which is never guessed: give --chat-format ({}), or "
                   "chat_template= in Python",
-                  fmt::join(chat_format_names(), ", ")));
+                  joined(chat_format_names(), ", ")));
 }
 
 }  // namespace dcp

@@ -1,9 +1,8 @@
 #include "preprocess/chat/message_reader.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "preprocess/input/record.h"
 
@@ -55,12 +54,12 @@ std::span<const Conversation> MessageReader::read(std::string_view record) {
   if (const auto system = find(root, "system");
       system && !is_blank(*system) && messages_[0].role != "system") {
     if (!system->is_string())
-      throw BadRecord(fmt::format("\"system\" is {}, not a string", describe(*system)));
+      throw BadRecord(std::format("\"system\" is {}, not a string", describe(*system)));
     messages_.insert(messages_.begin(), {"system", text_of(*system), false, {}});
   }
   for (const std::string_view key : kRichRecordKeys) {
     const std::optional<Element> value = plain_only_ ? find(root, key) : std::nullopt;
-    if (value && !is_blank(*value)) fail_not_plain(fmt::format("the record has \"{}\"", key));
+    if (value && !is_blank(*value)) fail_not_plain(std::format("the record has \"{}\"", key));
   }
   for (auto first = messages_.begin(); first != messages_.end();) {
     const auto end = std::ranges::find(first + 1, messages_.end(), "system", &ChatMessage::role);
@@ -88,13 +87,13 @@ void MessageReader::read_messages(Element root) {
     return list.has_value();
   };
   if (!named_key_.empty()) {
-    if (!read_under(named_key_)) fail_missing_key(named_key_, json_.keys_of(root));
+    if (!read_under(named_key_)) throw missing_key(named_key_, json_.keys_of(root));
     return;
   }
   if (read_under("messages") || read_under("conversations")) return;
   const std::optional<Element> prompt = find(root, "prompt");
   const std::optional<Element> completion = find(root, "completion");
-  if (!prompt || !completion) fail_missing_key(prompt ? "completion" : "messages", json_.keys_of(root));
+  if (!prompt || !completion) throw missing_key(prompt ? "completion" : "messages", json_.keys_of(root));
   read_side(*prompt, "prompt", "user");
   read_side(*completion, "completion", "assistant");
 }
@@ -106,13 +105,13 @@ void MessageReader::read_side(Element value, std::string_view key, std::string_v
 
 void MessageReader::read_list(Element list, std::string_view key, bool may_supervise) {
   if (!list.is_array())
-    throw BadRecord(fmt::format("\"{}\" is {}, not a list of messages", key, describe(list)));
+    throw BadRecord(std::format("\"{}\" is {}, not a list of messages", key, describe(list)));
   std::size_t index = 0;
   for (const Element object : simdjson::dom::array(list)) {
     try {
       messages_.push_back(read_message(object));
     } catch (const BadRecord& fault) {
-      throw BadRecord(fmt::format("{}[{}] {}", key, index, fault.what()));
+      throw BadRecord(std::format("{}[{}] {}", key, index, fault.what()));
     }
     messages_.back().supervised &= may_supervise;
     messages_.back().list_key = key;
@@ -121,7 +120,7 @@ void MessageReader::read_list(Element list, std::string_view key, bool may_super
 }
 
 ChatMessage MessageReader::read_message(Element object) {
-  if (!object.is_object()) throw BadRecord(fmt::format("is {}, not an object", describe(object)));
+  if (!object.is_object()) throw BadRecord(std::format("is {}, not an object", describe(object)));
   ChatMessage message;
   bool has_weight = true;
   for (const auto [stored_key, value] : simdjson::dom::object(object)) {
@@ -132,18 +131,18 @@ ChatMessage MessageReader::read_message(Element object) {
     } else if (key == "content" || key == "value") {
       if (value.is_string()) message.content = text_of(value);
       if (!value.is_string() && !value.is_array())
-        throw BadRecord(fmt::format("has {} as its content, not a string", describe(value)));
+        throw BadRecord(std::format("has {} as its content, not a string", describe(value)));
       if (plain_only_ && value.is_array()) fail_not_plain("has a list of parts as its content");
     } else if (key == "weight") {
       has_weight = read_weight(value);
-    } else if (plain_only_ && std::ranges::count(kRichMessageKeys, key) != 0 && !is_blank(value)) {
-      fail_not_plain(fmt::format("has \"{}\"", key));
+    } else if (plain_only_ && std::ranges::contains(kRichMessageKeys, key) && !is_blank(value)) {
+      fail_not_plain(std::format("has \"{}\"", key));
     }
   }
   if (message.role.empty()) throw BadRecord("has no \"role\" or \"from\" that is a string");
   if (plain_only_ && message.role != "user" && message.role != "assistant" && message.role != "system") {
     fail_not_plain(
-        fmt::format("has the role {:?} and not system, user or assistant", message.role.substr(0, 40)));
+        std::format("has the role {:?} and not system, user or assistant", message.role.substr(0, 40)));
   }
   if (plain_only_ && !message.content) throw BadRecord("has no \"content\" or \"value\"");
   message.supervised = has_weight && message.role == "assistant";

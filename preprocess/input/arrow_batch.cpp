@@ -3,6 +3,8 @@
 #include <simdjson.h>
 
 #include <cstring>
+#include <expected>
+#include <ranges>
 
 #include "preprocess/input/arrow_json.h"
 
@@ -23,22 +25,30 @@ std::optional<Path> find_child(Path path, std::string_view name) {
   return std::nullopt;
 }
 
-void read_field(const Path& path, std::int64_t row, const std::string& key,
-                std::vector<std::string_view>& texts) {
+// Returns the bytes of the texts.
+RecordResult<std::uint64_t> read_field(const Path& path, std::int64_t row, const std::string& key,
+                                       std::vector<std::string_view>& texts) {
   for (const Column& column : path) {
     row += column.array->offset;
-    if (is_null(column, row)) fail_not_text(key, "null", false);
+    if (is_null(column, row)) return std::unexpected(not_text(key, "null", false));
   }
   const bool listed = is_list(*path.back().schema);
+  std::uint64_t bytes = 0;
   const auto add = [&](const Column& column, std::int64_t place) {
     const std::optional<std::string_view> text = text_at(column, place);
-    if (!text) fail_not_text(key, "null", listed);
-    texts.push_back(*text);
+    if (text) bytes += texts.emplace_back(*text).size();
+    return text.has_value();
   };
   texts.clear();
-  if (!listed) return add(path.back(), row);
-  const Column elements = child(path.back(), 0);
-  for (auto [i, end] = extent_at(path.back(), row); i < end; ++i) add(elements, i + elements.array->offset);
+  if (listed) {
+    const Column elements = child(path.back(), 0);
+    for (auto [i, end] = extent_at(path.back(), row); i < end; ++i) {
+      if (!add(elements, i + elements.array->offset)) return std::unexpected(not_text(key, "null", true));
+    }
+  } else if (!add(path.back(), row)) {
+    return std::unexpected(not_text(key, "null", false));
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -52,7 +62,7 @@ ArrowBatch::ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<s
     for (const ArrowSchema* column : std::span(schema.children, schema.n_children)) {
       present.emplace_back(column->name);
     }
-    fail_missing_key(key, present);
+    throw missing_key(key, present);
   };
   if (as_json) {
     for (const std::string& key : keys) {
@@ -66,7 +76,7 @@ ArrowBatch::ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<s
     if (path.empty()) fail_missing(key);
     const ArrowSchema& type = *path.back().schema;
     if (!is_text(is_list(type) ? *type.children[0] : type))
-      fail_not_text(key, "a column of another type", false);
+      throw not_text(key, "a column of another type", false);
     paths_.push_back(std::move(path));
   }
 }
@@ -93,9 +103,10 @@ std::uint64_t ArrowBatch::text_bytes(std::int64_t row, std::vector<std::string_v
   std::uint64_t size = 0;
   try {
     if (!json_columns_.empty()) return measure_row(json_columns_, owned_->array.offset + first_row_ + row);
-    for (std::size_t i = 0; i < keys_.size(); ++i) {
-      read_field(paths_[i], first_row_ + row, keys_[i], scratch);
-      for (const std::string_view text : scratch) size += text.size();
+    for (const auto& [path, key] : std::views::zip(paths_, keys_)) {
+      const RecordResult<std::uint64_t> bytes = read_field(path, first_row_ + row, key, scratch);
+      if (!bytes) return 0;
+      size += *bytes;
     }
   } catch (const BadRecord&) {
     return 0;  // read_row() reports it.
@@ -103,33 +114,34 @@ std::uint64_t ArrowBatch::text_bytes(std::int64_t row, std::vector<std::string_v
   return size;
 }
 
-bool ArrowBatch::read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage,
-                          Record& record) const {
+RecordResult<const Record*> ArrowBatch::read_row(std::int64_t row, std::uint64_t most_bytes,
+                                                 ByteBuffer& storage, Record& record) const {
   if (!json_columns_.empty()) {
     const std::int64_t place = owned_->array.offset + first_row_ + row;
-    if (measure_row(json_columns_, place) > most_bytes) return false;
+    if (measure_row(json_columns_, place) > most_bytes) return std::unexpected(too_large(most_bytes));
     storage.clear();
     write_row_as_json(json_columns_, place, storage);
     record.json = storage.text();
-    return true;
+    return &record;
   }
   record.fields.resize(keys_.size());
   std::uint64_t size = 0;
-  for (std::size_t i = 0; i < keys_.size(); ++i) {
-    read_field(paths_[i], first_row_ + row, keys_[i], record.fields[i]);
-    for (const std::string_view text : record.fields[i]) size += text.size();
+  for (auto&& [path, key, texts] : std::views::zip(paths_, keys_, record.fields)) {
+    const RecordResult<std::uint64_t> bytes = read_field(path, first_row_ + row, key, texts);
+    if (!bytes) return std::unexpected(bytes.error());
+    size += *bytes;
   }
-  if (size > most_bytes) return false;
+  if (size > most_bytes) return std::unexpected(too_large(most_bytes));
   storage.clear();
   char* out = reinterpret_cast<char*>(storage.extend(size).data());
   for (std::vector<std::string_view>& texts : record.fields) {
     for (std::string_view& text : texts) {
       text = {out, text.copy(out, text.size())};
       out += text.size();
-      if (!simdjson::validate_utf8(text)) throw BadRecord("the text is not valid UTF-8");
+      if (!simdjson::validate_utf8(text)) return std::unexpected(BadRecord("the text is not valid UTF-8"));
     }
   }
-  return true;
+  return &record;
 }
 
 }  // namespace dcp

@@ -29,9 +29,10 @@ class ArrowBatch {
   std::int64_t fill_chunk(std::int64_t first, Chunk& chunk) const;
   // The size of a row's texts, or 0 for a bad row.
   std::uint64_t text_bytes(std::int64_t row, std::vector<std::string_view>& scratch) const;
-  // Copies the texts to `storage`, for its padding. Returns false if they are larger than `most_bytes`.
-  // Throws BadRecord.
-  bool read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage, Record& record) const;
+  // Copies the texts to `storage`, for its padding. It is a fault if they are larger than `most_bytes`.
+  // A column that is damaged, or has a type that JSON lacks, throws BadRecord.
+  RecordResult<const Record*> read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage,
+                                       Record& record) const;
 
  private:
   struct Owned {

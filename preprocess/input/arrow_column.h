@@ -31,7 +31,7 @@ inline bool is_null(const Column& column, std::int64_t place) {
 }
 
 inline bool has_format(const ArrowSchema& schema, std::initializer_list<std::string_view> formats) {
-  return std::ranges::count(formats, schema.format) != 0;
+  return std::ranges::contains(formats, schema.format);
 }
 
 inline bool is_list(const ArrowSchema& schema) {

@@ -1,10 +1,10 @@
 #include "preprocess/input/arrow_json.h"
 
-#include <fmt/format.h>
-
 #include <array>
-#include <cmath>
+#include <format>
 #include <vector>
+
+#include "format/src/float_text.h"
 
 namespace dcp {
 namespace {
@@ -32,13 +32,6 @@ void write_escaped(std::string_view text, ByteBuffer& out) {
   out.append(text.substr(done));
 }
 
-std::string real_to_json(double value) {
-  if (std::isnan(value)) return "NaN";
-  if (std::isinf(value)) return value < 0 ? "-Infinity" : "Infinity";
-  const std::string text = fmt::to_string(value);
-  return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
-}
-
 std::string scalar_to_json(const Column& column, std::int64_t place) {
   const ArrowSchema& type = *column.schema;
   const auto integer = [&]<typename T>(T) { return std::to_string(value_at<T>(column, place)); };
@@ -62,11 +55,11 @@ std::string scalar_to_json(const Column& column, std::int64_t place) {
     case 'L':
       return integer(std::uint64_t{});
     case 'f':
-      return real_to_json(value_at<float>(column, place));
+      return json_float_text(value_at<float>(column, place));
     case 'g':
-      return real_to_json(value_at<double>(column, place));
+      return json_float_text(value_at<double>(column, place));
     default:
-      throw BadRecord(fmt::format("the field {:?} has a type that JSON lacks (Arrow's format {:?})",
+      throw BadRecord(std::format("the field {:?} has a type that JSON lacks (Arrow's format {:?})",
                                   std::string_view(type.name), std::string_view(type.format)));
   }
 }

@@ -1,7 +1,6 @@
 #include "preprocess/input/arrow_source.h"
 
-#include <fmt/core.h>
-
+#include <format>
 #include <system_error>
 
 #include "dcp/error.h"
@@ -41,7 +40,7 @@ class ArrowSource final : public ChunkSource {
     try {
       batch_.emplace(schema, array, settings_.keys, settings_.as_json);
     } catch (const BadRecord& error) {  // It holds for all the rows, so it is never skipped.
-      throw Error(fmt::format("{}: {}", input_.path, error.what()));
+      throw Error(std::format("{}: {}", input_.path, error.what()));
     }
     return true;
   }
@@ -49,7 +48,7 @@ class ArrowSource final : public ChunkSource {
   void check(int status) const {
     if (status == 0) return;
     const char* const cause = stream_.get_last_error(&stream_);
-    throw Error(fmt::format("{} failed: {}", input_.path,
+    throw Error(std::format("{} failed: {}", input_.path,
                             cause != nullptr ? cause : std::generic_category().message(status)));
   }
 

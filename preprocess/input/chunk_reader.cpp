@@ -1,8 +1,7 @@
 #include "preprocess/input/chunk_reader.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <expected>
 
 #include "dcp/text_file.h"
 #include "preprocess/input/arrow_batch.h"
@@ -41,11 +40,8 @@ void ChunkReader::read(const Chunk& chunk, const Consumer& consume, ChunkTally& 
     reject_oversize(tally);
   } else if (const auto* batch = std::get_if<std::shared_ptr<const ArrowBatch>>(&chunk.content)) {
     for (std::int64_t row = 0; row < (*batch)->row_count(); ++row) {
-      const auto read_row = [&]() -> const Record& {
-        if (!(*batch)->read_row(row, settings_.max_record_bytes, buffer_, row_)) fail_oversize();
-        return row_;
-      };
-      take(read_row, consume, tally);
+      take([&] { return (*batch)->read_row(row, settings_.max_record_bytes, buffer_, row_); }, consume,
+           tally);
     }
   }
   buffer_.clear();
@@ -55,23 +51,25 @@ void ChunkReader::read(const Chunk& chunk, const Consumer& consume, ChunkTally& 
 template <typename ReadRecord>
 void ChunkReader::take(const ReadRecord& read_record, const Consumer& consume, ChunkTally& tally) {
   ++tally.lines;
+  RecordResult<const Record*> record;
   try {
-    const Record& record = read_record();
-    consume(record);
-    tally.replaced_surrogates += record.replaced_surrogates;
+    record = read_record();
+    if (record) consume(**record);
   } catch (const BadRecord& fault) {
-    if (!skip_bad_records_) throw;
-    tally.rejects.push_back({tally.lines, fault.what()});
+    record = std::unexpected(fault);
   }
+  if (!record) return reject(record.error(), tally);
+  tally.replaced_surrogates += (*record)->replaced_surrogates;
 }
 
-void ChunkReader::fail_oversize() const {
-  throw BadRecord(fmt::format("the record is larger than the limit of {} bytes (see --max-record-bytes)",
-                              settings_.max_record_bytes));
+void ChunkReader::reject(const BadRecord& fault, ChunkTally& tally) const {
+  if (!skip_bad_records_) throw BadRecord(fault);
+  tally.rejects.push_back({tally.lines, fault.what()});
 }
 
 void ChunkReader::reject_oversize(ChunkTally& tally) {
-  take([&]() -> const Record& { fail_oversize(); }, {}, tally);
+  ++tally.lines;
+  reject(too_large(settings_.max_record_bytes), tally);
 }
 
 void ChunkReader::read_text(std::string_view text, const Consumer& consume, ChunkTally& tally) {
@@ -90,7 +88,7 @@ void ChunkReader::read_text(std::string_view text, const Consumer& consume, Chun
       continue;
     }
     row_.json = line;
-    take([&]() -> const Record& { return settings_.as_json ? row_ : parser_.parse(line); }, consume, tally);
+    take([&] { return settings_.as_json ? &row_ : parser_.parse(line); }, consume, tally);
   }
 }
 

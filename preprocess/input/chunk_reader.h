@@ -39,7 +39,7 @@ class ChunkReader {
   void read_text(std::string_view text, const Consumer& consume, ChunkTally& tally);
   void read_range(const FileLines& range, const Consumer& consume, ChunkTally& tally);
   void reject_oversize(ChunkTally& tally);
-  [[noreturn]] void fail_oversize() const;
+  void reject(const BadRecord& fault, ChunkTally& tally) const;
 
   const ReadSettings& settings_;
   const bool skip_bad_records_;

@@ -1,9 +1,8 @@
 #include "preprocess/input/file_signature.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/text_file.h"
@@ -60,7 +59,7 @@ bool starts_as_jsonl(std::string_view head) {
 
 void check_is_jsonl(const std::string& name, std::string_view head) {
   const auto refuse = [&](std::string_view message) {
-    throw Error(fmt::format("{}: the file {}", name, message));
+    throw Error(std::format("{}: the file {}", name, message));
   };
   for (const Refusal& refusal : kRefusals) {
     if (head.substr(std::min(refusal.offset, head.size())).starts_with(refusal.signature))

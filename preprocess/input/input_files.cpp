@@ -1,11 +1,11 @@
 #include "preprocess/input/input_files.h"
 
-#include <fmt/core.h>
 #include <glob.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <format>
 #include <map>
 #include <memory>
 #include <set>
@@ -21,7 +21,7 @@ namespace fs = std::filesystem;
 bool has_extension(const fs::path& path, std::initializer_list<std::string_view> extensions) {
   std::string extension = path.extension();
   for (char& c : extension) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return std::ranges::count(extensions, extension) != 0;
+  return std::ranges::contains(extensions, extension);
 }
 
 // With the kinds that dcp cannot read, so that they are refused and not passed over.
@@ -51,7 +51,7 @@ class Finder {
 
   std::vector<InputFile> finish(std::vector<std::string>& notes) {
     if (!ignored_.empty()) {
-      notes.push_back(fmt::format("left out {} file(s) not named as JSONL or Parquet, such as {}",
+      notes.push_back(std::format("left out {} file(s) not named as JSONL or Parquet, such as {}",
                                   ignored_.size(), ignored_.front()));
     }
     std::vector<InputFile> files;
@@ -101,7 +101,7 @@ class Finder {
 
   std::size_t add_folder(const std::string& folder) {
     const fs::path real = fs::canonical(folder);
-    if (std::ranges::count(ancestors_, real) != 0)
+    if (std::ranges::contains(ancestors_, real))
       throw Error(folder + ": this link leads back to its own folder");
     ancestors_.push_back(real);
     std::size_t found = 0;

@@ -1,6 +1,6 @@
 #include "preprocess/input/json_line.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "dcp/tokenizer.h"
 #include "preprocess/input/json_outline.h"
@@ -36,7 +36,7 @@ element JsonLine::parse(std::string_view line) {
     lift_strings(line);
     root = parse_outline();
   }
-  if (!root.is_object()) throw BadRecord(fmt::format("the record is {}, not a JSON object", describe(root)));
+  if (!root.is_object()) throw BadRecord(std::format("the record is {}, not a JSON object", describe(root)));
   return root;
 }
 
@@ -76,7 +76,7 @@ void JsonLine::lift_strings(std::string_view line) {
     const UnescapedString string = unescape_json_string(line.substr(start), out);
     at = start + string.read_bytes;
     if (string.fault != nullptr) {
-      throw BadRecord(fmt::format("invalid JSON: {} at byte {} of the line", string.fault, at + 1));
+      throw BadRecord(std::format("invalid JSON: {} at byte {} of the line", string.fault, at + 1));
     }
     if (string.written_bytes < kStandInBytes && string.replaced_surrogates == 0) continue;
     outline_.append(line.substr(copied, start - copied));

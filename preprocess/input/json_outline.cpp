@@ -1,8 +1,7 @@
 #include "preprocess/input/json_outline.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "preprocess/input/record.h"
 
@@ -17,7 +16,7 @@ std::size_t closing_quote(std::string_view line, std::size_t opening) {
 
 bool is_python_number(std::string_view word) {
   const auto take = [&](std::string_view choices) {
-    const bool found = !word.empty() && choices.find(word[0]) != std::string_view::npos;
+    const bool found = !word.empty() && choices.contains(word[0]);
     word.remove_prefix(found ? 1 : 0);
     return found;
   };
@@ -62,7 +61,7 @@ void check_json_outline(std::string_view line) {
       i = closing_quote(line, i);
     } else if ((line[i] == '{' || line[i] == '[') && ++depth > kMostJsonLevels) {
       throw BadRecord(
-          fmt::format("the record is nested deeper than the limit of {} levels", kMostJsonLevels));
+          std::format("the record is nested deeper than the limit of {} levels", kMostJsonLevels));
     } else if (line[i] == ',' && closes_next(line.substr(i + 1))) {
       throw BadRecord("invalid JSON: there is a comma before a closing bracket");
     } else if ((line[i] == '}' || line[i] == ']') && depth > 0) {

@@ -18,8 +18,9 @@ class JsonRecordParser {
   JsonRecordParser(std::vector<std::string> keys, SpareMemory& spare);
   ~JsonRecordParser();
 
-  // `line` has ByteBuffer's padding. Throws BadRecord. The result lasts until the next call.
-  const Record& parse(std::string_view line);
+  // `line` has ByteBuffer's padding. The record lasts until the next call. Throws BadRecord if the line is
+  // not a JSON object.
+  RecordResult<const Record*> parse(std::string_view line);
   // Gives back the memory that an unusually large record took.
   void trim();
 

@@ -1,9 +1,9 @@
 #include "preprocess/input/parquet_source.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
 
 #include <algorithm>
+#include <format>
 
 #include "preprocess/input/arrow_batch.h"
 #include "preprocess/input/read_ahead.h"
@@ -17,7 +17,7 @@ std::unique_ptr<ParquetFile> open_file(const std::string& path) {
   void* const module = ::dlopen("libdcp_parquet.so", RTLD_LAZY | RTLD_LOCAL);
   void* const entry = module == nullptr ? nullptr : ::dlsym(module, "dcp_open_parquet_2");
   if (entry == nullptr) {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "{}: cannot load the Parquet reader ({}). Build dcp with Apache Arrow, as scripts/demo does", path,
         ::dlerror()));
   }
@@ -30,13 +30,13 @@ auto naming_file(const std::string& path, const Action& action) {
   try {
     return action();
   } catch (const BadRecord& error) {
-    throw Error(fmt::format("{}: {}", path, error.what()));
+    throw Error(std::format("{}: {}", path, error.what()));
   } catch (const Error&) {
     throw;
   } catch (const std::bad_alloc&) {
     throw;
   } catch (const std::exception& error) {
-    throw Error(fmt::format("{}: the Parquet file is truncated or unreadable: {}", path, error.what()));
+    throw Error(std::format("{}: the Parquet file is truncated or unreadable: {}", path, error.what()));
   }
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <expected>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,9 +26,15 @@ class BadRecord : public Error {
   using Error::Error;
 };
 
-[[noreturn]] void fail_missing_key(std::string_view key, const std::vector<std::string_view>& present);
+// Under --on-error skip, a record without text is an ordinary result, and may be most of a file. Throwing for
+// each would take longer than tokenizing it.
+template <typename T>
+using RecordResult = std::expected<T, BadRecord>;
+
+BadRecord missing_key(std::string_view key, const std::vector<std::string_view>& present);
+BadRecord too_large(std::uint64_t max_record_bytes);
 // `found` is "null", "a number" and so on.
-[[noreturn]] void fail_not_text(std::string_view key, std::string_view found, bool in_list);
+BadRecord not_text(std::string_view key, std::string_view found, bool in_list);
 
 // Follows a key such as "meta.title" with `find_child(node, name)`. A name that itself holds dots comes
 // first, since that is all that Megatron looks for.

@@ -1,11 +1,11 @@
 #include "preprocess/input/text_stream.h"
 
-#include <fmt/core.h>
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
 
 #include <algorithm>
 #include <cstring>
+#include <format>
 
 #include "dcp/error.h"
 #include "format/src/byte_buffer.h"
@@ -51,7 +51,7 @@ class TextStream::Impl {
   static constexpr std::size_t kBufferBytes = 512 << 10;
 
   [[noreturn]] void fail(std::string_view state, std::string_view cause) const {
-    throw Error(fmt::format("{}: the {} data is {} near byte {}: {}. Copy or download the file again",
+    throw Error(std::format("{}: the {} data is {} near byte {}: {}. Copy or download the file again",
                             file_.path(), container_ == Container::kGzip ? "gzip" : "zstd", state,
                             consumed_bytes(), cause));
   }

@@ -64,7 +64,7 @@ class ArrowParquetFile final : public ParquetFile {
  private:
   std::vector<int> select_leaves(const std::vector<std::string>& keys) const {
     std::vector<int> all(metadata_->num_columns());
-    std::iota(all.begin(), all.end(), 0);
+    std::ranges::iota(all, 0);
     std::set<int> selected;
     for (const std::string& key : keys) {
       bool found = false;

@@ -1,8 +1,7 @@
 #include "preprocess/pipeline/checkpoint.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "format/src/stored_json.h"
 
@@ -85,7 +84,7 @@ Plan agree_on_plan(const Job& job, const Plan& proposed) {
   }
   const std::optional<Plan> stored = load_plan(job.directory());
   if (!stored)
-    throw Error(fmt::format("{}: the plan is damaged. Delete {} to start afresh", path, job.directory()));
+    throw Error(std::format("{}: the plan is damaged. Delete {} to start afresh", path, job.directory()));
   return *stored;
 }
 

@@ -1,10 +1,10 @@
 #include "preprocess/pipeline/job.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 
 #include "format/src/dataset_draft.h"
+#include "format/src/joined.h"
 #include "preprocess/pipeline/plan.h"
 
 namespace dcp {
@@ -15,8 +15,8 @@ constexpr int kMostWorkers = 1024;
 void check(const PreprocessOptions& options) {
   if (options.json_keys.empty()) throw UsageError("--json-keys needs at least one key");
   for (const std::string& key : options.json_keys) {
-    if (key.empty() || key.find('/') != std::string::npos) {
-      throw UsageError(fmt::format("--json-keys: \"{}\" cannot be part of a file name", key));
+    if (key.empty() || key.contains('/')) {
+      throw UsageError(std::format("--json-keys: \"{}\" cannot be part of a file name", key));
     }
     if (std::ranges::count(options.json_keys, key) > 1)
       throw UsageError("--json-keys: " + key + " is given twice");
@@ -26,18 +26,18 @@ void check(const PreprocessOptions& options) {
   }
   if (options.output_prefix.ends_with('/')) {
     throw UsageError(
-        fmt::format("--output-prefix must end in a file name, as {}corpus does", options.output_prefix));
+        std::format("--output-prefix must end in a file name, as {}corpus does", options.output_prefix));
   }
   if (options.workers < 0 || options.workers > kMostWorkers) {
-    throw UsageError(fmt::format("--workers must be from 1 to {}", kMostWorkers));
+    throw UsageError(std::format("--workers must be from 1 to {}", kMostWorkers));
   }
   if (options.max_record_bytes == 0 || options.max_record_bytes > kMaxRecordBytes) {
-    throw UsageError(fmt::format("--max-record-bytes must be from 1 to {}", kMaxRecordBytes));
+    throw UsageError(std::format("--max-record-bytes must be from 1 to {}", kMaxRecordBytes));
   }
   const Task task = options.task.value_or(Task{});
   if (task.count < 1 || task.count > Plan::kMostTasks || task.index.value_or(0) < 0 ||
       task.index >= task.count) {
-    throw UsageError(fmt::format("a job has 1 to {} tasks, numbered from 0, so there is no task {} of {}",
+    throw UsageError(std::format("a job has 1 to {} tasks, numbered from 0, so there is no task {} of {}",
                                  Plan::kMostTasks, task.index.value_or(0), task.count));
   }
 }
@@ -49,17 +49,17 @@ Framing make_framing(const PreprocessOptions& options, const Tokenizer& tokenize
                   options.append_eod ? info.eod_id : std::nullopt};
   if (options.append_eod && !info.eod_id) {
     const std::string& name = tokenizer.eos_name();
-    throw UsageError(fmt::format(
+    throw UsageError(std::format(
         "--append-eod: {}; choose one with --eod-token",
         name.empty()
             ? "this tokenizer names no end-of-text token"
-            : fmt::format(
+            : std::format(
                   "the tokenizer's settings name {:?} as its eos_token, but its vocabulary has no such token",
                   name)));
   }
   if (!options.prepend_bos) return framing;
   if (!info.bos_id) throw UsageError("--prepend-bos: this tokenizer names no BOS token");
-  if (std::ranges::count(framing.before_sequence, *info.bos_id) == 0) {
+  if (!std::ranges::contains(framing.before_sequence, *info.bos_id)) {
     framing.before_sequence.insert(framing.before_sequence.begin(), *info.bos_id);
   }
   return framing;
@@ -79,13 +79,13 @@ std::string default_prefix(const PreprocessOptions& options, const std::vector<I
 std::string identify(const Job& job) {
   if (!job.is_repeatable()) return unique_name();
   std::string text =
-      fmt::format("preprocess 1\n{} {}\n{} | {} | {}\n{} {}\n{}", job.tokenizer.info().hash,
-                  name_of(job.dtype), fmt::join(job.framing.before_sequence, " "),
-                  fmt::join(job.framing.after_sequence, " "), job.framing.after_document.value_or(-1),
-                  job.options.max_record_bytes, job.options.merge, fmt::join(job.options.json_keys, "/"));
+      std::format("preprocess 1\n{} {}\n{} | {} | {}\n{} {}\n{}", job.tokenizer.info().hash,
+                  name_of(job.dtype), joined(job.framing.before_sequence, " "),
+                  joined(job.framing.after_sequence, " "), job.framing.after_document.value_or(-1),
+                  job.options.max_record_bytes, job.options.merge, joined(job.options.json_keys, "/"));
   if (job.chat) text += job.chat->identity();
   for (const InputFile& input : job.inputs) {
-    text += fmt::format("{}{} {} {}", '\0', input.size_bytes, input.modified_ns, absolute_path(input.path));
+    text += std::format("{}{} {} {}", '\0', input.size_bytes, input.modified_ns, absolute_path(input.path));
   }
   return fingerprint(std::as_bytes(std::span(text)));
 }
@@ -114,7 +114,7 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
   const std::string prefix =
       options.output_prefix.empty() ? default_prefix(options, inputs) : options.output_prefix;
   for (const std::string& key : keys) {
-    prefixes.push_back(fmt::format("{}_{}_document", prefix, key));
+    prefixes.push_back(std::format("{}_{}_document", prefix, key));
     if (!options.merge && absolute_path(prefixes.back()).find_first_of(" \t\n") != std::string::npos) {
       throw UsageError(
           "--no-merge: a --data-args-path file cannot hold a path with spaces; choose another output");
@@ -126,16 +126,14 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
 
   const TokenizerInfo& info = tokenizer.info();
   if (framing.after_document && info.eod_id == info.pad_id && info.eod_id != info.eos_id) {
-    notes.push_back(fmt::format(
+    notes.push_back(std::format(
         "EOD {} is also this tokenizer's pad id. dcp's loader keeps it, but stock Megatron would treat it as "
         "padding: it would turn every EOD into 0 and mask its loss",
         *framing.after_document));
   }
 }
 
-bool Job::is_repeatable() const {
-  return std::ranges::count(inputs, InputKind::kPipe, &InputFile::kind) == 0;
-}
+bool Job::is_repeatable() const { return !std::ranges::contains(inputs, InputKind::kPipe, &InputFile::kind); }
 
 bool Job::writes_bos() const {
   if (chat) return chat->writes_bos();
@@ -156,10 +154,10 @@ Provenance Job::provenance(std::size_t key) const {
           .job = id};
 }
 
-std::string Job::part_directory(int part) const { return fmt::format("{}/part-{}", directory(), part); }
+std::string Job::part_directory(int part) const { return std::format("{}/part-{}", directory(), part); }
 
 std::string Job::draft_directory(int part, std::size_t key) const {
-  return fmt::format("{}/draft-{}", part_directory(part), key);
+  return std::format("{}/draft-{}", part_directory(part), key);
 }
 
 bool Job::is_sealed(int part) const {

@@ -1,7 +1,5 @@
 #include "preprocess/pipeline/join_parts.h"
 
-#include <fmt/core.h>
-
 #include "preprocess/pipeline/outputs.h"
 #include "preprocess/pipeline/part_writer.h"
 #include "preprocess/pipeline/rejects.h"

@@ -1,7 +1,6 @@
-#include <fmt/core.h>
-
 #include <charconv>
 #include <cstdlib>
+#include <format>
 #include <string_view>
 
 #include "dcp/preprocess.h"
@@ -18,7 +17,7 @@ std::optional<int> variable(const char* name) {
   int number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc() || end != text.data() + text.size() || number < 0 || number > kMostValue) {
-    throw UsageError(fmt::format("--distributed: {} is \"{}\", which is not a rank or a count", name, text));
+    throw UsageError(std::format("--distributed: {} is \"{}\", which is not a rank or a count", name, text));
   }
   return number;
 }
@@ -29,7 +28,7 @@ std::optional<Task> from_pair(const char* rank_name, const char* size_name) {
   if (!rank || !size) return std::nullopt;
   if (*rank >= *size) {
     throw UsageError(
-        fmt::format("--distributed: {} is {}, but {} is {}", rank_name, *rank, size_name, *size));
+        std::format("--distributed: {} is {}, but {} is {}", rank_name, *rank, size_name, *size));
   }
   return Task{*size, rank};
 }

@@ -1,6 +1,6 @@
 #include "preprocess/pipeline/outputs.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "preprocess/chat/supervision.h"
 #include "preprocess/pipeline/rejects.h"
@@ -11,14 +11,14 @@ namespace {
 std::string shards_directory(const std::string& prefix) { return prefix + ".shards"; }
 std::string data_args_path(const std::string& prefix) { return sidecar_directory(prefix) + "/data-args.txt"; }
 std::string staged_shards(const Job& job, std::size_t key) {
-  return fmt::format("{}/shards-{}", job.directory(), job.is_mask(key) ? 0 : key);
+  return std::format("{}/shards-{}", job.directory(), job.is_mask(key) ? 0 : key);
 }
 // A shard's loss mask lies beside it, where the loader looks.
 std::string published_shards(const Job& job, std::size_t key) {
   return shards_directory(job.prefixes[job.is_mask(key) ? 0 : key]);
 }
 std::string shard_prefix(const std::string& directory, int part, bool is_mask = false) {
-  return fmt::format("{}/{:05}{}", directory, part, is_mask ? kLossMaskSuffix : "");
+  return std::format("{}/{:05}{}", directory, part, is_mask ? kLossMaskSuffix : "");
 }
 
 // All that stands for one key.
@@ -39,7 +39,7 @@ struct Output {
     replaced_surrogates += manifest->provenance.replaced_surrogates;
     // Weights let training run for more than one epoch. Megatron cannot open a dataset without tokens.
     if (manifest->counts.tokens != 0)
-      data_args += fmt::format("{} {}\n", manifest->counts.tokens, absolute_path(prefix));
+      data_args += std::format("{} {}\n", manifest->counts.tokens, absolute_path(prefix));
     return true;
   }
 };
@@ -116,7 +116,7 @@ void check_may_replace(const Job& job) {
       const Occupant occupant = is_other_folder ? Occupant::kForeign : find_occupant(name, job.id);
       if (occupant != Occupant::kOtherJob && occupant != Occupant::kForeign) continue;
       throw Error(
-          fmt::format("{}: a dataset is already there, and {}. Give --overwrite to replace it, or choose "
+          std::format("{}: a dataset is already there, and {}. Give --overwrite to replace it, or choose "
                       "another --output-prefix",
                       name,
                       !job.is_repeatable()              ? "a pipe cannot be compared with its inputs"

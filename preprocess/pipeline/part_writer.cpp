@@ -1,5 +1,7 @@
 #include "preprocess/pipeline/part_writer.h"
 
+#include <ranges>
+
 #include "preprocess/pipeline/rejects.h"
 
 namespace dcp {
@@ -55,7 +57,7 @@ void PartWriter::add_rejects(std::string_view lines) {
 void PartWriter::start_checkpoint() {
   wait_for_checkpoint();
   storing_ = std::async(std::launch::async, [this, state = state_] {
-    for (std::size_t key = 0; key < drafts_.size(); ++key) drafts_[key].sync(state.drafts[key]);
+    for (auto&& [draft, extent] : std::views::zip(drafts_, state.drafts)) draft.sync(extent);
     if (rejects_) rejects_->sync();
     lease_.check();
     store_checkpoint(job_, part_, state);

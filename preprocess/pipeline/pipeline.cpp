@@ -1,10 +1,11 @@
 #include "preprocess/pipeline/pipeline.h"
 
-#include <fmt/core.h>
 #include <tbb/parallel_pipeline.h>
 
 #include <algorithm>
 #include <exception>
+#include <format>
+#include <ranges>
 
 #include "preprocess/pipeline/document_encoder.h"
 #include "preprocess/pipeline/rejects.h"
@@ -181,21 +182,20 @@ class Pipeline {
     if (item.failure) fail(item);
     if (item.role != Item::Role::kChunk) return;
     item.places.clear();
-    for (std::size_t key = 0; key < item.documents.size(); ++key) {
-      item.places.push_back(writer_.drafts()[key].reserve(item.documents[key].block()));
-    }
+    for (auto&& [draft, documents] : std::views::zip(writer_.drafts(), item.documents))
+      item.places.push_back(draft.reserve(documents.block()));
   }
 
   [[noreturn]] void fail(const Item& item) const {
     const Slice& slice = slices_[item.slice];
     const InputFile& input = job_.inputs[slice.input];
     const auto place = [&] {
-      return fmt::format("{}:{}", input.display_name(), count_lines_before(input, slice) + reserved_lines_);
+      return std::format("{}:{}", input.display_name(), count_lines_before(input, slice) + reserved_lines_);
     };
     try {
       std::rethrow_exception(item.failure);
     } catch (const BadRecord& fault) {
-      throw Error(fmt::format("{}: {}. Fix the record, or skip such records with --on-error skip", place(),
+      throw Error(std::format("{}: {}. Fix the record, or skip such records with --on-error skip", place(),
                               fault.what()));
     } catch (const std::bad_alloc&) {
       throw Error((item.tally.lines == 0 ? input.display_name() : place()) +
@@ -208,9 +208,9 @@ class Pipeline {
     if (item.role == Item::Role::kEndOfSlice) job_.inputs[slices_[item.slice].input].check_unchanged();
     if (item.role != Item::Role::kChunk) return;
     item.extents.clear();
-    for (std::size_t key = 0; key < item.documents.size(); ++key) {
-      item.extents.push_back(writer_.drafts()[key].write(item.places[key], item.documents[key].block()));
-      item.documents[key].clear();
+    for (auto&& [draft, place, documents] : std::views::zip(writer_.drafts(), item.places, item.documents)) {
+      item.extents.push_back(draft.write(place, documents.block()));
+      documents.clear();
     }
     item.rejects = encode_rejects(slices_[item.slice].input, item.lines_before, item.tally.rejects);
   }
@@ -227,7 +227,7 @@ class Pipeline {
       state.position = state.lines = 0;
       return;
     }
-    for (std::size_t key = 0; key < item.extents.size(); ++key) state.drafts[key].append(item.extents[key]);
+    for (auto&& [draft, extent] : std::views::zip(state.drafts, item.extents)) draft.append(extent);
     state.position = item.chunk.next_position;
     state.lines += item.tally.lines;
     state.skipped_records += item.tally.rejects.size();

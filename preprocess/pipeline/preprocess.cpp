@@ -246,7 +246,7 @@ class Run {
   void tidy() {
     if (report_.skipped_records == 0) remove_file(rejects_path(job_));  // An earlier dataset's.
     remove_work(job_);
-    std::ranges::move(remove_other_jobs(job_, /*has_published=*/true), std::back_inserter(report_.notes));
+    report_.notes.append_range(remove_other_jobs(job_, /*has_published=*/true));
   }
 
   void tidy_unless_held() try {

@@ -1,8 +1,8 @@
 #include "preprocess/pipeline/rejects.h"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
+
+#include <format>
 
 namespace dcp {
 namespace {
@@ -53,7 +53,7 @@ std::string rejects_path(const Job& job) {
 std::optional<std::string> first_reject(const std::string& path) try {
   if (!file_status(path)) return std::nullopt;
   const nlohmann::json entry = EntryReader(path).next();
-  return fmt::format("{}:{}: {}", entry.at("file").get<std::string>(), entry.at("line").get<std::uint64_t>(),
+  return std::format("{}:{}: {}", entry.at("file").get<std::string>(), entry.at("line").get<std::uint64_t>(),
                      entry.at("cause").get<std::string>());
 } catch (const nlohmann::json::exception&) {
   return "listed in " + path;

@@ -11,6 +11,6 @@ target_include_directories(dcp_tokenizer
   PRIVATE ${PROJECT_SOURCE_DIR} ${curl_INCLUDE_DIRS})
 target_link_libraries(dcp_tokenizer
   PUBLIC dcp::format
-  PRIVATE Boost::headers fmt::fmt nlohmann_json::nlohmann_json PkgConfig::highway PkgConfig::pcre2
+  PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::highway PkgConfig::pcre2
           PkgConfig::sentencepiece PkgConfig::xxhash simdjson::simdjson ${CMAKE_DL_LIBS})
 target_link_libraries(dcp_preprocess PUBLIC dcp_tokenizer)

@@ -1,7 +1,5 @@
 #include "preprocess/tokenizer/bpe_tokenizer.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <mutex>
 

@@ -1,12 +1,12 @@
 #include "preprocess/tokenizer/builtin_tokenizers.h"
 
-#include <fmt/format.h>
-
 #include <charconv>
+#include <format>
 #include <limits>
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
+#include "format/src/joined.h"
 
 namespace dcp {
 namespace {
@@ -73,7 +73,7 @@ class NullEncoder final : public Encoder {
       const std::optional<std::int32_t> id = parse_id(trimmed(word), vocab_size_);
       if (!id) {
         throw Error(
-            fmt::format("NullTokenizer needs ids from 0 to {} between single spaces, but found \"{}\"",
+            std::format("NullTokenizer needs ids from 0 to {} between single spaces, but found \"{}\"",
                         vocab_size_ - 1, word.substr(0, 40)));
       }
       out.push_back(*id);
@@ -102,9 +102,9 @@ class NullTokenizer final : public Tokenizer {
     const std::int64_t eod = options.null_eod_id.value_or(size - 1);
     if (eod < 0 || eod >= size || options.null_pad_id > std::numeric_limits<std::int32_t>::max()) {
       throw UsageError(
-          fmt::format("--null-tokenizer-eod-id and -pad-id must be below --vocab-size {}", size));
+          std::format("--null-tokenizer-eod-id and -pad-id must be below --vocab-size {}", size));
     }
-    const std::string identity = fmt::format("{} {}", options.type, size);
+    const std::string identity = std::format("{} {}", options.type, size);
     info_.options = options;
     info_.hash = fingerprint(std::as_bytes(std::span(identity)));
     info_.vocab_size = size;
@@ -120,9 +120,7 @@ class NullTokenizer final : public Tokenizer {
   std::optional<std::int32_t> find_token(std::string_view token) const override {
     return parse_id(token, info_.vocab_size);
   }
-  std::string decode_checked(std::span<const std::int64_t> ids) const override {
-    return fmt::format("{}", fmt::join(ids, " "));
-  }
+  std::string decode_checked(std::span<const std::int64_t> ids) const override { return joined(ids, " "); }
 };
 
 }  // namespace

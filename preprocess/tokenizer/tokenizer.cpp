@@ -1,9 +1,8 @@
 #include "dcp/tokenizer.h"
 
-#include <fmt/core.h>
-
 #include <boost/algorithm/string/predicate.hpp>
 #include <filesystem>
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/file.h"
@@ -32,11 +31,11 @@ std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
   const auto check_files = [&](bool takes_model, bool takes_pair) {
     if (takes_model && options.model.empty()) throw UsageError(type + " needs --tokenizer-model");
     if (!takes_model && !options.model.empty()) {
-      throw UsageError(fmt::format("{} does not read --tokenizer-model: name one tokenizer", type));
+      throw UsageError(std::format("{} does not read --tokenizer-model: name one tokenizer", type));
     }
     if (has_pair && !takes_pair) {
       throw UsageError(
-          fmt::format("{} does not read --vocab-file or --merge-file: name one tokenizer", type));
+          std::format("{} does not read --vocab-file or --merge-file: name one tokenizer", type));
     }
   };
   if (type == "ByteTokenizer" || type == "NullTokenizer") {
@@ -59,7 +58,7 @@ std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
     } catch (const Error& error) {
       if (type_of_files(options) != "SentencePieceTokenizer") throw;
       throw Error(
-          fmt::format("{} (for a SentencePiece model, give --tokenizer-type SentencePieceTokenizer, or name "
+          std::format("{} (for a SentencePiece model, give --tokenizer-type SentencePieceTokenizer, or name "
                       "the folder with its tokenizer.json)",
                       error.what()));
     }
@@ -73,7 +72,7 @@ std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
     return load_tiktoken(options);
   }
   throw UsageError(
-      fmt::format("--tokenizer-type {} is not supported. The types are HuggingFaceTokenizer, "
+      std::format("--tokenizer-type {} is not supported. The types are HuggingFaceTokenizer, "
                   "GPT2BPETokenizer, SentencePieceTokenizer, GPTSentencePieceTokenizer, Llama2Tokenizer, "
                   "TikTokenizer, NullTokenizer and ByteTokenizer",
                   type));
@@ -90,7 +89,7 @@ std::unique_ptr<Tokenizer> Tokenizer::load(const TokenizerOptions& options) {
     info.directory = std::filesystem::current_path();
   info.eod_id = options.eod_token.empty() ? info.eos_id : tokenizer->find_token(options.eod_token);
   if (!info.eod_id && !options.eod_token.empty()) {
-    throw UsageError(fmt::format("--eod-token {} is not a token of this tokenizer", options.eod_token));
+    throw UsageError(std::format("--eod-token {} is not a token of this tokenizer", options.eod_token));
   }
   return tokenizer;
 }
@@ -98,7 +97,7 @@ std::unique_ptr<Tokenizer> Tokenizer::load(const TokenizerOptions& options) {
 std::string Tokenizer::decode(std::span<const std::int64_t> ids) const {
   for (const std::int64_t id : ids) {
     if (id < 0 || id >= info_.vocab_size) {
-      throw Error(fmt::format("id {} is outside the tokenizer's {} entries; is it the right tokenizer?", id,
+      throw Error(std::format("id {} is outside the tokenizer's {} entries; is it the right tokenizer?", id,
                               info_.vocab_size));
     }
   }

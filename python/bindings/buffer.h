@@ -28,7 +28,7 @@ class Buffer {
                                                                     : "BHILQ";
     if (view_.ndim != 1 || view_.itemsize != sizeof(T)) return false;
     const std::string_view format = view_.format;
-    return format.size() == 1 && kCodes.find(format) != std::string_view::npos;
+    return format.size() == 1 && kCodes.contains(format);
   }
   template <typename T>
   std::span<T> as() const {

@@ -1,7 +1,6 @@
 // A document takes well under a microsecond to write, so all that is done for each one is done here.
 #include "dcp/dataset_writer.h"
 
-#include <fmt/core.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -9,7 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
-#include <numeric>
+#include <format>
 #include <utility>
 
 #include "dcp/error.h"
@@ -98,8 +97,8 @@ class Writer {
   void check_lengths(std::span<const Length> lengths, std::size_t tokens) const {
     const auto is_wrong = [&](Length length) { return length < 0 || std::cmp_greater(length, tokens); };
     if (std::ranges::any_of(lengths, is_wrong) ||
-        std::cmp_not_equal(std::accumulate(lengths.begin(), lengths.end(), std::int64_t{0}), tokens)) {
-      throw UsageError(fmt::format("{}: the lengths do not divide up the {} tokens", prefix_, tokens));
+        std::cmp_not_equal(std::ranges::fold_left(lengths, std::int64_t{0}, std::plus()), tokens)) {
+      throw UsageError(std::format("{}: the lengths do not divide up the {} tokens", prefix_, tokens));
     }
   }
 

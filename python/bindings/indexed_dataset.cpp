@@ -1,9 +1,10 @@
 // A document takes well under a microsecond to read, so all that is done for each one is done here.
 #include "dcp/indexed_dataset.h"
 
-#include <fmt/core.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
+
+#include <format>
 
 #include "python/bindings/arrays.h"
 #include "python/bindings/buffer.h"
@@ -17,7 +18,7 @@ std::int64_t position(nb::handle index, std::int64_t size, const char* what) {
   if (number == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   if (number < -size || number >= size) {
     throw nb::index_error(
-        fmt::format("there is no {} {}; there are {}, counted from 0", what, number, size).c_str());
+        std::format("there is no {} {}; there are {}, counted from 0", what, number, size).c_str());
   }
   return number < 0 ? number + size : number;
 }
@@ -38,7 +39,7 @@ class Reader {
     if (first < 0 || first > size || count.value_or(0) < 0 || count.value_or(0) > size - first) {
       const __int128 end = count ? __int128{first} + *count : size;
       throw nb::index_error(
-          fmt::format("sequence {} has {} tokens, so none from {} up to {}", sequence, size, first, end)
+          std::format("sequence {} has {} tokens, so none from {} up to {}", sequence, size, first, end)
               .c_str());
     }
     nb::object tokens = empty_(count.value_or(size - first), dtype_);

@@ -1,6 +1,7 @@
 #include "python/bindings/interruptible.h"
 
 #include <chrono>
+#include <functional>
 #include <future>
 #include <thread>
 
@@ -40,7 +41,7 @@ void run_interruptibly(const std::function<void(const std::atomic<bool>& stop)>&
   done.get();
 }
 
-void run_abandonably(std::function<void(std::stop_token stop)> work) {
+void run_abandonably(std::move_only_function<void(std::stop_token stop)> work) {
   std::packaged_task<void(std::stop_token)> task(std::move(work));
   std::future<void> done = task.get_future();
   std::stop_source stopper;

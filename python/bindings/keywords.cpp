@@ -1,14 +1,14 @@
 #include "python/bindings/keywords.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
+#include "format/src/joined.h"
 #include "python/bindings/bindings.h"
 
 namespace dcp::python {
@@ -26,8 +26,8 @@ std::string replaced(std::string text, char from, char to) {
   }
   const auto close = nb::cast<std::vector<std::string>>(
       nb::module_::import_("difflib").attr("get_close_matches")(keyword, known, 1));
-  const std::string hint = close.empty() ? "" : fmt::format("; did you mean {}?", close.front());
-  throw nb::type_error(fmt::format("unexpected keyword {}{}", keyword, hint).c_str());
+  const std::string hint = close.empty() ? "" : std::format("; did you mean {}?", close.front());
+  throw nb::type_error(std::format("unexpected keyword {}{}", keyword, hint).c_str());
 }
 
 bool is_text(nb::handle value) {
@@ -54,11 +54,10 @@ std::vector<std::string> words_of(const std::string& keyword, nb::handle value, 
   if (depth == 2 || !nb::isinstance(value, nb::module_::import_("collections.abc").attr("Sequence"))) {
     const auto type = nb::cast<std::string>(value.type().attr("__name__"));
     throw UsageError(
-        fmt::format("{} takes texts, paths, numbers or a list of them, not a {}", keyword, type));
+        std::format("{} takes texts, paths, numbers or a list of them, not a {}", keyword, type));
   }
   std::vector<std::string> words;
-  for (const nb::handle item : value)
-    std::ranges::move(words_of(keyword, item, depth + 1), std::back_inserter(words));
+  for (const nb::handle item : value) words.append_range(words_of(keyword, item, depth + 1));
   return words;
 }
 
@@ -72,7 +71,7 @@ void give(CLI::App& app, const std::string& keyword, nb::handle value) {
   const bool is_bool = nb::isinstance<nb::bool_>(value);
   const bool needs_bool = plain == nullptr || option->get_items_expected_max() == 0;
   if (is_bool ? option->get_items_expected_min() > 0 : needs_bool) {
-    throw UsageError(fmt::format("{} {} True or False", keyword, is_bool ? "takes a value, not" : "must be"));
+    throw UsageError(std::format("{} {} True or False", keyword, is_bool ? "takes a value, not" : "must be"));
   }
   if (is_bool) {
     if (nb::cast<bool>(value) == (plain != nullptr)) option->add_result("true");
@@ -83,7 +82,7 @@ void give(CLI::App& app, const std::string& keyword, nb::handle value) {
   if (option->get_items_expected_max() > 1) {
     option->add_result(words);
   } else {
-    option->add_result(fmt::format("{}", fmt::join(words, ",")));
+    option->add_result(joined(words, ","));
   }
 }
 

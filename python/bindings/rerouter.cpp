@@ -8,6 +8,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "python/bindings/batch_form.h"
@@ -45,8 +46,8 @@ class PythonGroup final : public HostGroup {
 
   void all_to_all(std::span<const std::byte> outgoing, std::span<const std::uint64_t> outgoing_bytes,
                   std::span<std::byte> incoming, std::span<const std::uint64_t> incoming_bytes) override {
-    call("all_to_all", outgoing, incoming, std::vector(outgoing_bytes.begin(), outgoing_bytes.end()),
-         std::vector(incoming_bytes.begin(), incoming_bytes.end()));
+    call("all_to_all", outgoing, incoming, std::ranges::to<std::vector>(outgoing_bytes),
+         std::ranges::to<std::vector>(incoming_bytes));
   }
 
  private:

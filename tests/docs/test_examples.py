@@ -127,7 +127,7 @@ def test_cpp(tmp_path):
         for part in ("format", "preprocess", "loader", "gpu")
         for header in (ROOT / part).rglob("include/dcp/*.h")
     }
-    check([*shlex.split(os.environ.get("CXX", "c++")), "-std=c++20", "-fsyntax-only", *folders, source])
+    check([*shlex.split(os.environ.get("CXX", "c++")), "-std=c++23", "-fsyntax-only", *folders, source])
 
 
 @pytest.mark.parametrize("block", BLOCKS, ids=lambda block: f"{block.page}:{block.line}")

@@ -6,7 +6,7 @@ set(libraries dcp::loader dcp::preprocess nlohmann_json::nlohmann_json PkgConfig
 dcp_test(fuzz_test SOURCES mutation_test.cpp ${targets} LIBRARIES ${libraries})
 
 if(DCP_SANITIZE MATCHES "fuzzer") # As scripts/fuzz sets it.
-  dcp_program(fuzzer SOURCES fuzzer.cpp ${targets} LIBRARIES ${libraries} GTest::gmock fmt::fmt)
+  dcp_program(fuzzer SOURCES fuzzer.cpp ${targets} LIBRARIES ${libraries} GTest::gmock)
   target_compile_options(fuzzer PRIVATE -O0)
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 endif()

@@ -1,8 +1,9 @@
 // libFuzzer's way in. DCP_FUZZ_TARGET names the target, whose examples go in the folder DCP_FUZZ_CORPUS.
 // Without them, the targets' names are listed.
-#include <fmt/core.h>
 
 #include <cstdlib>
+#include <format>
+#include <print>
 
 #include "dcp/error.h"
 #include "dcp/file.h"
@@ -17,10 +18,10 @@ dcp::fuzz::Target set_up() {
     if (name == nullptr || corpus == nullptr || name != std::string_view(named.name)) continue;
     dcp::fuzz::Target target = named.make();
     for (std::size_t i = 0; i < target.examples.size(); ++i)
-      dcp::write_file_atomically(fmt::format("{}/example-{}", corpus, i), target.examples[i]);
+      dcp::write_file_atomically(std::format("{}/example-{}", corpus, i), target.examples[i]);
     return target;
   }
-  for (const dcp::fuzz::NamedTarget& named : dcp::fuzz::all_targets()) fmt::print("{}\n", named.name);
+  for (const dcp::fuzz::NamedTarget& named : dcp::fuzz::all_targets()) std::println("{}", named.name);
   std::exit(name == nullptr ? 0 : 2);
 }
 

@@ -55,7 +55,7 @@ Target json_record() {
             const json theirs = line.starts_with('{') ? json::parse(line, nullptr, false) : json();
             const bool has_text = theirs.contains("text") && theirs.at("text").is_string();
             try {
-              const Record& record = parser.parse({in.data(), line.size()});
+              const Record& record = *test::or_throw(parser.parse({in.data(), line.size()}));
               for (const std::string_view text : record.fields[0]) {
                 require(std::string(text.data(), text.size() + kTextPadding).starts_with(text),
                         "its padding can be read");

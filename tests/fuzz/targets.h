@@ -26,8 +26,7 @@ std::vector<NamedTarget> tokenizer_targets();
 
 inline std::vector<NamedTarget> all_targets() {
   std::vector<NamedTarget> all;
-  for (const auto& some : {dataset_targets(), input_targets(), tokenizer_targets()})
-    all.insert(all.end(), some.begin(), some.end());
+  for (const auto& some : {dataset_targets(), input_targets(), tokenizer_targets()}) all.append_range(some);
   return all;
 }
 

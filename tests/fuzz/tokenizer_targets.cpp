@@ -1,6 +1,7 @@
 // Tokenizers' files.
-#include <fmt/core.h>
 #include <simdjson.h>
+
+#include <format>
 
 #include "dcp/tokenizer.h"
 #include "preprocess/tokenizer/split/regex.h"
@@ -80,7 +81,7 @@ Target tiktoken() {
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   std::string start = "[";
   for (int byte = 0; byte < 256; ++byte)
-    start += fmt::format(R"({{"rank":{},"token_bytes":"{}{}=="}},)", byte, kDigits[byte / 4],
+    start += std::format(R"({{"rank":{},"token_bytes":"{}{}=="}},)", byte, kDigits[byte / 4],
                          kDigits[byte % 4 * 16]);
   TokenizerOptions options;
   options.type = "TikTokenizer";

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <random>
 
 #include "loader/index/weights.h"
@@ -91,7 +90,7 @@ TEST(Blender, SpendsEachDatasetExactly) {
       std::vector<std::int64_t> sizes(count);
       std::ranges::generate(sizes, [&] { return 1 + random() % most; });
       expect_same_order(normalized(std::vector<double>(sizes.begin(), sizes.end())), sizes,
-                        std::accumulate(sizes.begin(), sizes.end(), std::int64_t{0}));
+                        std::ranges::fold_left(sizes, std::int64_t{0}, std::plus()));
     }
   }
 }

@@ -33,7 +33,7 @@ class DocumentsTest : public ::testing::Test {
     DatasetWriter tokens(scratch_ / "d", DType::kInt32);
     for (std::int32_t first = 0; const Flags& flags : documents) {
       std::vector<std::int32_t> ids(flags.size());
-      std::iota(ids.begin(), ids.end(), first += 1000);
+      std::ranges::iota(ids, first += 1000);
       if (!ids.empty()) tokens.add_sequence<std::int32_t>(ids);
       tokens.end_document();
     }

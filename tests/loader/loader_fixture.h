@@ -18,7 +18,7 @@ inline void write_dataset(const std::string& prefix, unsigned seed, int shift = 
   DatasetWriter writer(prefix, DType::kUInt16);
   for (int document = 0; document < 300; ++document) {
     std::vector<std::uint16_t> tokens(random() % 60);
-    std::iota(tokens.begin(), tokens.end(), document * 100 + shift);
+    std::ranges::iota(tokens, document * 100 + shift);
     writer.add_sequence<std::uint16_t>(tokens);
     writer.end_document();
   }

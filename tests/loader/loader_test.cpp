@@ -173,7 +173,7 @@ TEST_F(LoaderTest, SamplesAndTheirPiecesAgreeWithTheBatches) {
       for (const SamplePiece& piece : reader.pieces_of(id.number)) {
         EXPECT_EQ(piece.dataset, reader.sources().at(id.source));
         EXPECT_EQ(piece.ids.at(0), 100 * piece.document + piece.first_token);
-        ids.insert(ids.end(), piece.ids.begin(), piece.ids.end());
+        ids.append_range(piece.ids);
       }
       EXPECT_THAT(batch.labels.subspan(24 * row, 24), ElementsAreArray(std::span(ids).subspan(1)));
     }

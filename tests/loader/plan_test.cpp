@@ -1,4 +1,5 @@
 #include "loader/index/plan.h"
+#include "format/src/float_text.h"
 
 #include <gmock/gmock.h>
 
@@ -41,10 +42,10 @@ TEST(Description, HasTheNamesOfBothMegatronVersions) {
 }
 
 TEST(PythonText, SpellsValuesAsPythonDoes) {
-  EXPECT_EQ(python::json_float(1), "1.0");
-  EXPECT_EQ(python::json_float(0.0001), "0.0001");
-  EXPECT_EQ(python::json_float(0.00001), "1e-05");
-  EXPECT_EQ(python::json_float(0.1 + 0.2), "0.30000000000000004");
+  EXPECT_EQ(json_float_text(1), "1.0");
+  EXPECT_EQ(json_float_text(0.0001), "0.0001");
+  EXPECT_EQ(json_float_text(0.00001), "1e-05");
+  EXPECT_EQ(json_float_text(0.1 + 0.2), "0.30000000000000004");
   EXPECT_EQ(python::json_string("é😀\"\x7f"), R"("\u00e9\ud83d\ude00\"\u007f")");
   EXPECT_EQ(python::str_of({"<a>", "it's", "'\"\n\\"}), R"(['<a>', "it's", '\'"\n\\'])");
 }

@@ -36,7 +36,7 @@ TEST(Thd, AcceptsRepeatedOffsetsAndRefusesWrongOnes) {
 
 TEST(Thd, PartitionsTensorsOfAnyShape) {
   std::vector<std::uint8_t> whole(2 * 8 * 3);
-  std::iota(whole.begin(), whole.end(), 0);
+  std::ranges::iota(whole, 0);
   std::vector<std::uint8_t> part(whole.size() / 4);
   const ThdTensor tensor{whole.data(), part.data(), 3, 2};
   thd_partition({Offsets{0, 0, 8}, 8, 4, 1}, {&tensor, 1});

@@ -1,5 +1,5 @@
 # A user's project, which scripts/test-packages builds against the installed package.
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 4.4)
 project(dcp_user LANGUAGES CXX)
 
 find_package(dcp 0.1 REQUIRED)

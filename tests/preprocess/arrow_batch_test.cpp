@@ -42,8 +42,9 @@ TEST(ArrowBatch, HonoursOffsetsAndReleasesOnce) {
     Record record;
     ASSERT_TRUE(batch.read_row(0, 3, storage, record));
     EXPECT_THAT(record.fields[0], ElementsAre("a", "bc"));
-    EXPECT_FALSE(batch.read_row(0, 2, storage, record));
-    EXPECT_THAT([&] { batch.read_row(1, 3, storage, record); }, FailsWith<BadRecord>("is null"));
+    EXPECT_THAT([&] { or_throw(batch.read_row(0, 2, storage, record)); },
+                FailsWith<BadRecord>("limit of 2 bytes"));
+    EXPECT_THAT([&] { or_throw(batch.read_row(1, 3, storage, record)); }, FailsWith<BadRecord>("is null"));
     ASSERT_TRUE(batch.read_row(2, 3, storage, record));
     EXPECT_THAT(record.fields[0], ElementsAre("d"));
   }

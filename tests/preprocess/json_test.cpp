@@ -1,5 +1,6 @@
 #include <hwy/targets.h>
 
+#include <format>
 #include <nlohmann/json.hpp>
 #include <random>
 
@@ -7,8 +8,6 @@
 #include "preprocess/input/json_string.h"
 #include "preprocess/pipeline/narrow.h"
 #include "tests/support/scratch.h"
-
-#include <fmt/core.h>
 
 namespace dcp::test {
 namespace {
@@ -48,7 +47,7 @@ TEST_P(EveryTarget, UnescapesEveryCodeUnit) {
   std::string text;
   for (int unit = 0; unit < 0x10000; ++unit) {
     if ((unit & 0xF800) == 0xD800) continue;
-    text += unit % 3 == 0 ? fmt::format("\\u{:04X}", unit) : fmt::format("\\u{:04x}", unit);
+    text += unit % 3 == 0 ? std::format("\\u{:04X}", unit) : std::format("\\u{:04x}", unit);
     text.append(unit % 7 / 5, 'u');
   }
   EXPECT_TRUE(unescape(text + '"') == reference(text + '"'));
@@ -119,9 +118,9 @@ TEST(JsonRecord, AgreesWithAnotherParserOnDamagedRecords) {
   const std::string filler(48, '7');
   const std::vector<std::string> records = {
       R"({"text": "a\nb", "n": [1.5e3, -2, true, null, {"text": 1}]})",
-      fmt::format(R"({{"{0}": "{0}", "text": ["{0}\"", "0", "{1}", "é{0}{0}"], "x": {{"text": "{0}"}}}})",
+      std::format(R"({{"{0}": "{0}", "text": ["{0}\"", "0", "{1}", "é{0}{0}"], "x": {{"text": "{0}"}}}})",
                   filler, filler.substr(1)),
-      fmt::format(R"({{"text": "{0}{0}{0}", "id": 12, "text": "0{1}", "y": "{0}{0}\\"}})", filler,
+      std::format(R"({{"text": "{0}{0}{0}", "id": 12, "text": "0{1}", "y": "{0}{0}\\"}})", filler,
                   std::string(47, ' '))};
   constexpr std::string_view kAlphabet = "\"\"\\{}[]:, 0-e.\xC3\t";
   SpareMemory spare;
@@ -144,7 +143,7 @@ TEST(JsonRecord, AgreesWithAnotherParserOnDamagedRecords) {
     const std::string padded = line + std::string(ByteBuffer::kPadding, '}');
     std::optional<std::vector<std::string>> found;
     try {
-      const Record& record = parser.parse(std::string_view(padded).substr(0, line.size()));
+      const Record& record = *or_throw(parser.parse(std::string_view(padded).substr(0, line.size())));
       found.emplace(record.fields[0].begin(), record.fields[0].end());
       ++accepted;
     } catch (const BadRecord&) {

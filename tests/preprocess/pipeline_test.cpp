@@ -1,7 +1,7 @@
-#include <fmt/core.h>
 #include <zlib.h>
 #include <zstd.h>
 
+#include <format>
 #include <random>
 
 #include "dcp/indexed_dataset.h"
@@ -45,7 +45,7 @@ class MarkingTokenizer final : public Tokenizer {
       encode_after_cut(text, out);
     }
     void encode_after_cut(std::string_view text, TokenBuffer& out) override {
-      if (text.find('!') != std::string_view::npos) throw Error("no shouting");
+      if (text.contains('!')) throw Error("no shouting");
       out.set_end(std::ranges::copy(text, out.make_room(text.size())).out);
       if (text == "wide") out.push_back(70000);
     }
@@ -81,7 +81,7 @@ class Preprocess : public ::testing::Test {
     if (!text.empty()) expected_tokens += std::string("\x2C\1", 2);
     for (const char c : text) (expected_tokens += c) += '\0';
     ++expected_documents;
-    return fmt::format("{{\"text\":\"{}\"}}\n", text);
+    return std::format("{{\"text\":\"{}\"}}\n", text);
   }
 
   std::string words(std::size_t size) {
@@ -130,7 +130,7 @@ TEST_F(Preprocess, RefusesAnEodThatIsNotThereAndAnIdThatDoesNotFit) {
 TEST_F(Preprocess, WorkersShareLongDocumentsWithOneEncoderEach) {
   std::string corpus;
   for (const std::size_t size : {2'500'000, 10, 200'000, 1'100'000}) corpus += line(words(size));
-  corpus += fmt::format("{{\"text\":\"{}!\"}}\n", words(1'500'000));
+  corpus += std::format("{{\"text\":\"{}!\"}}\n", words(1'500'000));
   corpus += line(std::string(1'200'000, 'x'));
   add("in.jsonl", corpus);
   options.skip_bad_records = options.overwrite = true;
@@ -151,7 +151,7 @@ TEST_F(Preprocess, LinesMayEndAnywhereAroundAChunksEdge) {
       std::string corpus = line(std::string(kChunkBytes - overhead - 2 + shift, 'a'));
       corpus += line(std::string(kChunkBytes - overhead, 'b'));
       if (shift % 2 == 0) corpus.pop_back();
-      add(fmt::format("{}{}.{}", extension, shift, extension), corpus);
+      add(std::format("{}{}.{}", extension, shift, extension), corpus);
     }
   }
   preprocess(options, MarkingTokenizer());
@@ -168,7 +168,7 @@ TEST_P(Interruptions, LoseAndRepeatNothing) {
       const bool is_bad = random() % 100 == 0;
       corpus += is_bad ? "{\"text\":null}\n" : line(words(random() % (number == 200 ? 600'000 : 3000)));
       if (is_bad)
-        rejects += fmt::format(
+        rejects += std::format(
             "{{\"file\":\"{}\",\"line\":{},\"cause\":\"\\\"text\\\" is null, not a string or a list of "
             "strings\"}}\n",
             scratch / name, number);

@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <expected>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -52,6 +53,13 @@ class Scratch {
 template <typename Exception = Error, typename... Parts>
 auto FailsWith(const Parts&... parts) {
   return ::testing::ThrowsMessage<Exception>(::testing::AllOf(::testing::_, ::testing::HasSubstr(parts)...));
+}
+
+// Lets a test treat returned and thrown faults alike.
+template <typename T, typename Fault>
+T or_throw(const std::expected<T, Fault>& result) {
+  if (!result) throw Fault(result.error());
+  return *result;
 }
 
 }  // namespace dcp::test

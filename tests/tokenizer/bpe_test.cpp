@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-
+#include <format>
 #include <map>
 #include <set>
 #include <thread>
@@ -21,7 +20,7 @@ class RandomModel {
   RandomModel(bool byte_level, int merge_count) : byte_level_(byte_level) {
     std::mt19937 random(1);
     for (int byte = 0; byte < 256; ++byte) {
-      add(byte_level ? spelt(std::string(1, static_cast<char>(byte))) : fmt::format("<0x{:02X}>", byte));
+      add(byte_level ? spelt(std::string(1, static_cast<char>(byte))) : std::format("<0x{:02X}>", byte));
     }
     if (!byte_level) {
       for (const char* c :

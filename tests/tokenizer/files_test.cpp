@@ -47,6 +47,10 @@ TEST_F(Files, TokenizerJsonEncodesAndDecodes) {
   EXPECT_THAT(Tokenizer::load(options)->prefix_ids(), IsEmpty());
 }
 
+TEST_F(Files, AnUnknownVersionOfTheLayoutIsRefused) {
+  EXPECT_THAT(loading_with("{", R"({"version": "3.0",)"), FailsWith("tokenizer.json", "version \"3.0\""));
+}
+
 TEST_F(Files, SpecialIdsComeFromTheSettingsBesideIt) {
   scratch.write("config.json", R"({"time_step_limit": [0.0, Infinity]})");
   EXPECT_FALSE(load("tokenizer.json", kTokenizerJson)->info().eod_id);

@@ -1,13 +1,13 @@
 #include "tools/common/command.h"
 
-#include <fmt/format.h>
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
+#include <format>
 
 #include "dcp/error.h"
+#include "format/src/joined.h"
 
 namespace dcp::tools {
 namespace {
@@ -30,7 +30,7 @@ std::string as_decimal(const std::string& given, bool is_signed) {
   std::int64_t value = 0;
   const auto parsed = std::from_chars(digits.data(), digits.data() + digits.size(), value);
   if (parsed.ec != std::errc() || parsed.ptr != digits.data() + digits.size() || (value < 0 && !is_signed)) {
-    throw CLI::ValidationError(fmt::format("\"{}\" is not a whole number in range", given));
+    throw CLI::ValidationError(std::format("\"{}\" is not a whole number in range", given));
   }
   return std::to_string(value);
 }
@@ -63,7 +63,7 @@ std::vector<std::string> flags_like(const CLI::App& app, const std::string& word
 
 void print_message(const CLI::App& app, std::string_view kind, std::string_view message) {
   std::fflush(stdout);  // So that a log of both streams has them in order.
-  std::fputs(fmt::format("{}: {}: {}\n", app.get_name(), kind, message).c_str(), stderr);
+  std::fputs(std::format("{}: {}: {}\n", app.get_name(), kind, message).c_str(), stderr);
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ void Command::ignore_flag(const std::string& name) {
 }
 
 void Command::refuse_flag(const std::string& name, const std::string& reason) {
-  add_hidden(*app_, name, [=] { throw UsageError(fmt::format("{} is not supported: {}", name, reason)); });
+  add_hidden(*app_, name, [=] { throw UsageError(std::format("{} is not supported: {}", name, reason)); });
 }
 
 void Command::offer_ignore_unknown() {
@@ -99,16 +99,16 @@ void Command::report_unknown_flags() const {
   if (ignore == nullptr || ignore->count() == 0) {
     std::string remedy = ignore == nullptr ? "see --help" : "see --help, or skip them with --ignore-unknown";
     if (const std::vector<std::string> alike = flags_like(*app_, words.front()); !alike.empty()) {
-      remedy = fmt::format("did you mean {}? Else {}", fmt::join(alike, " or "), remedy);
+      remedy = std::format("did you mean {}? Else {}", joined(alike, " or "), remedy);
     }
-    throw UsageError(fmt::format("unknown arguments: {} ({})", fmt::join(words, " "), remedy));
+    throw UsageError(std::format("unknown arguments: {} ({})", joined(words, " "), remedy));
   }
   // Only the names: a value may be a key or a token, which does not belong in a log.
   std::vector<std::string> names;
   for (const std::string& word : words) {
     if (names.empty() || word.starts_with("--")) names.push_back(word.substr(0, word.find('=')));
   }
-  warn(fmt::format("ignored {}", fmt::join(names, " ")));
+  warn(std::format("ignored {}", joined(names, " ")));
 }
 
 void Command::parse(std::vector<std::string> words) {
@@ -137,7 +137,7 @@ int Command::run(int argc, char** argv, const std::function<void()>& body) {
   } catch (const CLI::Success& help_or_version) {
     return app_->exit(help_or_version);
   } catch (const CLI::ParseError& error) {
-    return report(fmt::format("{} (see --help)", error.what()), 2);
+    return report(std::format("{} (see --help)", error.what()), 2);
   } catch (const UsageError& error) {
     return report(error.what(), 2);
   } catch (const std::bad_alloc&) {

@@ -1,9 +1,9 @@
 #include "tools/common/decoded_text.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <format>
 
 #include "dcp/error.h"
 
@@ -31,12 +31,12 @@ std::unique_ptr<Tokenizer> tokenizer_of(const std::string& prefix,
     try {
       tokenizer = Tokenizer::load(with_whole_paths(*recorded));
     } catch (const Error& error) {
-      throw Error(fmt::format("cannot load the dataset's tokenizer ({}). Name it with --tokenizer-model",
+      throw Error(std::format("cannot load the dataset's tokenizer ({}). Name it with --tokenizer-model",
                               error.what()));
     }
   }
   if (tokenizer && recorded && tokenizer->info().hash != recorded->hash) {
-    throw Error(fmt::format("{} was made with another tokenizer: {} {}, as it was then", prefix,
+    throw Error(std::format("{} was made with another tokenizer: {} {}, as it was then", prefix,
                             recorded->options.type, recorded->options.model));
   }
   return tokenizer;
@@ -49,7 +49,7 @@ std::string printable(std::string_view text) {
     const bool is_high_control = c >= 0x80 && c < 0xA0 && shown.ends_with('\xC2');
     if (is_high_control) shown.pop_back();
     const bool is_control = is_high_control || (c < ' ' && c != '\n' && c != '\t') || c == 0x7F;
-    shown += is_control ? fmt::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
+    shown += is_control ? std::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
   }
   return shown;
 }

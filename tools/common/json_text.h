@@ -1,10 +1,9 @@
 // How the commands write JSON.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <print>
 #include <string>
 
 namespace dcp::tools {
@@ -21,6 +20,6 @@ inline std::string to_text(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-inline void print_json(const Json& json) { fmt::print("{}\n", to_text(json)); }
+inline void print_json(const Json& json) { std::println("{}", to_text(json)); }
 
 }  // namespace dcp::tools

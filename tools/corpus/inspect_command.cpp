@@ -1,11 +1,12 @@
 #include "tools/corpus/inspect_command.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
+#include <print>
 
 #include "dcp/inspect.h"
 #include "dcp/tokenizer.h"
+#include "format/src/joined.h"
 #include "tools/common/decoded_text.h"
 #include "tools/common/units.h"
 #include "tools/corpus/summary.h"
@@ -20,8 +21,8 @@ void show_document(const IndexedDataset& dataset, std::int64_t number, const Tok
       tokenizer != nullptr ? std::optional(tokenizer->decode(ids)) : std::nullopt;
   if (json) return print_json({{"document", number}, {"tokens", ids}, {"text", or_null(text)}});
   if (!text)
-    fmt::print(stderr, "No tokenizer is recorded, so these are ids. Give --tokenizer-model for text.\n");
-  fmt::print("{}\n", text ? printable(*text) : fmt::format("{}", fmt::join(ids, " ")));
+    std::println(stderr, "No tokenizer is recorded, so these are ids. Give --tokenizer-model for text.");
+  std::println("{}", text ? printable(*text) : joined(ids, " "));
 }
 
 std::pair<std::uint64_t, std::uint64_t> bucket_bounds(std::size_t bucket) {
@@ -78,18 +79,18 @@ void print_histogram(const LengthStatistics& lengths) {
   if (lengths.histogram.empty()) return;
   constexpr std::uint64_t kWidth = 40;
   const std::uint64_t most = std::ranges::max(lengths.histogram);
-  fmt::print("\n  {:>23} {:>13}\n", "tokens", "documents");
+  std::println("\n  {:>23} {:>13}", "tokens", "documents");
   for (std::size_t bucket = first_bucket(lengths); bucket < lengths.histogram.size(); ++bucket) {
     const auto [low, high] = bucket_bounds(bucket);
     const std::uint64_t count = lengths.histogram[bucket];
-    fmt::print("  {:>23} {:>13} {}\n", format_count(low) + (low == high ? "" : " - " + format_count(high)),
-               format_count(count), std::string((count * kWidth + most - 1) / most, '#'));
+    std::println("  {:>23} {:>13} {}", format_count(low) + (low == high ? "" : " - " + format_count(high)),
+                 format_count(count), std::string((count * kWidth + most - 1) / most, '#'));
   }
 }
 
 void print_as_text(const InspectFlags& flags, const DatasetIndex& index, const Findings& found) {
-  fmt::print("{}{}{}\n", flags.prefix, index.is_legacy() ? " (older TNTIDX layout)" : "",
-             index.modes().empty() ? "" : " (multimodal)");
+  std::println("{}{}{}", flags.prefix, index.is_legacy() ? " (older TNTIDX layout)" : "",
+               index.modes().empty() ? "" : " (multimodal)");
   print_counts(index.dtype(), found.counts);
   found.tokenizer ? print_tokenizer(*found.tokenizer) : print_row("tokenizer", "not recorded");
   if (found.manifest && found.manifest->provenance.tokenizer) {
@@ -101,14 +102,14 @@ void print_as_text(const InspectFlags& flags, const DatasetIndex& index, const F
     print_row("skipped", format_count(found.manifest->provenance.skipped_records) + " bad record(s)");
   }
   print_row("length",
-            fmt::format("shortest {}, mean {:.1f}, longest {}", format_count(found.lengths.shortest),
+            std::format("shortest {}, mean {:.1f}, longest {}", format_count(found.lengths.shortest),
                         found.mean_length(), format_count(found.lengths.longest)));
   if (flags.verify) {
     print_row(
         "verified",
-        fmt::format(
+        std::format(
             "structure{}{}", found.manifest ? ", checksums" : " (no checksums are recorded)",
-            found.ids ? fmt::format(", ids from {} to {}", found.ids->lowest, found.ids->highest) : ""));
+            found.ids ? std::format(", ids from {} to {}", found.ids->lowest, found.ids->highest) : ""));
   }
   print_histogram(found.lengths);
   print_notes(found.notes);

@@ -1,10 +1,11 @@
 #include "tools/corpus/preprocess_command.h"
 
-#include <fmt/format.h>
-
 #include <chrono>
 #include <csignal>
+#include <format>
+#include <print>
 
+#include "format/src/joined.h"
 #include "tools/common/units.h"
 #include "tools/corpus/progress_bar.h"
 #include "tools/corpus/stop_signals.h"
@@ -16,9 +17,9 @@ using Outcome = PreprocessReport::Outcome;
 
 std::string describe_token(const Tokenizer& tokenizer, std::optional<std::int32_t> id,
                            std::string_view flag) {
-  if (!id) return fmt::format("none (see {})", flag);
+  if (!id) return std::format("none (see {})", flag);
   const std::string text = tokenizer.decode(std::array{std::int64_t{*id}});
-  return fmt::format("{}{}{}", *id, text.empty() ? "" : " ", text);
+  return std::format("{}{}{}", *id, text.empty() ? "" : " ", text);
 }
 
 void print_as_text(const PreprocessResult& result, bool is_chat) {
@@ -26,15 +27,15 @@ void print_as_text(const PreprocessResult& result, bool is_chat) {
   const Tokenizer& tokenizer = *result.tokenizer;
   if (const std::vector<int>& tasks = report.unfinished_tasks; report.outcome == Outcome::kShareDone) {
     const auto listed = std::span(tasks).first(std::min<std::size_t>(tasks.size(), 20));
-    fmt::print("This task's share is done. {}\n",
-               tasks.empty()
-                   ? "Another task is publishing the dataset."
-                   : fmt::format("The last to finish publishes the dataset; not finished: {}{}",
-                                 fmt::join(listed, ", "), listed.size() < tasks.size() ? ", ..." : ""));
+    std::println("This task's share is done. {}",
+                 tasks.empty()
+                     ? "Another task is publishing the dataset."
+                     : std::format("The last to finish publishes the dataset; not finished: {}{}",
+                                   joined(listed, ", "), listed.size() < tasks.size() ? ", ..." : ""));
   }
   for (const PreprocessReport::Dataset& dataset : report.datasets) {
     const std::string name = dataset.prefix + (dataset.data_args_path.empty() ? ".{bin,idx}" : "/");
-    fmt::print("{}\n", report.outcome == Outcome::kUpToDate ? name + " is up to date" : "Wrote " + name);
+    std::println("{}", report.outcome == Outcome::kUpToDate ? name + " is up to date" : "Wrote " + name);
     if (!dataset.data_args_path.empty())
       print_row("train with", "--data-args-path " + dataset.data_args_path);
     print_counts(report.dtype, dataset.counts);
@@ -49,7 +50,7 @@ void print_as_text(const PreprocessResult& result, bool is_chat) {
   if (report.bos_id || !is_chat) print_row("BOS", describe_token(tokenizer, report.bos_id, "--prepend-bos"));
   if (report.eod_id || !is_chat) print_row("EOD", describe_token(tokenizer, report.eod_id, "--append-eod"));
   if (report.skipped_records != 0) {
-    print_row("skipped", fmt::format("{} bad record(s), listed in {}", format_count(report.skipped_records),
+    print_row("skipped", std::format("{} bad record(s), listed in {}", format_count(report.skipped_records),
                                      report.rejects_path));
   }
   if (report.replaced_surrogates != 0) {
@@ -59,7 +60,7 @@ void print_as_text(const PreprocessResult& result, bool is_chat) {
     const auto resumed = static_cast<double>(report.progress.resumed_bytes);
     const double read = static_cast<double>(report.progress.done_bytes) - resumed;
     if (resumed != 0) print_row("resumed", "after " + format_bytes(resumed));
-    print_row("read", fmt::format("{} in {} ({}/s, {} worker(s))", format_bytes(read),
+    print_row("read", std::format("{} in {} ({}/s, {} worker(s))", format_bytes(read),
                                   format_duration(result.seconds), format_bytes(read / result.seconds),
                                   report.workers));
   }

@@ -1,10 +1,10 @@
 #include "tools/corpus/progress_bar.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
+#include <format>
 
 #include "tools/common/units.h"
 
@@ -33,11 +33,11 @@ void ProgressBar::update(std::uint64_t done_bytes, std::uint64_t total_bytes, st
   const auto total = static_cast<double>(total_bytes);
   const double rate =
       (done - static_cast<double>(resumed_bytes)) / std::chrono::duration<double>(now - start_).count();
-  std::string line = fmt::format("{}, {}/s", format_bytes(done), format_bytes(rate));
+  std::string line = std::format("{}, {}/s", format_bytes(done), format_bytes(rate));
   if (total_bytes != 0) {
     constexpr int kWidth = 20;
     const double share = std::min(1.0, done / total);
-    line = fmt::format("[{:<{}}] {:3.0f}% {} of {}, {}/s, {} left",
+    line = std::format("[{:<{}}] {:3.0f}% {} of {}, {}/s, {} left",
                        std::string(static_cast<int>(share * kWidth), '#'), kWidth, 100 * share,
                        format_bytes(done), format_bytes(total), format_bytes(rate),
                        format_duration((1 - share) * total / rate));

@@ -1,6 +1,7 @@
 #include "tools/corpus/summary.h"
 
-#include <fmt/core.h>
+#include <format>
+#include <print>
 
 #include "tools/common/units.h"
 
@@ -22,25 +23,25 @@ Json describe_tokenizer(const TokenizerInfo& tokenizer) {
           {"vocab_size", tokenizer.vocab_size}};
 }
 
-void print_row(std::string_view label, std::string_view value) { fmt::print("  {:<11}{}\n", label, value); }
+void print_row(std::string_view label, std::string_view value) { std::println("  {:<11}{}", label, value); }
 
 void print_counts(DType dtype, const DatasetCounts& counts) {
-  const std::string empty = fmt::format(" ({} empty)", format_count(counts.empty_documents));
+  const std::string empty = std::format(" ({} empty)", format_count(counts.empty_documents));
   print_row("documents", format_count(counts.documents) + (counts.empty_documents == 0 ? "" : empty));
   if (counts.sequences != counts.documents - counts.empty_documents)
     print_row("sequences", format_count(counts.sequences));
-  print_row("tokens", fmt::format("{} ({}, {})", format_count(counts.tokens), name_of(dtype),
+  print_row("tokens", std::format("{} ({}, {})", format_count(counts.tokens), name_of(dtype),
                                   format_bytes(static_cast<double>(counts.tokens * size_of(dtype)))));
 }
 
 void print_tokenizer(const TokenizerInfo& tokenizer) {
   const TokenizerOptions& options = tokenizer.options;
-  print_row("tokenizer", fmt::format("{}{}{}, {} ids", options.type, options.model.empty() ? "" : " ",
+  print_row("tokenizer", std::format("{}{}{}, {} ids", options.type, options.model.empty() ? "" : " ",
                                      options.model, format_count(tokenizer.vocab_size)));
 }
 
 void print_notes(const std::vector<std::string>& notes) {
-  for (const std::string& note : notes) fmt::print("Note: {}.\n", note);
+  for (const std::string& note : notes) std::println("Note: {}.", note);
 }
 
 }  // namespace dcp::tools

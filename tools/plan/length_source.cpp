@@ -1,9 +1,8 @@
 #include "tools/plan/length_source.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <charconv>
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/text_file.h"
@@ -25,12 +24,12 @@ std::vector<std::int32_t> read_lengths(const std::string& path) {
     const auto parsed = std::from_chars(line.data(), line.data() + line.size(), length);
     if (parsed.ptr != line.data() + line.size() || length < 1) {
       throw Error(
-          fmt::format("{}:{}: \"{}\" is not a length; give one whole number a line, from 1 to 2147483647",
+          std::format("{}:{}: \"{}\" is not a length; give one whole number a line, from 1 to 2147483647",
                       path, number, line.substr(0, 40)));
     }
     lengths.push_back(length);
   }
-  if (lengths.empty()) throw Error(fmt::format("{}: has no lengths; give one a line", path));
+  if (lengths.empty()) throw Error(std::format("{}: has no lengths; give one a line", path));
   return lengths;
 }
 
@@ -61,7 +60,7 @@ std::vector<std::int32_t> LengthSource::read(std::int64_t step) {
 std::vector<std::int32_t> LengthSource::slice(std::int64_t step) const {
   const std::int64_t size = options_.global_batch_size > 0 ? options_.global_batch_size : std::ssize(listed_);
   if (step >= std::ssize(listed_) / size) {
-    throw Error(fmt::format("{}: its {} lengths end before step {} is full, with {} samples a step",
+    throw Error(std::format("{}: its {} lengths end before step {} is full, with {} samples a step",
                             options_.lengths_path, listed_.size(), step, size));
   }
   return {listed_.begin() + step * size, listed_.begin() + (step + 1) * size};

@@ -1,8 +1,8 @@
 #include "tools/plan/plan_command.h"
 
-#include <fmt/core.h>
-
 #include <chrono>
+#include <format>
+#include <print>
 
 #include "dcp/error.h"
 #include "dcp/file.h"
@@ -46,22 +46,22 @@ void print_plan(std::int64_t step, Scheduler scheduler, const StepPlan& plan, co
 
 void print_table(const std::vector<Tally>& tallies, const PlanRequest& request, std::size_t samples) {
   const PackingOptions& options = request.packing;
-  fmt::print("{} step{} of {} samples on {} ranks (dp {} x cp {}), {} tokens a rank\n\n", request.steps,
-             request.steps == 1 ? "" : "s", format_count(samples), options.ranks(), options.dp, options.cp,
-             format_count(options.max_seqlen_per_dp_cp_rank));
-  fmt::print("  scheduler           micro-batches  padding  estimated efficiency   planning\n");
+  std::println("{} step{} of {} samples on {} ranks (dp {} x cp {}), {} tokens a rank\n", request.steps,
+               request.steps == 1 ? "" : "s", format_count(samples), options.ranks(), options.dp, options.cp,
+               format_count(options.max_seqlen_per_dp_cp_rank));
+  std::println("  scheduler           micro-batches  padding  estimated efficiency   planning");
   for (const Tally& tally : tallies) {
-    fmt::print("{} {:<18}  ", tally.scheduler == options.scheduler ? '*' : ' ', name_of(tally.scheduler));
+    std::print("{} {:<18}  ", tally.scheduler == options.scheduler ? '*' : ' ', name_of(tally.scheduler));
     const PlanEstimate& sum = tally.estimate;
     if (!tally.failure.empty()) {
-      fmt::print("no plan: {}\n", tally.failure);
+      std::println("no plan: {}", tally.failure);
       continue;
     }
-    fmt::print("{:>13.{}f}  {:>6.2f}%  {:>20.3f}  {:>6.2f} ms\n", 1.0 * tally.microbatches / request.steps,
-               request.steps == 1 ? 0 : 1, 100.0 * sum.padding_tokens / (sum.tokens + sum.padding_tokens),
-               sum.efficiency(), 1000 * tally.seconds / request.steps);
+    std::println("{:>13.{}f}  {:>6.2f}%  {:>20.3f}  {:>6.2f} ms", 1.0 * tally.microbatches / request.steps,
+                 request.steps == 1 ? 0 : 1, 100.0 * sum.padding_tokens / (sum.tokens + sum.padding_tokens),
+                 sum.efficiency(), 1000 * tally.seconds / request.steps);
   }
-  fmt::print("\nEfficiency comes from a cost model. It is not a measured training speed.\n");
+  std::println("\nEfficiency comes from a cost model. It is not a measured training speed.");
 }
 
 }  // namespace
@@ -90,7 +90,7 @@ void run_plan(const PlanRequest& request, const Command& command) {
       try {
         plan = plan_step(lengths, options);
       } catch (const Error& error) {
-        tally.failure = fmt::format("step {}: {}", step, error.what());
+        tally.failure = std::format("step {}: {}", step, error.what());
         if (tally.scheduler == chosen) throw Error(tally.failure);
         continue;
       }
@@ -107,7 +107,7 @@ void run_plan(const PlanRequest& request, const Command& command) {
   if (!request.json) print_table(tallies, request, lengths.size());
   if (source.samples_cut() > 0) {
     command.warn(
-        fmt::format("cut {} samples to --seq-length {}", source.samples_cut(), request.source.seq_length));
+        std::format("cut {} samples to --seq-length {}", source.samples_cut(), request.source.seq_length));
   }
 }
 

@@ -1,8 +1,7 @@
 #include "tools/plan/plan_flags.h"
 
-#include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
+#include <format>
 #include <utility>
 
 #include "dcp/error.h"
@@ -47,7 +46,7 @@ PlanRequest PlanFlags::request() const {
   }
   if (given("--global-batch-size") &&
       (data.global_batch_size < 1 || data.global_batch_size > kLargestBatch)) {
-    throw UsageError(fmt::format("give a --global-batch-size from 1 to {}", kLargestBatch));
+    throw UsageError(std::format("give a --global-batch-size from 1 to {}", kLargestBatch));
   }
   if (given("--seq-length") && (data.seq_length < 1 || !std::in_range<std::int32_t>(data.seq_length))) {
     throw UsageError("--seq-length must be from 1 to 2147483647");

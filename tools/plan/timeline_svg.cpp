@@ -1,9 +1,8 @@
 #include "tools/plan/timeline_svg.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
 #include <map>
 
 namespace dcp::tools {
@@ -56,8 +55,8 @@ class Drawing {
 
  private:
   template <typename... Arguments>
-  void write(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    fmt::format_to(std::back_inserter(svg_), format, std::forward<Arguments>(arguments)...);
+  void write(std::format_string<Arguments...> format, Arguments&&... arguments) {
+    std::format_to(std::back_inserter(svg_), format, std::forward<Arguments>(arguments)...);
   }
   void rectangle(double x, double y, double width, double height, const char* colour) {
     write(R"(<path d="M{:.1f} {:.2f}h{:.1f}v{:.2f}H{:.1f}" fill="{}"/>)"
@@ -75,7 +74,7 @@ class Drawing {
     const PackingOptions& options = timeline.options;
     const PlanEstimate expected = estimate(timeline.plan, lengths_, options);
     text(kLeft, top - 9, "start",
-         fmt::format(R"(<tspan font-size="14" font-weight="bold">{}</tspan><tspan dx="12">{} micro-batches, )"
+         std::format(R"(<tspan font-size="14" font-weight="bold">{}</tspan><tspan dx="12">{} micro-batches, )"
                      "estimated efficiency {:.1f}%</tspan>",
                      name_of(options.scheduler), timeline.plan.microbatches.size(),
                      100 * expected.efficiency()));
@@ -100,7 +99,7 @@ class Drawing {
     }
     if (expected.step_time < 0.8 * longest_) {
       text(left + 12, top + kPanelHeight / 2 + 4, "start",
-           fmt::format("an estimated {:.0f}% of the time", 100 * expected.step_time / longest_));
+           std::format("an estimated {:.0f}% of the time", 100 * expected.step_time / longest_));
     }
   }
 
@@ -111,7 +110,7 @@ class Drawing {
     for (const std::int32_t sample : group.samples) {
       const double width = pixels(cost.work(lengths_[sample]) / group.cp_size);
       if (std::min(right - last_divider, width) >= kNarrowestSample) {
-        dividers += fmt::format("M{:.1f} {:.1f}v{:.1f}", right, top, height);
+        dividers += std::format("M{:.1f} {:.1f}v{:.1f}", right, top, height);
         last_divider = right;
       }
       right += width;
@@ -131,7 +130,7 @@ class Drawing {
       write(R"(<path d="M{:.1f} {}v4" stroke="#333"/>)"
             "\n",
             x, y + 4);
-      text(x, y + 21, "middle", fmt::format("{}%", percent));
+      text(x, y + 21, "middle", std::format("{}%", percent));
     }
     text(kLeft - 16, y + 21, "end", "time");
   }

@@ -1,7 +1,8 @@
 #include "tools/training/batch_text.h"
 
-#include <fmt/compile.h>
-#include <fmt/format.h>
+#include <array>
+#include <charconv>
+#include <format>
 
 #include <algorithm>
 #include <cstdio>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "dcp/error.h"
+#include "format/src/joined.h"
 #include "tools/training/sample_decoder.h"
 
 namespace dcp::tools {
@@ -18,14 +20,15 @@ constexpr auto kTableRow = "{:>8} {:>10} {:>4} {:>7} {:>10}  {}\n";
 constexpr std::size_t kTokensShown = 8;
 
 void append(std::string& out, std::int64_t value) {
-  fmt::format_to(std::back_inserter(out), FMT_COMPILE("{},"), value);
+  std::array<char, 20> digits;  // std::format would parse its pattern again for each of millions of ids.
+  out.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr) += ',';
 }
 void append(std::string& out, float mask) { out += mask != 0 ? "1.0," : "0.0,"; }
 void append(std::string& out, bool flag) { out += flag ? "true," : "false,"; }
 
 template <typename T>
 void append_rows(std::string& out, std::string_view key, std::span<T> values, std::size_t columns) {
-  out += fmt::format(",\"{}\":[", key);
+  out += std::format(",\"{}\":[", key);
   for (; !values.empty(); values = values.subspan(columns)) {
     out += '[';
     for (const T value : values.first(columns)) append(out, value);
@@ -36,20 +39,20 @@ void append_rows(std::string& out, std::string_view key, std::span<T> values, st
 }
 
 std::string json_line(const Batch& batch, const std::string& more) {
-  std::string out = fmt::format(R"({{"step":{},"microbatch":{})", batch.step, batch.microbatch);
+  std::string out = std::format(R"({{"step":{},"microbatch":{})", batch.step, batch.microbatch);
   append_rows(out, "tokens", batch.tokens, batch.columns);
   append_rows(out, "labels", batch.labels, batch.columns);
   append_rows(out, "loss_mask", batch.loss_mask, batch.columns);
   append_rows(out, "position_ids", batch.position_ids, batch.columns);
   if (!batch.padding_mask.empty()) append_rows(out, "padding_mask", batch.padding_mask, batch.columns);
   if (!batch.cu_seqlens.empty()) {
-    out += fmt::format(
+    out += std::format(
         R"(,"cu_seqlens":[{}],"cu_seqlens_padded":[{}],"max_seqlen":{},"local_cp_size":{},"local_cp_rank":{})",
-        fmt::join(batch.cu_seqlens, ","), fmt::join(batch.cu_seqlens_padded, ","), batch.max_seqlen,
+        joined(batch.cu_seqlens, ","), joined(batch.cu_seqlens_padded, ","), batch.max_seqlen,
         batch.local_cp_size, batch.local_cp_rank);
   }
   if (const std::optional<StepTotals>& totals = batch.totals) {
-    out += fmt::format(R"(,"supervised_tokens":{},"length_sum":{},"squared_length_sum":{})",
+    out += std::format(R"(,"supervised_tokens":{},"length_sum":{},"squared_length_sum":{})",
                        totals->supervised_tokens, totals->length_sum, totals->squared_length_sum);
   }
   return out + more + "}\n";
@@ -62,9 +65,9 @@ std::string table_rows(const Batch& batch) {
     const auto supervised =
         std::ranges::count(batch.loss_mask.subspan(row * batch.columns, batch.columns), 1.0F);
     const std::string first =
-        fmt::format("{}{}", fmt::join(tokens.first(std::min(kTokensShown, tokens.size())), " "),
+        std::format("{}{}", joined(tokens.first(std::min(kTokensShown, tokens.size())), " "),
                     tokens.size() > kTokensShown ? " ..." : "");
-    out += fmt::format(kTableRow, batch.step, batch.microbatch, row, batch.columns, supervised, first);
+    out += std::format(kTableRow, batch.step, batch.microbatch, row, batch.columns, supervised, first);
   }
   return out;
 }
@@ -89,11 +92,11 @@ void print_batches(LoaderOptions options, const BatchRequest& request) {
     Loader loader(options);
     const BatchReader reader = loader.reader();
     if (reader.steps() == 0) {
-      throw UsageError(fmt::format("step {} is past the end of the {} samples; steps count from 0",
+      throw UsageError(std::format("step {} is past the end of the {} samples; steps count from 0",
                                    reader.first_step(), name_of(options.split)));
     }
     if (!request.json && !request.decode && left == request.steps) {
-      print(fmt::format(kTableRow, "step", "microbatch", "row", "tokens", "supervised", "first ids"));
+      print(std::format(kTableRow, "step", "microbatch", "row", "tokens", "supervised", "first ids"));
     }
     for (; left > 0 && loader.steps_left() > 0; --left) {
       for (const Batch& batch : loader.next_step()) {

@@ -1,6 +1,6 @@
 #include "tools/training/cache_report_text.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "tools/common/json_text.h"
 #include "tools/common/units.h"
@@ -12,16 +12,17 @@ constexpr std::size_t kMostProblemsShown = 10;
 
 std::string table_of(const SampleSetReport& set) {
   constexpr auto kRow = "{:>20} {:>20} {:>8} {:>9}  {}\n";
-  std::string text = fmt::format("{}: {} samples", set.name, format_count(set.samples));
+  std::string text = std::format("{}: {} samples", set.name, format_count(set.samples));
   if (set.samples_requested)
-    text += fmt::format(", for the {} asked for", format_count(*set.samples_requested));
-  text += "\n" + fmt::format(kRow, "tokens available", "tokens drawn", "share", "epochs", "source");
+    text += std::format(", for the {} asked for", format_count(*set.samples_requested));
+  text += "\n" + std::format(kRow, "tokens available", "tokens drawn", "share", "epochs", "source");
   for (const SourceReport& source : set.sources) {
     const bool named_corpus = !source.corpus.empty() && !source.corpus.starts_with(source.prefix);
-    text += fmt::format(kRow, format_count(source.tokens_available), format_count(source.tokens_drawn),
-                        fmt::format("{:.3g}%", 100 * source.share),
-                        fmt::format(fmt::runtime(source.epochs() < 1 ? "{:.2g}" : "{:.2f}"), source.epochs()),
-                        named_corpus ? fmt::format("{} ({})", source.prefix, source.corpus) : source.prefix);
+    text += std::format(
+        kRow, format_count(source.tokens_available), format_count(source.tokens_drawn),
+        std::format("{:.3g}%", 100 * source.share),
+        source.epochs() < 1 ? std::format("{:.2g}", source.epochs()) : std::format("{:.2f}", source.epochs()),
+        named_corpus ? std::format("{} ({})", source.prefix, source.corpus) : source.prefix);
   }
   return text + "\n";
 }
@@ -32,7 +33,7 @@ std::string verdict_of(const CacheReport& report) {
     text += "\n  " + report.problems[i];
   }
   if (report.problems.size() > kMostProblemsShown) {
-    text += fmt::format("\n  and {} more", format_count(report.problems.size() - kMostProblemsShown));
+    text += std::format("\n  and {} more", format_count(report.problems.size() - kMostProblemsShown));
   }
   return text;
 }
@@ -42,12 +43,12 @@ std::string verdict_of(const CacheReport& report) {
 std::string to_table(const CacheReport& report, CacheAction action) {
   std::string text;
   for (const SampleSetReport& set : report.sets) text += table_of(set);
-  text += fmt::format("cache: {}, ", format_bytes(static_cast<double>(report.cache_bytes)));
+  text += std::format("cache: {}, ", format_bytes(static_cast<double>(report.cache_bytes)));
   if (action == CacheAction::kDryRun) return text + "not written\n";
   if (action == CacheAction::kCheck) return text + verdict_of(report) + "\n";
-  text += fmt::format("{} entries built, {} reused", format_count(report.built), format_count(report.reused));
+  text += std::format("{} entries built, {} reused", format_count(report.built), format_count(report.reused));
   if (report.adopted > 0)
-    text += fmt::format(", {} found equal to a fresh build", format_count(report.adopted));
+    text += std::format(", {} found equal to a fresh build", format_count(report.adopted));
   return text + "\n";
 }
 

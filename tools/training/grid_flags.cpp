@@ -1,8 +1,7 @@
 #include "tools/training/grid_flags.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "dcp/error.h"
 #include "tools/common/flag_group.h"
@@ -58,7 +57,7 @@ bool GridFlags::fixes_data_parallel_size() const {
 void GridFlags::check_world_size(const Grid& grid) const {
   if (!world_size_ || *world_size_ == grid.world_size()) return;
   const GridPlace sizes = grid.sizes();
-  throw UsageError(fmt::format("dp {} x cp {} x tp {} x pp {} cannot make --world-size {}", sizes.dp,
+  throw UsageError(std::format("dp {} x cp {} x tp {} x pp {} cannot make --world-size {}", sizes.dp,
                                sizes.cp, sizes.tp, sizes.pp, *world_size_));
 }
 

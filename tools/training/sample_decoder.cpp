@@ -1,6 +1,6 @@
 #include "tools/training/sample_decoder.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/manifest.h"
@@ -25,9 +25,9 @@ std::string SampleDecoder::text(const BatchReader& reader, const Batch& batch) {
   std::string out;
   for (const SampleId& sample : batch.samples) {
     out +=
-        fmt::format("=== step {}, micro-batch {}, sample {}\n", batch.step, batch.microbatch, sample.number);
+        std::format("=== step {}, micro-batch {}, sample {}\n", batch.step, batch.microbatch, sample.number);
     for (const SamplePiece& piece : reader.pieces_of(sample.number)) {
-      out += fmt::format("--- {}, document {}, tokens {} to {}\n{}\n", piece.dataset, piece.document,
+      out += std::format("--- {}, document {}, tokens {} to {}\n{}\n", piece.dataset, piece.document,
                          piece.first_token, piece.first_token + std::ssize(piece.ids) - 1,
                          printable(decode(piece)));
     }

@@ -1,9 +1,8 @@
 #include "preprocess/tokenizer/bpe/bpe_model.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <charconv>
+#include <format>
 #include <future>
 
 #include "dcp/checksum.h"
@@ -57,9 +56,9 @@ int fallback_byte(std::string_view token) {
 
 BpeModel::BpeModel(BpeSpec spec) : spec_(std::move(spec)), cuts_(1 << 16) {
   if (spec_.merges.size() >= kNoRank)
-    throw Error(fmt::format("more than {} merges are not supported", kNoRank));
+    throw Error(std::format("more than {} merges are not supported", kNoRank));
   std::future<MergeTable> table = std::async([this] { return MergeTable(spec_.merges); });
-  fingerprint_ = fmt::format("{} {} {} {} {} {} {} {}", spec_.vocabulary.fingerprint(),
+  fingerprint_ = std::format("{} {} {} {} {} {} {} {}", spec_.vocabulary.fingerprint(),
                              dcp::fingerprint(std::as_bytes(std::span(spec_.merges))), spec_.byte_level,
                              spec_.space_is_marker, spec_.byte_fallback, spec_.ignore_merges,
                              spec_.fuse_unknown, spec_.unknown_id);
@@ -96,7 +95,7 @@ void BpeModel::index_chars() {
 
   bool spells_everything = true;
   for (int byte = 0; byte < 256; ++byte) {
-    byte_ids_[byte] = spec_.byte_fallback ? vocabulary().find(fmt::format("<0x{:02X}>", byte)) : kNoToken;
+    byte_ids_[byte] = spec_.byte_fallback ? vocabulary().find(std::format("<0x{:02X}>", byte)) : kNoToken;
     const bool needed =
         byte < 0x80 ? char_ids_[byte] == kNoToken : byte != 0xC0 && byte != 0xC1 && byte < 0xF5;
     if (needed && byte_ids_[byte] == kNoToken) spells_everything = false;

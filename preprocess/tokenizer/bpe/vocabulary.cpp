@@ -1,11 +1,11 @@
 #include "preprocess/tokenizer/bpe/vocabulary.h"
 
 #define XXH_INLINE_ALL
-#include <fmt/core.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <bit>
+#include <format>
 #include <limits>
 #include <utility>
 
@@ -16,7 +16,7 @@ namespace dcp {
 namespace {
 
 [[noreturn]] void fail_repeated(std::string_view token, std::int64_t id) {
-  throw Error(fmt::format("token \"{}\" or its id {} is in the vocabulary twice", token, id));
+  throw Error(std::format("token \"{}\" or its id {} is in the vocabulary twice", token, id));
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ void Vocabulary::add(std::string_view spelling, std::int64_t id) {
   if (id < 0 || id >= kMostTokens ||
       text_.size() + spelling.size() > std::numeric_limits<std::uint32_t>::max()) {
     throw Error(
-        fmt::format("token \"{}\" has id {}, outside the limit of {} tokens", spelling, id, kMostTokens));
+        std::format("token \"{}\" has id {}, outside the limit of {} tokens", spelling, id, kMostTokens));
   }
   if (!token(id).empty()) fail_repeated(spelling, id);
   if (2 * static_cast<std::size_t>(count_) >= slots_.size()) {

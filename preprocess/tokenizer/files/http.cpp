@@ -2,10 +2,10 @@
 
 #include <curl/curl.h>
 #include <dlfcn.h>
-#include <fmt/core.h>
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
+#include <format>
 #include <memory>
 
 #include "dcp/error.h"
@@ -69,7 +69,7 @@ HttpResponse http_fetch(const HttpRequest& request) {
     set(CURLOPT_XOAUTH2_BEARER, request.bearer_token.c_str());
   }
   if (const CURLcode code = DCP_CURL(curl_easy_perform)(curl.get()); code != CURLE_OK) {
-    throw Error(fmt::format("cannot fetch {}: {}", request.url, DCP_CURL(curl_easy_strerror)(code)));
+    throw Error(std::format("cannot fetch {}: {}", request.url, DCP_CURL(curl_easy_strerror)(code)));
   }
   DCP_CURL(curl_easy_getinfo)(curl.get(), CURLINFO_RESPONSE_CODE, &response.status);
   return response;

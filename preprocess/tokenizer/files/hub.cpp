@@ -1,13 +1,12 @@
 #include "preprocess/tokenizer/files/hub.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <cstdlib>
+#include <format>
 
 #include "dcp/error.h"
 #include "dcp/file.h"
@@ -83,7 +82,7 @@ class CachedModel {
  private:
   static void check_found(const HttpResponse& response, const std::string& file) {
     if (response.status == 200) return;
-    throw Error(fmt::format("the hub answered {} for {}. Check the name; a gated model needs HF_TOKEN",
+    throw Error(std::format("the hub answered {} for {}. Check the name; a gated model needs HF_TOKEN",
                             response.status, file));
   }
 
@@ -105,7 +104,7 @@ class CachedModel {
     const std::string endpoint = boost::trim_right_copy_if(setting({"HF_ENDPOINT"}, "https://huggingface.co"),
                                                            [](char c) { return c == '/'; });
     return http_fetch(
-        {.url = fmt::format("{}/{}/resolve/{}/{}", endpoint, name_, revision, file),
+        {.url = std::format("{}/{}/resolve/{}/{}", endpoint, name_, revision, file),
          .headers_only = headers_only,
          .bearer_token = access_token(),
          .ca_file = setting({"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}),
@@ -123,9 +122,8 @@ class CachedModel {
 bool is_hub_name(std::string_view name) {
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./";
   return !name.empty() && name.find_first_not_of(kAllowed) == std::string_view::npos &&
-         std::ranges::count(name, '/') <= 1 && name.find("..") == std::string_view::npos && name[0] != '.' &&
-         name[0] != '/' && name.back() != '/' && !boost::iends_with(name, ".json") &&
-         !boost::iends_with(name, ".model");
+         std::ranges::count(name, '/') <= 1 && !name.contains("..") && name[0] != '.' && name[0] != '/' &&
+         name.back() != '/' && !boost::iends_with(name, ".json") && !boost::iends_with(name, ".model");
 }
 
 std::string hub_folder(const std::string& name) {
@@ -143,7 +141,7 @@ std::string hub_folder(const std::string& name) {
       model.fetch(file);
     return model.folder();
   } catch (const Error& error) {
-    throw Error(fmt::format("{}: no such file, folder or cached hub model, and {}", name, error.what()));
+    throw Error(std::format("{}: no such file, folder or cached hub model, and {}", name, error.what()));
   }
 }
 

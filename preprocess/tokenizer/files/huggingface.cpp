@@ -1,9 +1,8 @@
 #include "preprocess/tokenizer/files/huggingface.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <filesystem>
+#include <format>
 #include <future>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -31,13 +30,13 @@ BpeSpec read_model(Json model) {
   // Old files name no type.
   const std::string_view type = text_field(model, "type");
   if (type.empty() ? !optional_field(model, "merges") : type != "BPE") {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "the model {} is not supported, only BPE. For a unigram model, give its SentencePiece file",
         type.empty() ? "without merges" : type));
   }
   if (optional_field<double>(model, "dropout").value_or(0) != 0) throw Error("BPE dropout is not supported");
   for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!text_field(model, affix).empty()) throw Error(fmt::format("BPE with {} is not supported", affix));
+    if (!text_field(model, affix).empty()) throw Error(std::format("BPE with {} is not supported", affix));
   }
   BpeSpec spec;
   spec.vocabulary = read_vocabulary(field(model, "vocab"));
@@ -69,7 +68,7 @@ void check_merges_complete(const BpeSpec& spec) {
     stranded += splits ? 1 : 0;
   }
   if (stranded > vocabulary.count() / 1000) {
-    throw Error(fmt::format(
+    throw Error(std::format(
         "no merge makes {} of the vocabulary's tokens. The file is cut, or goes with another vocabulary",
         stranded));
   }
@@ -119,6 +118,12 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
     throw Error(root.is_array() ? "this looks like a tiktoken vocabulary. Add --tokenizer-type TikTokenizer"
                                 : "this is not a tokenizer.json, since it has no \"model\"");
   }
+  // `tokenizers` 1.0 writes version 2.0. A later version may hold steps that would be passed over here.
+  if (const std::string_view version = optional_field<std::string_view>(root, "version").value_or("1.0");
+      version != "1.0" && version != "2.0") {
+    throw Error(
+        std::format("the file has version {:?}, and dcp reads only 1.0 and 2.0. Use a newer dcp", version));
+  }
   BpeRecipe recipe;
   recipe.spec = read_model(field(root, "model"));
   AddedTokenList added(recipe);
@@ -136,8 +141,11 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
   added.add_step(false);
   if (const auto normalizer = optional_field(root, "normalizer")) read_normalizer(*normalizer, recipe.chain);
   added.add_step(true);
+  if (const auto normalizer = optional_field(root, "piece_normalizer"))
+    read_piece_normalizer(*normalizer, recipe.chain);
   if (const auto splitter = optional_field(root, "pre_tokenizer"))
     read_pre_tokenizer(*splitter, recipe.chain);
+  if (flag_field(field(root, "model"), "byte_level")) recipe.chain.spell_bytes();
   if (const auto processor = optional_field(root, "post_processor")) read_post_processor(*processor, recipe);
   return recipe;
 }
@@ -190,7 +198,7 @@ std::unique_ptr<Tokenizer> load_huggingface(const std::string& path, const Token
   const std::string json_path = is_folder ? (std::filesystem::path(path) / "tokenizer.json").string() : path;
   if (is_folder && !file_status(json_path)) {
     throw Error(
-        fmt::format("{}: there is no tokenizer.json here. Give --tokenizer-model a SentencePiece model's own "
+        std::format("{}: there is no tokenizer.json here. Give --tokenizer-model a SentencePiece model's own "
                     "path, or give --vocab-file and --merge-file",
                     path));
   }

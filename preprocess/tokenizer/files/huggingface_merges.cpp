@@ -1,9 +1,8 @@
 #include "preprocess/tokenizer/files/huggingface_merges.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
+#include <format>
 #include <future>
 #include <utility>
 
@@ -39,7 +38,7 @@ class MergeReader {
     vocabulary_.find_expected(std::span(tokens_).first(count), ids);
     for (std::size_t i = 0; i < count; i += 3) {
       for (const std::size_t part : {i, i + 1, i + 2}) {
-        if (ids[part] == kNoToken) fail(fmt::format("{:?} is not in the vocabulary", tokens_[part]));
+        if (ids[part] == kNoToken) fail(std::format("{:?} is not in the vocabulary", tokens_[part]));
       }
       merges_.push_back(
           {ids[i], ids[i + 1], static_cast<std::int32_t>(first_rank_ + merges_.size()), ids[i + 2]});
@@ -50,7 +49,7 @@ class MergeReader {
     if (line.starts_with("#version")) return;
     const std::size_t space = line.find(' ');
     if (space == std::string_view::npos || line.rfind(' ') != space)
-      fail(fmt::format("{:?} is not two tokens and a space", line));
+      fail(std::format("{:?} is not two tokens and a space", line));
     add(line.substr(0, space), line.substr(space + 1));
   }
 
@@ -66,7 +65,7 @@ class MergeReader {
       64;  // Look-ups wait until there are enough to overlap their cache misses.
 
   [[noreturn]] void fail(const std::string& cause) const {
-    throw Error(fmt::format("merge {}: {}", first_rank_ + merges_.size() + pending_ + 1, cause));
+    throw Error(std::format("merge {}: {}", first_rank_ + merges_.size() + pending_ + 1, cause));
   }
 
   const Vocabulary& vocabulary_;
@@ -98,7 +97,7 @@ std::vector<Merge> read_json_merges(Array listed, const Vocabulary& vocabulary) 
   std::future<std::vector<Merge>> reading_rest = std::async(read, half, SIZE_MAX);
   std::vector<Merge> merges = read(0, half);
   const std::vector<Merge> rest = reading_rest.get();
-  merges.insert(merges.end(), rest.begin(), rest.end());
+  merges.append_range(rest);
   return merges;
 }
 

@@ -1,6 +1,6 @@
 #include "preprocess/tokenizer/files/json_file.h"
 
-#include <fmt/core.h>
+#include <format>
 
 #include "dcp/file.h"
 #include "dcp/text_file.h"
@@ -34,7 +34,7 @@ JsonFile::JsonFile(const std::string& path) {
   if (parser.allocate(text.size()) != simdjson::SUCCESS) throw std::bad_alloc();
   prefer_huge_pages(parser.implementation->structural_indexes.get(), text.size() * sizeof(std::uint32_t));
   if (const auto error = parser.parse_into_document(document_, text.data(), text.size(), false).get(root_)) {
-    throw Error(fmt::format("{}: not valid JSON: {}", path, simdjson::error_message(error)));
+    throw Error(std::format("{}: not valid JSON: {}", path, simdjson::error_message(error)));
   }
 }
 

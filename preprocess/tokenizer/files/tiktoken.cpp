@@ -1,11 +1,11 @@
 #include "preprocess/tokenizer/files/tiktoken.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <boost/archive/iterators/binary_from_base64.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
+#include <format>
 
+#include "format/src/joined.h"
 #include "preprocess/tokenizer/bpe/byte_alphabet.h"
 #include "preprocess/tokenizer/bpe_tokenizer.h"
 #include "preprocess/tokenizer/files/json_file.h"
@@ -26,9 +26,9 @@ std::string from_base64(std::string_view text) {
       return bytes;
     }
   } catch (const it::dataflow_exception& error) {
-    throw Error(fmt::format("token_bytes {:?}: {}", text, error.what()));
+    throw Error(std::format("token_bytes {:?}: {}", text, error.what()));
   }
-  throw Error(fmt::format("token_bytes {:?} is not base64", text));
+  throw Error(std::format("token_bytes {:?} is not base64", text));
 }
 
 // They take the ids below the ranks.
@@ -42,14 +42,14 @@ std::vector<AddedToken> special_tokens(const TokenizerOptions& options) {
   if (!std::ranges::all_of(required, is_named) || !std::ranges::all_of(named, is_text) ||
       std::ssize(named) > options.tiktoken_num_special_tokens) {
     throw UsageError(
-        fmt::format("--tokenizer-special-tokens must include {}, and number at most "
+        std::format("--tokenizer-special-tokens must include {}, and number at most "
                     "--tiktoken-num-special-tokens",
-                    fmt::join(required, " ")));
+                    joined(required, " ")));
   }
   std::vector<AddedToken> tokens;
   tokens.reserve(options.tiktoken_num_special_tokens);
   for (std::int32_t id = 0; id < options.tiktoken_num_special_tokens; ++id) {
-    tokens.push_back({id < std::ssize(named) ? named[id] : fmt::format("<SPECIAL_{}>", id), id});
+    tokens.push_back({id < std::ssize(named) ? named[id] : std::format("<SPECIAL_{}>", id), id});
   }
   return tokens;
 }
@@ -58,7 +58,7 @@ void read_ranks(Json root, std::int64_t first_id, std::int64_t vocab_size, BpeSp
   if (!root.is_array()) throw Error("TikTokenizer needs a JSON list of {rank, token_bytes, token_str}");
   const auto entries = as<simdjson::dom::array>(root, "the file");
   if (first_id + static_cast<std::int64_t>(entries.size()) < vocab_size) {
-    throw Error(fmt::format("its {} tokens and {} special ones are fewer than --vocab-size {}",
+    throw Error(std::format("its {} tokens and {} special ones are fewer than --vocab-size {}",
                             entries.size(), first_id, vocab_size));
   }
   spec.vocabulary = Vocabulary(vocab_size);
@@ -72,7 +72,7 @@ void read_ranks(Json root, std::int64_t first_id, std::int64_t vocab_size, BpeSp
     if (field<std::int64_t>(entry, "rank") != rank ||
         (rank < 256 && bytes != std::string(1, static_cast<char>(rank)))) {
       throw Error(
-          fmt::format("entry {} is out of order: ranks count up from 0, and start with the 256 bytes", rank));
+          std::format("entry {} is out of order: ranks count up from 0, and start with the 256 bytes", rank));
     }
     token.clear();
     byte_alphabet::spell(bytes, token);
@@ -91,7 +91,7 @@ std::unique_ptr<Tokenizer> load_tiktoken(const TokenizerOptions& options) {
   const std::int64_t vocab_size = options.vocab_size.value_or(kDefaultVocabSize);
   if (vocab_size > kMostTokens || vocab_size < 256 ||
       vocab_size - 256 < options.tiktoken_num_special_tokens) {
-    throw UsageError(fmt::format(
+    throw UsageError(std::format(
         "--vocab-size must cover the special tokens and 256 bytes, and be at most {}", kMostTokens));
   }
   return naming_file(options.model, [&] {

@@ -1,8 +1,7 @@
 #include "preprocess/tokenizer/sentencepiece/load.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+#include <format>
 
 #include "dcp/checksum.h"
 #include "dcp/file.h"
@@ -19,7 +18,7 @@ using Proto = SentencePieceProto;
 
 // Whether the library treats a piece as the engine would.
 bool engine_is_exact(const Proto& model, const Vocabulary& vocabulary, const Proto::Piece& piece) {
-  if (piece.text.find(' ') != std::string_view::npos) return false;
+  if (piece.text.contains(' ')) return false;
   if (piece.type == Proto::kByte) return model.byte_fallback && fallback_byte(piece.text) >= 0;
   if (piece.type == Proto::kUserDefined) return true;
   // The library would match a control piece of one character in the text.
@@ -76,7 +75,7 @@ std::optional<BpeRecipe> recipe_if_exact(const Proto& model) {
   spec.fuse_unknown = true;
   if (!model.character_map.empty() || model.remove_extra_whitespaces || model.whitespace_as_suffix) {
     const std::string identity =
-        fmt::format("{} {} {} {}", fingerprint(std::as_bytes(std::span(model.character_map))),
+        std::format("{} {} {} {}", fingerprint(std::as_bytes(std::span(model.character_map))),
                     model.remove_extra_whitespaces, model.whitespace_as_suffix, model.add_dummy_prefix);
     recipe.chain.rewrite(std::make_unique<SentencePieceNormalizer>(model, " "), identity,
                          model.add_dummy_prefix && !model.whitespace_as_suffix);

@@ -64,7 +64,7 @@ void for_each_field(std::string_view message, Visit visit) {
 Trie SentencePieceProto::trie_of(std::initializer_list<PieceType> types) const {
   std::vector<Trie::Entry> entries;
   for (std::int32_t id = 0; id < std::ssize(pieces); ++id) {
-    if (std::ranges::count(types, pieces[id].type) > 0) entries.push_back({pieces[id].text, id});
+    if (std::ranges::contains(types, pieces[id].type)) entries.push_back({pieces[id].text, id});
   }
   return Trie(entries);
 }

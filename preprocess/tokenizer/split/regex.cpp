@@ -1,11 +1,11 @@
 #include "preprocess/tokenizer/split/regex.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
-#include <fmt/core.h>
 #include <pcre2.h>
 
 #include <algorithm>
 #include <array>
+#include <format>
 #include <map>
 #include <set>
 
@@ -47,7 +47,7 @@ Regex::Regex(const RegexOutline& outline) : byte_of_code_(unicode::kCodeCount) {
     }
     std::string members;
     for (const auto& [membership, byte] : byte_of_membership) {
-      if (membership[next_set]) members += fmt::format("\\x{:02x}", byte);
+      if (membership[next_set]) members += std::format("\\x{:02x}", byte);
     }
     pattern += members.empty() ? "[^\\x00-\\xff]" : "[" + members + "]";
     ++next_set;

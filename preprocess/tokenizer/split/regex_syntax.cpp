@@ -1,9 +1,8 @@
 #include "preprocess/tokenizer/split/regex_syntax.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <charconv>
+#include <format>
 #include <utility>
 
 #include "dcp/error.h"
@@ -29,7 +28,7 @@ class Parser {
 
  private:
   [[noreturn]] void refuse(std::string_view what) const {
-    throw Error(fmt::format("{} is not supported, before byte {} of the split pattern {}", what,
+    throw Error(std::format("{} is not supported, before byte {} of the split pattern {}", what,
                             pattern_.size() - rest_.size(), pattern_));
   }
 
@@ -55,7 +54,7 @@ class Parser {
 
   CharSet named(std::string_view name) const {
     std::optional<CharSet> set = CharSet::named(name);
-    if (!set) refuse(fmt::format("the property {}", name));
+    if (!set) refuse(std::format("the property {}", name));
     return *std::move(set);
   }
 
@@ -92,7 +91,7 @@ class Parser {
       refuse("an unescaped {");
     }
     if (counts[0] == ',') counts.insert(0, "0");
-    const bool lazy = counts.find(',') != std::string::npos && take("?");
+    const bool lazy = counts.contains(',') && take("?");
     return "{" + counts + (lazy ? "}?" : "}");
   }
 
@@ -106,7 +105,7 @@ class Parser {
     if (take("\\Z")) return emit(R"((?=@?\z))", CharSet('\n'));
     if (take("\\b")) return emit("(?:(?<=@)(?!@)|(?<!@)(?=@))", named("BareWord"));
     if (take("\\B")) return emit("(?:(?<=@)(?=@)|(?<!@)(?!@))", named("BareWord"));
-    if (std::string_view("*+?{").find(rest_[0]) != std::string_view::npos) refuse("a repeat of nothing");
+    if (std::string_view("*+?{").contains(rest_[0])) refuse("a repeat of nothing");
     if (any_case) refuse_ligatures();
     if (take("[")) return emit("@", bracket(any_case, depth));
     const std::optional<CharSet> set = class_escape("BareWord");
@@ -121,7 +120,7 @@ class Parser {
       constexpr std::string_view kKinds[] = {":", "=", "!", ">", "<=", "<!"};
       const auto* kind = std::ranges::find_if(kKinds, [&](std::string_view k) { return take(k); });
       if (kind == std::end(kKinds)) refuse("this kind of group");
-      opener = fmt::format("(?{}", *kind);
+      opener = std::format("(?{}", *kind);
     }
     out_.skeleton += opener;
     alternatives(any_case, depth + 1);
@@ -157,8 +156,7 @@ class Parser {
 
   // Oniguruma's \w differs inside and outside brackets, so the caller names it.
   std::optional<CharSet> class_escape(std::string_view word) {
-    if (rest_.size() < 2 || rest_[0] != '\\' ||
-        std::string_view("sSdDwWpP").find(rest_[1]) == std::string_view::npos) {
+    if (rest_.size() < 2 || rest_[0] != '\\' || !std::string_view("sSdDwWpP").contains(rest_[1])) {
       return std::nullopt;
     }
     const char kind = static_cast<char>(rest_[1] | 0x20);
@@ -186,7 +184,7 @@ class Parser {
     if (const std::size_t control = std::u32string_view(U"tnvfr").find(code); control < 5)
       return '\t' + control;
     if (code < 0x80 && (unicode::trait_table()[code] & (unicode::kLetter | unicode::kNumber)) != 0) {
-      refuse(fmt::format("the escape \\{}", static_cast<char>(code)));
+      refuse(std::format("the escape \\{}", static_cast<char>(code)));
     }
     return code;
   }
@@ -203,7 +201,7 @@ class Parser {
   void refuse_ligatures() const {
     for (const std::string_view pair : {"ss", "st", "ff", "fi", "fl"}) {
       if (rest_.size() >= 2 && (rest_[0] | 0x20) == pair[0] && (rest_[1] | 0x20) == pair[1]) {
-        refuse(fmt::format("matching \"{}\" without case", pair));
+        refuse(std::format("matching \"{}\" without case", pair));
       }
     }
   }

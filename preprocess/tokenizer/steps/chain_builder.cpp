@@ -1,14 +1,16 @@
 #include "preprocess/tokenizer/steps/chain_builder.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <format>
 #include <utility>
 
 #include "dcp/error.h"
+#include "preprocess/tokenizer/unicode/quote.h"
 
 namespace dcp {
 namespace {
+
+using unicode::quote;
 
 constexpr std::size_t kMostSteps = 64;
 
@@ -42,7 +44,7 @@ void ChainBuilder::add_deferred() {
   }
   if (std::exchange(defers_spelling_, false)) add_rewriter(dcp::spell_bytes());
   if (chain_.steps.size() > kMostSteps)
-    throw Error(fmt::format("more than {} steps are not supported", kMostSteps));
+    throw Error(std::format("more than {} steps are not supported", kMostSteps));
 }
 
 void ChainBuilder::add_rewriter(std::unique_ptr<const Step> step) {
@@ -54,20 +56,20 @@ void ChainBuilder::find_tokens(std::vector<AddedToken> tokens) {
   if (tokens.empty()) return;
   bool sees_spaces = false;
   for (const AddedToken& token : tokens) {
-    description_ += fmt::format("token {:?} {} {} {} {}\n", token.text, token.id, token.single_word,
+    description_ += std::format("token {} {} {} {} {}\n", quote(token.text), token.id, token.single_word,
                                 token.strip_left, token.strip_right);
-    sees_spaces |= token.strip_left || token.strip_right || token.text.find(' ') != std::string::npos ||
-                   token.text.find(kSpaceMarker) != std::string::npos;
+    sees_spaces |= token.strip_left || token.strip_right || token.text.contains(' ') ||
+                   token.text.contains(kSpaceMarker);
   }
   if (sees_spaces || !defers_marking_) add_deferred();
-  tokens_.insert(tokens_.end(), tokens.begin(), tokens.end());
+  tokens_.append_range(tokens);
   chain_.steps.push_back(find_added_tokens(std::move(tokens)));
 }
 
 void ChainBuilder::normalize_unicode(std::string_view form_name) {
   const auto form = unicode::Normalizer::form_named(form_name);
-  if (!form) throw Error(fmt::format("the normalizer {} is not supported", form_name));
-  description_ += fmt::format("{}\n", form_name);
+  if (!form) throw Error(std::format("the normalizer {} is not supported", form_name));
+  description_ += std::format("{}\n", form_name);
   add_deferred();
   add_rewriter(dcp::normalize_unicode(*form));
 }
@@ -75,7 +77,7 @@ void ChainBuilder::normalize_unicode(std::string_view form_name) {
 void ChainBuilder::replace(const std::string& pattern, const std::string& content) {
   if (pattern.empty() || content.empty())
     throw Error("Replace with an empty pattern or content is not supported");
-  description_ += fmt::format("replace {:?} {:?}\n", pattern, content);
+  description_ += std::format("replace {} {}\n", quote(pattern), quote(content));
   add_deferred();
   if (pattern == " " && content == kSpaceMarker) {
     defers_marking_ = spelling_.marked_spaces = true;
@@ -89,7 +91,7 @@ void ChainBuilder::prepend(Prefix prefix) {
   if (prefix.text_start_only && has_split_rewritten_text_) {
     throw Error("prepend_scheme \"first\" after both a normalizer and a split is not supported");
   }
-  description_ += fmt::format("prepend {:?} {} {}\n", prefix.text, prefix.unless_starts_with.size(),
+  description_ += std::format("prepend {} {} {}\n", quote(prefix.text), prefix.unless_starts_with.size(),
                               prefix.text_start_only);
   spelling_.leading_marker |= prefix.text == kSpaceMarker;
   if (!defers_marking_ || prefix.text != kSpaceMarker) {
@@ -102,14 +104,14 @@ void ChainBuilder::prepend(Prefix prefix) {
 
 void ChainBuilder::rewrite(std::unique_ptr<const Step> step, std::string_view identity,
                            bool adds_leading_space) {
-  description_ += fmt::format("rewrite {}\n", identity);
+  description_ += std::format("rewrite {}\n", identity);
   spelling_.leading_marker |= adds_leading_space;
   add_deferred();
   add_rewriter(std::move(step));
 }
 
 void ChainBuilder::split_on_regex(std::string_view regex, SplitBehavior behavior, bool invert) {
-  description_ += fmt::format("regex {:?} {} {}\n", regex, static_cast<int>(behavior), invert);
+  description_ += std::format("regex {} {} {}\n", quote(regex), std::to_underlying(behavior), invert);
   has_split_rewritten_text_ |= !rewriters_.empty();
   if (defers_marking_ || defers_spelling_) add_deferred();
   // A known pattern matches every character, so keeping only its matches loses nothing.
@@ -127,7 +129,7 @@ void ChainBuilder::split_on_regex(std::string_view regex, SplitBehavior behavior
 
 void ChainBuilder::split_on_text(std::string_view text, SplitBehavior behavior, bool invert) {
   if (defers_marking_ && text == " " && !invert) return;  // No space is left to find.
-  description_ += fmt::format("text {:?} {} {}\n", text, static_cast<int>(behavior), invert);
+  description_ += std::format("text {} {} {}\n", quote(text), std::to_underlying(behavior), invert);
   has_split_rewritten_text_ |= !rewriters_.empty();
   add_deferred();
   chain_.steps.push_back(split_by_regex(literal_regex(text), behavior, invert));
