@@ -4,9 +4,9 @@ import os
 
 import pytest
 import sentencepiece
-import tokenizers
 from commands import real_corpus, real_tokenizer
 from token_checks import assert_same_ids, corpus_texts, every_code_point, random_mixes
+from token_references import load_tokenizer_json
 
 NAMES = ["gpt2", "llama3", "qwen3", "deepseek-v3", "gpt-oss", "mistral-7b", "gemma3", "mistral-7b.model"]
 # The references need an hour for the whole corpora: set this to 2000 for that.
@@ -17,11 +17,7 @@ class Reference:
     def __init__(self, path):
         self.path = path
         if path.is_dir():
-            peer = tokenizers.Tokenizer.from_file(str(path / "tokenizer.json"))
-            peer.no_truncation()
-            peer.no_padding()
-            self.added = [token.content for token in peer.get_added_tokens_decoder().values()]
-            self.encode = lambda texts: [encoding.ids for encoding in peer.encode_batch_fast(texts)]
+            self.added, self.encode = load_tokenizer_json(path / "tokenizer.json")
         else:
             self.added = ["<s>", "</s>", "<unk>", "<0x41>"]
             self.encode = sentencepiece.SentencePieceProcessor(model_file=str(path)).encode

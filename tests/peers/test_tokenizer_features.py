@@ -12,6 +12,7 @@ import sentencepiece
 from commands import ROOT
 from megatron.core.tokenizers.text.libraries.tiktoken_tokenizer import TikTokenTokenizer
 from token_checks import assert_same_ids, every_code_point, random_mixes
+from token_references import load_tokenizer_json
 from tokenizers import AddedToken, Regex, Tokenizer, models, processors, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
@@ -55,13 +56,11 @@ def ids_from(peer):
 def check(folder, tokenizer, texts=None):
     path = folder / "tokenizer.json"
     tokenizer.save(str(path))
-    peer = Tokenizer.from_file(str(path))
-    peer.no_truncation()
-    peer.no_padding()
+    added, reference = load_tokenizer_json(path)
     if texts is None:
-        texts = random_mixes(2, 1500, [token.content for token in peer.get_added_tokens_decoder().values()])
+        texts = random_mixes(2, 1500, added)
         texts += ["", "".join(texts * 8)]  # The last is long enough for workers to share.
-    assert_same_ids(folder, texts, ids_from(peer), "--tokenizer-model", path)
+    assert_same_ids(folder, texts, reference, "--tokenizer-model", path)
 
 
 def before_bytes(*splits):

@@ -7,6 +7,7 @@
 namespace dcp {
 
 void read_normalizer(Json normalizer, ChainBuilder& chain);
+void read_piece_normalizer(Json normalizer, ChainBuilder& chain);
 void read_pre_tokenizer(Json pre_tokenizer, ChainBuilder& chain);
 void read_post_processor(Json processor, BpeRecipe& recipe);
 
