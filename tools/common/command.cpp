@@ -36,8 +36,8 @@ std::string as_decimal(const std::string& given, bool is_signed) {
 }
 
 void add_value_checks(CLI::App& app) {
-  for (CLI::Option* option : app.get_options()) {
-    if (option->get_expected_min() == 0) continue;
+  const auto takes_values = [](const CLI::Option* option) { return option->get_expected_min() != 0; };
+  for (CLI::Option* option : app.get_options(takes_values)) {
     option->transform([type = option->get_type_name()](const std::string& given) {
       if (const std::string fault = refuse_empty(given); !fault.empty()) throw CLI::ValidationError(fault);
       const bool is_signed = type.starts_with("INT");
