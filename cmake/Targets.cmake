@@ -65,6 +65,8 @@ function(dcp_private_runtime target)
   set(exports ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
   file(GENERATE OUTPUT ${exports} CONTENT "{ $<$<BOOL:${ARGN}>:global: ${ARGN}$<SEMICOLON>> local: *; };\n")
   target_link_options(${target} PRIVATE -static-libstdc++ LINKER:--gc-sections LINKER:--version-script=${exports})
+  # The static runtime may bring over 10 MB of debugging information.
+  target_link_options(${target} PRIVATE $<$<CONFIG:Release>:LINKER:--strip-debug>)
 endfunction()
 
 # dcp_program(NAME SOURCES ... LIBRARIES ...) declares a program that is built into bin/.
