@@ -6,7 +6,7 @@ import pytest
 import sentencepiece
 from commands import real_corpus, real_tokenizer
 from token_checks import assert_same_ids, corpus_texts, every_code_point, random_mixes
-from token_references import load_tokenizer_json
+from token_references import IS_VERSION_1, NFC_DIFFERS_IN_VERSION_1, load_tokenizer_json
 
 NAMES = ["gpt2", "llama3", "qwen3", "deepseek-v3", "gpt-oss", "mistral-7b", "gemma3", "mistral-7b.model"]
 # The references need an hour for the whole corpora: set this to 2000 for that.
@@ -37,7 +37,11 @@ def test_corpus(tmp_path, reference, corpus):
 
 
 def test_every_code_point(tmp_path, reference):
-    reference.check(tmp_path, every_code_point())
+    texts = every_code_point()
+    if IS_VERSION_1 and reference.path.name == "qwen3":  # The only one with NFC.
+        without = dict.fromkeys(NFC_DIFFERS_IN_VERSION_1)
+        texts = [text.translate(without) for text in texts]
+    reference.check(tmp_path, texts)
 
 
 def test_random_mixes(tmp_path, reference):

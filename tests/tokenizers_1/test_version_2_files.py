@@ -54,7 +54,7 @@ CASES = {
     **{
         f"metaspace {prepend}": lambda prepend=prepend: make(
             False,
-            normalizer=normalizers.NFC(),
+            normalizer=normalizers.Replace("the", "a b"),
             piece_normalizer=piece_normalizers.Metaspace(prepend=prepend),
             pre_tokenizer=pre.Split("▁", "merged_with_next"),
         )
@@ -75,6 +75,7 @@ def test_ids(tmp_path, case):
     [
         ({"piece_normalizer": piece_normalizers.Metaspace(whitespace_match="any_unicode")}, "any_unicode"),
         ({"pre_tokenizer": pre.Split(Regex(r"\w+$"))}, "fancy_regex"),
+        ({"normalizer": normalizers.Sequence([normalizers.NFC()])}, "NFC in a file of version 2.0"),
     ],
 )
 def test_steps_that_dcp_lacks_are_refused_by_name(tmp_path, parts, cause):
@@ -83,7 +84,7 @@ def test_steps_that_dcp_lacks_are_refused_by_name(tmp_path, parts, cause):
 
 
 @pytest.mark.parametrize(
-    "name", ["gpt2", "llama3", "qwen3", "deepseek-v3", "gpt-oss", "mistral-7b", "gemma3"]
+    "name", ["gpt2", "llama3", "deepseek-v3", "gpt-oss", "mistral-7b", "gemma3"]
 )
 def test_a_real_tokenizer_is_the_same_in_both_layouts(tmp_path, name):
     original = real_tokenizer(name) / "tokenizer.json"
