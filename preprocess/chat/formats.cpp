@@ -122,17 +122,19 @@ void write_nemotron_nano(Conversation conversation, SpanEncoder& out) {
   }
 }
 
-// As in Megatron, this one supervises the prompts too.
+// megatron-core 0.19 supervises the prompts too, and later releases do not.
+template <bool kSupervisesPrompts>
 void write_identity(Conversation conversation, SpanEncoder& out) {
   for (const ChatMessage& message : conversation) {
-    out.add_text(content_of(message), message.supervised || message.role != "assistant");
+    out.add_text(content_of(message), message.role == "assistant" ? message.supervised : kSupervisesPrompts);
   }
 }
 
 }  // namespace
 
 std::vector<std::string> chat_format_names() {
-  return {"chatml", "llama3", "gemma", "mistral", "nemotron-h-aligned", "nemotron-nano-v2", "identity"};
+  return {"chatml",           "llama3",   "gemma",          "mistral", "nemotron-h-aligned",
+          "nemotron-nano-v2", "identity", "identity-masked"};
 }
 
 ChatFormat make_chat_format(const std::string& name, const Tokenizer& tokenizer) {
@@ -145,7 +147,8 @@ ChatFormat make_chat_format(const std::string& name, const Tokenizer& tokenizer)
   if (name == "nemotron-h-aligned") return {{"<SPECIAL_10>", "<SPECIAL_11>"}, false, write_nemotron_h};
   if (name == "nemotron-nano-v2")
     return {{"<SPECIAL_10>", "<SPECIAL_11>", "<SPECIAL_12>"}, false, write_nemotron_nano};
-  if (name == "identity") return {{}, false, write_identity};
+  if (name == "identity") return {{}, false, write_identity<true>};
+  if (name == "identity-masked") return {{}, false, write_identity<false>};
   throw UsageError(
       std::format("--sft needs the model's layout, which is never guessed: give --chat-format ({}), or "
                   "chat_template= in Python",

@@ -63,6 +63,16 @@ def test_one_bos_where_format_and_tokenizer_both_add_it(tmp_path, tiny, flags):
 def test_bos_and_eod_on_request(tmp_path, tiny):
     assert shown(tmp_path, tiny, [chat("q", "a")], "--prepend-bos", "--append-eod") == [f"<s>{QA}</s>"]
     assert shown(tmp_path, tiny, [chat("q", "a")], "--append-eod", chat_format="identity") == ["{qa</s>}"]
+
+
+def test_megatrons_identity_format_must_be_named_with_its_mask(tmp_path, tiny):
+    assert shown(tmp_path, tiny, [chat("q", "a")], "--append-eod", chat_format="identity-masked") == [
+        "q{a</s>}"
+    ]
+    done = run(
+        "dcp-preprocess", "--input", "x", "--sft", "--sft-tokenizer-prompt-format", "identity", status=2
+    )
+    assert "0.20" in done.stderr and "--chat-format identity-masked" in done.stderr
     assert (
         shown(tmp_path, tiny, [chat("q", "a")], "--append-eod", chat_format="mistral")[0].count("</s>") == 1
     )

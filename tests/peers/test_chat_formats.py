@@ -1,6 +1,7 @@
 """The built-in chat formats against transformers' apply_chat_template and Megatron's SFTTokenizer."""
 
 import functools
+import importlib.metadata
 import json
 import shutil
 
@@ -97,7 +98,11 @@ def test_megatrons_formats(tmp_path, nemotron, name):
     # Megatron fails on an empty answer.
     chats = [c for c in conversations() if all(m["content"].strip() for m in c if m["role"] == "assistant")]
     job = ChatJob(tmp_path, chats, nemotron, None)
-    samples = job.samples("--tokenizer-type", "SFTTokenizer", "--sft-tokenizer-prompt-format", name)
+    chosen = ["--sft-tokenizer-prompt-format", name]
+    if name == "identity":
+        is_0_19 = importlib.metadata.version("megatron-core").startswith("0.19.")
+        chosen = ["--chat-format", "identity" if is_0_19 else "identity-masked"]
+    samples = job.samples("--tokenizer-type", "SFTTokenizer", *chosen)
     for messages, (ids, flags) in zip(chats, samples, strict=True):
         tokens, targets = peer.tokenize_conversation(messages, True, False)
         assert ids == tokens.tolist()

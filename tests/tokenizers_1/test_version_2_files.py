@@ -83,9 +83,7 @@ def test_steps_that_dcp_lacks_are_refused_by_name(tmp_path, parts, cause):
     assert cause in preprocess(tmp_path, ["a"], "--tokenizer-model", path, status=1)[0].stderr
 
 
-@pytest.mark.parametrize(
-    "name", ["gpt2", "llama3", "deepseek-v3", "gpt-oss", "mistral-7b", "gemma3"]
-)
+@pytest.mark.parametrize("name", ["gpt2", "llama3", "deepseek-v3", "gpt-oss", "mistral-7b", "gemma3"])
 def test_a_real_tokenizer_is_the_same_in_both_layouts(tmp_path, name):
     original = real_tokenizer(name) / "tokenizer.json"
     results = []

@@ -56,9 +56,21 @@ void add_preprocess_flags(Command& command, PreprocessFlags& flags) {
 
   const FlagGroup chat{command.flags(), "Chat data"};
   chat.toggle("--sft", flags.sft, "Read conversations, and write a loss mask beside the tokens");
-  chat.value("--chat-format,--sft-tokenizer-prompt-format", flags.chat.format, "The layout of the turns")
-      ->check(CLI::IsMember(chat_format_names()))
-      ->needs("--sft");
+  const auto set_megatron_format = [&flags](const std::string& name) {
+    if (name == "identity") {
+      throw UsageError(
+          "--sft-tokenizer-prompt-format identity trains on the prompts in megatron-core 0.19, but masks "
+          "them from 0.20 on. "
+          "Give --chat-format identity to train on them, or --chat-format identity-masked to mask them");
+    }
+    flags.chat.format = name;
+  };
+  for (CLI::Option* option :
+       {chat.value("--chat-format", flags.chat.format, "The layout of the turns"),
+        chat.call("--sft-tokenizer-prompt-format", set_megatron_format, "Megatron's name for --chat-format")
+            ->excludes("--chat-format")}) {
+    option->check(CLI::IsMember(chat_format_names()))->needs("--sft");
+  }
   command.refuse_flag("--chat-template",
                       "Jinja templates are rendered in Python: call dcp_data.preprocess(..., sft=True, "
                       "chat_template=...), or choose a --chat-format");
