@@ -34,9 +34,10 @@ refused(lambda: preprocess("bad.jsonl"), "bad.jsonl:30001", "null")  # Through o
 refused(lambda: preprocess("damaged.parquet"), "damaged.parquet", "unreadable")  # From Arrow.
 refused(lambda: dcp_data.Grid.from_train_config("bad.toml", 1), "bad.toml")  # From toml++.
 prefix = preprocess("good.parquet")["datasets"][0]["prefix"]
-with dcp_data.Loader(data_path=prefix, seq_length=8, global_batch_size=2, micro_batch_size=2, train_iters=3) as loader:
+with dcp_data.Loader(data_path=prefix, seq_length=8, micro_batch_size=2, train_iters=3) as loader:
     assert [tuple(step[0]["tokens"].shape) for step in loader] == [(2, 8)] * 3
-assert {line.split()[-1] for line in open("/proc/self/maps") if "libstdc++" in line} == {os.environ["LD_PRELOAD"].split()[0]}
+loaded = {line.split()[-1] for line in open("/proc/self/maps") if "libstdc++" in line}
+assert loaded == {os.environ["LD_PRELOAD"].split()[0]}
 
 # The other libraries' own errors still work.
 import pyarrow.parquet

@@ -1,4 +1,4 @@
-"""Hashes that release 0.1.0 stored. Each is of a text, and so depends on how numbers and strings are formatted."""
+"""Hashes that release 0.1.0 stored. They depend on how numbers and strings are written as text."""
 
 import json
 from pathlib import Path

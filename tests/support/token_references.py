@@ -4,8 +4,8 @@ import tokenizers
 
 IS_VERSION_1 = not tokenizers.__version__.startswith("0.")
 
-# Characters that Unicode added after version 9. NFC reorders or composes them in tokenizers 1.0, but not in 0.23,
-# which transformers uses and dcp follows. So only 0.23 can judge them.
+# Characters that Unicode added after version 9. NFC reorders or composes them in tokenizers 1.0, but not
+# in 0.23, which transformers uses and dcp follows. So only 0.23 can judge them.
 _NEWER_THAN_UNICODE_9 = """
 7FD 897-89F 8CA-8D3 9FE C3C D3B-D3C EBA 1715 1ABF-1ADD 1AE0-1AEB 1DF6-1DFA A82C 10D24-10D27 10D69-10D6D
 10EAB-10EAC 10EFA-10EFB 10EFD-10EFF 10F46-10F50 10F82-10F85 11070 1133B 113C2 113CE-113D0 1145E 11839-1183A
