@@ -4,7 +4,7 @@ set(host_sources src/block_layout.cpp src/closing.cpp src/cuda_device.cpp src/de
 # Only the header is needed: the library is found at run time.
 find_path(DCP_NCCL_INCLUDE_DIR nccl.h HINTS $ENV{NCCL_HOME}/include ${CUDAToolkit_INCLUDE_DIRS})
 if(DCP_NCCL_INCLUDE_DIR)
-  list(APPEND host_sources src/communicator.cpp src/nccl_library.cpp src/nccl_transport.cpp)
+  list(APPEND host_sources src/communicator.cpp src/device_thread.cpp src/nccl_library.cpp src/nccl_transport.cpp)
 else()
   message(WARNING "There is no nccl.h, so dcp cannot reroute between GPUs. Set NCCL_HOME to its installation.")
 endif()

@@ -1,24 +1,22 @@
 #include "gpu/src/closing.h"
 
-#include <cuda_runtime_api.h>
-
 #include <functional>
 #include <future>
 #include <system_error>
 #include <thread>
 
+#include "gpu/src/runtime.h"
+
 namespace dcp::gpu {
 
-void close_in_time(int ordinal, std::move_only_function<void()> close) try {
+void close_in_time(int ordinal, std::move_only_function<void()> close, std::chrono::milliseconds limit) try {
   std::packaged_task task([ordinal, close = std::move(close)] mutable {
-    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-    cudaThreadExchangeStreamCaptureMode(&mode);
-    cudaSetDevice(ordinal);
+    dedicate_thread_to(ordinal);
     close();
   });
   const std::future<void> closed = task.get_future();
   std::thread(std::move(task)).detach();
-  closed.wait_for(kClosingTime);
+  closed.wait_for(limit);
 } catch (const std::system_error&) {
   return;  // With no thread to be had, it is left for the end of the process.
 }

@@ -10,8 +10,9 @@ namespace dcp::gpu {
 
 inline constexpr std::chrono::milliseconds kClosingTime = std::chrono::seconds(10);
 
-// `close` must own all that it uses.
-void close_in_time(int ordinal, std::move_only_function<void()> close);
+// Waits for at most `limit`, so `close` must own all that it uses.
+void close_in_time(int ordinal, std::move_only_function<void()> close,
+                   std::chrono::milliseconds limit = kClosingTime);
 
 template <typename T>
 std::shared_ptr<T> closing_in_time(int ordinal, std::unique_ptr<T> object) {

@@ -9,34 +9,48 @@
 namespace dcp::gpu {
 namespace {
 
-ncclResult_t enqueue(const NcclLibrary& nccl, ncclComm_t comm, const parallel::Shipment& shipment,
-                     const std::byte* outgoing, std::byte* incoming, cudaStream_t stream) {
-  if (shipment.route == Route::kAllGather)
-    return nccl.AllGather(outgoing, incoming, shipment.outgoing.size(), ncclUint8, comm, stream);
-  ncclResult_t result = ncclSuccess;
-  const auto goes_on = [&] { return result == ncclSuccess || result == ncclInProgress; };
-  // NCCL connects two peers, at the cost of buffers, only when something passes between them.
-  for (int peer = 0; peer < std::ssize(shipment.incoming_bytes); ++peer) {
-    const std::uint64_t sent = shipment.outgoing_bytes[peer];
-    const std::uint64_t received = shipment.incoming_bytes[peer];
-    if (sent > 0 && goes_on()) result = nccl.Send(outgoing, sent, ncclUint8, peer, comm, stream);
-    if (received > 0 && goes_on()) result = nccl.Recv(incoming, received, ncclUint8, peer, comm, stream);
-    outgoing += sent;
-    incoming += received;
-  }
-  return result;
-}
+struct AllGather {
+  const std::byte* outgoing;
+  std::byte* incoming;
+  std::size_t outgoing_bytes;
+  cudaStream_t stream;
 
-using Connect = std::function<void(Communicator&)>;
+  ncclResult_t operator()(const NcclLibrary& nccl, ncclComm_t comm) const {
+    return nccl.AllGather(outgoing, incoming, outgoing_bytes, ncclUint8, comm, stream);
+  }
+};
+
+struct SendReceive {
+  const std::byte* outgoing;
+  std::byte* incoming;
+  std::vector<std::uint64_t> outgoing_bytes;  // To each rank in turn.
+  std::vector<std::uint64_t> incoming_bytes;
+  cudaStream_t stream;
+
+  ncclResult_t operator()(const NcclLibrary& nccl, ncclComm_t comm) const {
+    ncclResult_t result = ncclSuccess;
+    const auto goes_on = [&] { return result == ncclSuccess || result == ncclInProgress; };
+    const std::byte* from = outgoing;
+    std::byte* to = incoming;
+    // NCCL connects two peers, at the cost of buffers, only when something passes between them. An empty
+    // send is a message too, so both sides must skip it.
+    for (int peer = 0; peer < std::ssize(incoming_bytes); ++peer) {
+      const std::uint64_t sent = outgoing_bytes[peer];
+      const std::uint64_t received = incoming_bytes[peer];
+      if (sent > 0 && goes_on()) result = nccl.Send(from, sent, ncclUint8, peer, comm, stream);
+      if (received > 0 && goes_on()) result = nccl.Recv(to, received, ncclUint8, peer, comm, stream);
+      from += sent;
+      to += received;
+    }
+    return result;
+  }
+};
 
 class NcclTransport final : public DeviceTransport {
  public:
-  NcclTransport(const NcclOptions& options, const Connect& connect)
-      : device_(options.device), communicator_(options) {
-    const OnDevice on(options.device);
-    connect(communicator_);
-  }
+  explicit NcclTransport(const NcclOptions& options) : device_(options.device), communicator_(options) {}
 
+  Communicator& communicator() { return communicator_; }
   int rank() const override { return communicator_.rank(); }
   int size() const override { return communicator_.size(); }
 
@@ -45,9 +59,12 @@ class NcclTransport final : public DeviceTransport {
       // Collectives of two communicators can deadlock unless all ranks run them in one order. This one starts
       // after the job's earlier ones, and is over before the job can enqueue another.
       order(consumer, stream);
-      communicator_.run(stream, [&](const NcclLibrary& nccl, ncclComm_t comm) {
-        return enqueue(nccl, comm, shipment, outgoing, incoming, stream);
-      });
+      if (shipment.route == Route::kAllGather) {
+        communicator_.run(stream, AllGather{outgoing, incoming, shipment.outgoing.size(), stream});
+      } else {
+        communicator_.run(stream, SendReceive{outgoing, incoming, shipment.outgoing_bytes,
+                                              shipment.incoming_bytes, stream});
+      }
     };
     std::vector<Batch> batches = device_.assemble(std::exchange(shipment.batches, {}),
                                                   {shipment.outgoing, shipment.incoming_total(), run});
@@ -56,23 +73,34 @@ class NcclTransport final : public DeviceTransport {
   }
 
  private:
+  // A stuck call may yet launch its kernel. The blocks of a failed step are freed only with the device, so
+  // the device must go after the communicator.
   CudaDevice device_;
   Communicator communicator_;
 };
 
-std::shared_ptr<DeviceTransport> make_transport(const NcclOptions& options, const Connect& connect) {
-  return closing_in_time(options.device, std::make_unique<NcclTransport>(options, connect));
+// It is not connected yet, so that a failure to connect closes it in time too.
+std::shared_ptr<NcclTransport> make_transport(const NcclOptions& options) {
+  return {new NcclTransport(options), [ordinal = options.device](NcclTransport* closed) {
+            const bool is_stuck = closed->communicator().is_stuck();
+            close_in_time(
+                ordinal, [closed] { delete closed; }, is_stuck ? std::chrono::seconds(0) : kClosingTime);
+          }};
 }
 
 }  // namespace
 
 std::shared_ptr<DeviceTransport> connect_nccl(HostGroup& group, const NcclOptions& options) {
-  return make_transport(options, [&](Communicator& own) { own.connect(group); });
+  std::shared_ptr<NcclTransport> transport = make_transport(options);
+  transport->communicator().connect(group);
+  return transport;
 }
 
 std::shared_ptr<DeviceTransport> split_nccl(ncclComm* parent, int color, int key,
                                             const NcclOptions& options) {
-  return make_transport(options, [&](Communicator& own) { own.split(parent, color, key); });
+  std::shared_ptr<NcclTransport> transport = make_transport(options);
+  transport->communicator().split(parent, color, key);
+  return transport;
 }
 
 }  // namespace dcp::gpu

@@ -51,6 +51,12 @@ void order(cudaStream_t leader, cudaStream_t follower) {
   check(cudaStreamWaitEvent(follower, mark(leader).get(), 0), "ordering two streams");
 }
 
+void dedicate_thread_to(int ordinal) {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  cudaSetDevice(ordinal);
+}
+
 OnDevice::OnDevice(int ordinal) {
   int current = 0;
   check(cudaGetDevice(&current), "looking for a GPU");

@@ -29,6 +29,9 @@ bool is_done(const Event& event);
 // Later work on `follower` waits for the earlier work on `leader`. The host does not.
 void order(cudaStream_t leader, cudaStream_t follower);
 
+// As OnDevice below, but for the whole life of a thread of dcp's own. A failure shows in its next CUDA call.
+void dedicate_thread_to(int ordinal);
+
 // Makes a device the thread's current one. It also lets the thread allocate and query while another captures
 // a CUDA graph, which would otherwise spoil that capture.
 class OnDevice {

@@ -2,6 +2,7 @@
 // the GPUs allow; tests/gpu/test_rerouter.py has several processes share one.
 #include "dcp/nccl.h"
 
+#include "gpu/src/nccl_library.h"
 #include "tests/gpu/gpu_fixture.h"
 #include "tests/support/reroute_check.h"
 
@@ -28,6 +29,22 @@ TEST_F(Nccl, GivesWhatDirectReadingGives) {
        const auto& [dp, cp] : {std::pair(1, 1), {1, 1}, {1, 1}, {2, 1}, {1, 2}, {3, 1}, {2, 2}, {2, 3}}) {
     if (dp * cp <= devices) expect_direct_batches(++seed, dp, cp, connect, read);
   }
+}
+
+// NCCL puts off whatever a thread enqueues inside a group until that group ends.
+TEST_F(Nccl, DeliversWhileTheJobHasAGroupOpen) {
+  on_ranks(1, [](const std::shared_ptr<HostGroup>& group) {
+    Consumer consumer;
+    Rerouter rerouter({.packing = {.max_seqlen_per_dp_cp_rank = 64},
+                       .route = Route::kSendReceive,
+                       .transport = gpu::connect_nccl(*group, {.timeout = std::chrono::seconds(60)})},
+                      group);
+    const std::vector<std::int64_t> document = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+    gpu::NcclLibrary::get().GroupStart();
+    consumer.fetch(rerouter.deliver(rerouter.prepare({{{document}}}), consumer.stream()).at(0));
+    EXPECT_EQ(consumer.wait().at(0).at("tokens"), std::vector(document.begin(), document.end() - 1));
+    gpu::NcclLibrary::get().GroupEnd();
+  });
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Rerouting between GPUs, for RerouteOptions::transport (see docs/rerouting.md). The communicator is dcp's
-// own and non-blocking, so that a collective that does not end in time can be aborted. The library is the
+// own, and so is the thread that calls NCCL, so that every wait can time out. The library is the
 // libnccl.so.2 that the process has loaded, such as torch's, or else the one on the library path.
 //
 // Both functions are collective, and throw Error if the ranks do not meet within `timeout`. A process
@@ -22,7 +22,7 @@ struct NcclOptions {
 
 std::shared_ptr<DeviceTransport> connect_nccl(HostGroup& group, const NcclOptions& options);
 // Every rank of the job's communicator calls this. Those with one `color` reroute together, and `key` orders
-// them as their HostGroup does. If that communicator is a blocking one, the call itself cannot time out.
+// them as their HostGroup does. After a time-out, NCCL may still be using `parent`, so do not destroy it.
 std::shared_ptr<DeviceTransport> split_nccl(ncclComm* parent, int color, int key, const NcclOptions& options);
 
 }  // namespace dcp::gpu

@@ -118,6 +118,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   const std::lock_guard lock(machine.mutex);
+  if (machine.event_query_error != cudaSuccess) return machine.event_query_error;
   machine.advance();
   return *event->done ? cudaSuccess : cudaErrorNotReady;
 }

@@ -4,11 +4,13 @@
 #pragma once
 
 #include <cuda_runtime_api.h>
+#include <nccl.h>
 
 #include <deque>
 #include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 #include <random>
 
 namespace dcp::simulated {
@@ -41,6 +43,11 @@ struct Machine {
   int pinned_buffers = 0;
   int aborted_communicators = 0;
   int failed_assertions = 0;
+
+  // Tests set these, with the mutex held.
+  std::optional<bool> nccl_comm_blocking;    // As the environment variable NCCL_COMM_BLOCKING.
+  ncclResult_t network_state = ncclSuccess;  // What a communicator reports while a kernel of its runs.
+  cudaError_t event_query_error = cudaSuccess;
 };
 
 }  // namespace dcp::simulated
