@@ -10,19 +10,22 @@ import pytest
 import torch
 import torch.distributed as dist
 from packed_job import plain_step, unpadded, write_chats
-from ranks import DEVICES, on_ranks
+from ranks import DEVICES, needs_gpu, on_ranks
 
-pytestmark = pytest.mark.parametrize("device", DEVICES)
+on_each_device = pytest.mark.parametrize("device", DEVICES)
+
+ROUTES = ["all_gather", "send_receive"]
+SCHEDULERS = ["default_dynamic_cp", "dp_balanced"]
 
 
-def compare_with_direct_reading(rank, device, job, dp, cp):
+def compare_with_direct_reading(rank, device, job, dp, cp, cases):
+    """Opens a Rerouter for each route and scheduler in `cases`. Returns how many steps it compared."""
     size = dp * cp
     job |= {"global_batch_size": 6 * dp}
     rows = dcp_data.Dataset(**job)
     random = np.random.default_rng(size)
-    for route, scheduler in itertools.product(
-        ["all_gather", "send_receive"], ["default_dynamic_cp", "dp_balanced"]
-    ):
+    compared = 0
+    for route, scheduler in cases:
         is_static = scheduler == "dp_balanced"
         packing = {
             "sequence_packing_scheduler": scheduler,
@@ -42,15 +45,33 @@ def compare_with_direct_reading(rank, device, job, dp, cp):
             rerouted = list(rerouter.steps(steps))
         assert {batch["tokens"].device.type for step in rerouted for batch in step} == {device}
         assert [plain_step(step) for step in rerouted] == [plain_step(step) for step in direct]
-    return len(rerouted)
+        compared += len(rerouted)
+    return compared
 
 
+@on_each_device
 @pytest.mark.parametrize(("dp", "cp"), [(2, 1), (1, 3), (2, 2), (3, 2)])
-def test_batches_equal_those_of_direct_reading(tmp_path, device, dp, cp):
-    job = write_chats(tmp_path / "chats")
-    assert on_ranks(dp * cp, compare_with_direct_reading, device, job, dp, cp, device=device) == [3] * (
-        dp * cp
-    )
+@pytest.mark.parametrize("scheduler", SCHEDULERS)
+@pytest.mark.parametrize("route", ROUTES)
+def test_batches_equal_those_of_direct_reading(tmp_path, device, route, scheduler, dp, cp):
+    arguments = device, write_chats(tmp_path / "chats"), dp, cp, [(route, scheduler)]
+    assert on_ranks(dp * cp, compare_with_direct_reading, *arguments, device=device) == [3] * (dp * cp)
+
+
+@on_each_device
+@pytest.mark.parametrize("routes", [["all_gather"] * 2, ["send_receive"] * 2, ROUTES], ids="+".join)
+def test_four_rerouters_may_follow_one_another(tmp_path, device, routes):
+    arguments = device, write_chats(tmp_path / "chats"), 2, 1, list(itertools.product(routes, SCHEDULERS))
+    assert on_ranks(2, compare_with_direct_reading, *arguments, device=device) == [12] * 2
+
+
+@needs_gpu
+@pytest.mark.parametrize("setting", ["NCCL_COMM_BLOCKING=0", "NCCL_MAX_CTAS=32"])
+@pytest.mark.parametrize("route", ROUTES)
+def test_variables_that_override_dcps_nccl_settings_change_no_batch(tmp_path, monkeypatch, route, setting):
+    monkeypatch.setenv(*setting.split("="))
+    arguments = "cuda", write_chats(tmp_path / "chats"), 2, 1, [(route, SCHEDULERS[0])]
+    assert on_ranks(2, compare_with_direct_reading, *arguments, device="cuda") == [3] * 2
 
 
 def use_own_fields_in_subgroups(rank, device):
@@ -66,6 +87,7 @@ def use_own_fields_in_subgroups(rank, device):
     return [batch[key][0].tolist() for key in ("tokens", "labels", "loss_mask", "position_ids")]
 
 
+@on_each_device
 def test_users_labels_and_masks_arrive_as_they_were(device):
     assert on_ranks(4, use_own_fields_in_subgroups, device, device=device) == [
         [[1, 4, 6, 0, 7, 0], [2, 5, 7, 0, 1, 0], [1, 1, 0, 0, 0.5, 0], [0, 3, 0, 3, 5, 3]],
@@ -107,6 +129,7 @@ def meet_faults(rank, device):
     return counts, rerouter.reroute([[1, 2, 3]]).totals.length_sum
 
 
+@on_each_device
 def test_a_fault_on_one_rank_is_an_error_on_all(device):
     assert on_ranks(2, meet_faults, device, device=device) == [([2, 1, 1], 4)] * 2
 
@@ -115,9 +138,10 @@ def lose_a_peer(rank, device, how):
     rerouter = dcp_data.Rerouter(
         max_seqlen_per_dp_cp_rank=8, device=device, timeout=3 if device == "cpu" else 30
     )
-    rerouter.reroute([[1, 2, 3]])
+    if how != "dies after the first lengths":  # NCCL connects the ranks in the first step.
+        rerouter.reroute([[1, 2, 3]])
     if rank == 1:
-        if how == "dies after the lengths":
+        if how.endswith("lengths"):
             rerouter._prepare(lambda: [[1, 2, 3]])
         time.sleep(1000 if how == "stalls" else 0.2)
         os._exit(1)
@@ -127,6 +151,9 @@ def lose_a_peer(rank, device, how):
     return "raised"
 
 
-@pytest.mark.parametrize("how", ["dies", "dies after the lengths", "stalls"])
+@on_each_device
+@pytest.mark.parametrize(
+    "how", ["dies", "dies after the first lengths", "dies after later lengths", "stalls"]
+)
 def test_a_lost_peer_is_an_error_and_never_a_hang(device, how):
     assert on_ranks(3, lose_a_peer, device, how, device=device, survivors=[0, 2]) == ["raised"] * 2
