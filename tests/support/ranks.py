@@ -22,7 +22,10 @@ HAS_GPU = torch.cuda.is_available()
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="there is no GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=needs_gpu)]
 
-multiprocessing.set_forkserver_preload(["pytest", "torch", "ranks", "dcp_data", "dcp_data.megatron"])
+# Each of these takes seconds to import, which every forked rank would spend again.
+multiprocessing.set_forkserver_preload(
+    ["pytest", "torch._dynamo", "megatron.training", "ranks", "dcp_data", "dcp_data.megatron"]
+)
 
 HANG_SECONDS = 180
 
