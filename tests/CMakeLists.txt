@@ -1,10 +1,13 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_custom_target(test_programs) # All that ctest runs.
+
 # dcp_test(NAME [LABEL label] [PREFIX prefix] SOURCES ... LIBRARIES ...) declares a GoogleTest program.
 function(dcp_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;PREFIX" "SOURCES;LIBRARIES")
   dcp_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES})
+  add_dependencies(test_programs ${name})
   if(NOT arg_LABEL)
     set(arg_LABEL cpu)
   endif()
