@@ -63,16 +63,22 @@ StagingDirectory::~StagingDirectory() {
   fs::remove_all(path_, ignored);
 }
 
+bool StagingDirectory::link(const std::string& name, const std::string& existing) const {
+  if (::link(existing.c_str(), path_of(name).c_str()) == 0) return true;
+  remove_file(path_of(name));  // NFS may report a failure for a link that it has made.
+  return false;
+}
+
 void StagingDirectory::sync(std::span<const std::string> names) const {
   if (names.size() <= kMostSingleSyncs) {
-    for (const std::string& name : names) File::open(path_ + "/" + name).sync();
+    for (const std::string& name : names) File::open(path_of(name)).sync();
   } else if (const File folder = File::open(path_); ::syncfs(folder.descriptor()) != 0) {
     throw Error(std::format("{}: cannot sync: {}", target_, std::generic_category().message(errno)));
   }
 }
 
 FileStatus StagingDirectory::publish(const std::string& name) const {
-  const std::string staged = path_ + "/" + name;
+  const std::string staged = path_of(name);
   // Asked first, since another builder may replace the published file at once.
   const std::optional<FileStatus> status = file_status(staged);
   rename_file(staged, target_ + "/" + name);

@@ -13,9 +13,17 @@
 #include "loader/index/blend_indices.h"
 #include "loader/index/dataset_indices.h"
 #include "loader/index/entry_builder.h"
+#include "loader/index/resources.h"
 
 namespace dcp::index {
 namespace {
+
+bool is_missing(const Entry* entry) { return entry->state == Entry::State::kMissing; }
+
+std::string problem_under(Naming naming, const Entry& entry) {
+  return std::format("under the names of Megatron {}, {}",
+                     naming == Naming::k0_19 ? "0.19" : "0.20 and later", entry.problem());
+}
 
 SampleSetReport report_of(const SetPlan& plan, std::int64_t seq_length) {
   const SetRequest& request = *plan.request;
@@ -38,8 +46,15 @@ SampleSetReport report_of(const SetPlan& plan, std::int64_t seq_length) {
 
 }  // namespace
 
-CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets,
-                         const std::optional<std::string>& tokenizer_description)
+bool CacheUpdate::NamedSet::is_ready() const {
+  return is_wanted && std::ranges::none_of(entries, &Entry::needs_work);
+}
+
+bool CacheUpdate::Set::is_ready_under_some_names() const {
+  return std::ranges::any_of(named, &NamedSet::is_ready);
+}
+
+CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets, std::span<const Names> kept)
     : job_(job), sources_(survey(job, sets)), tabulator_(job, sets, sources_) {
   const TokenFacts facts = agreed_facts(sources_, sets);
   facts.check_against(job.options.tokenizer);
@@ -47,27 +62,60 @@ CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets,
                                                       ? job.options.tokenizer
                                                       : sources_.at(facts.witness).tokenizer;
   if (tokenizer) tokenizer_ = &*tokenizer;
-  tokenizer_description_ = tokenizer_description.value_or(
-      describe_tokenizer(job.options, tokenizer ? &tokenizer->options : nullptr));
   for (const SetRequest& request : sets) {
     Set& set = sets_.emplace_back();
-    set.plan = plan_set(job, request, sources_, tokenizer_description_, tabulator_);
+    set.plan = plan_set(job, request, sources_, tabulator_);
     set.tokens = agreed_facts(sources_, std::span(&request, 1));
-    for (const DatasetPlan& dataset : set.plan.datasets)
-      set.datasets.push_back(&add_dataset(set.plan, dataset));
-    if (set.plan.blend) set.blend = &add_blend(set.plan, *set.plan.blend);
+    choose_names(set, kept);
+    for (NamedSet& named : set.named) add_entries(set, named);
+    for (const auto [first, last] : std::views::zip(set.named.front().entries, set.named.back().entries)) {
+      first_entries_.insert(first);
+      if (first == last) continue;
+      first->twin = last;
+      last->twin = first;
+    }
   }
 }
 
-Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan) {
-  Entry& entry = entries_[plan.description.stem];
+void CacheUpdate::choose_names(Set& set, std::span<const Names> kept) const {
+  for (const Names& names : kept) set.named.emplace_back().names = names;
+  if (!kept.empty()) return;
+
+  const SetRequest& request = *set.plan.request;
+  const auto add = [&](Naming naming, bool is_wanted) {
+    NamedSet& named = set.named.emplace_back();
+    named.names = {naming, describe_tokenizer(
+                               job_.options, tokenizer_ != nullptr ? &tokenizer_->options : nullptr, naming)};
+    named.is_wanted = is_wanted;
+  };
+  const auto has_record = [&](Naming naming) {
+    return file_status(job_.record_path(request, naming)).has_value();
+  };
+  const auto [first, second] = job_.namings();
+  const bool is_for_megatron = tokenizer_ != nullptr && request.mixing != Mixing::kCorpora &&
+                               job_.sample_kind(request) == kMegatronSamples;
+  // One naming is enough for files that only dcp reads, since it looks under both.
+  if (!is_for_megatron) return add(has_record(first) || !has_record(second) ? first : second, true);
+  add(first, true);
+  if (!job_.options.megatron_version || has_record(second)) add(second, !job_.options.megatron_version);
+}
+
+void CacheUpdate::add_entries(Set& set, NamedSet& named) {
+  named.descriptions = describe_set(job_, set.plan, named.names.tokenizer_description);
+  for (const auto& [dataset, description] : std::views::zip(set.plan.datasets, named.descriptions.datasets))
+    named.entries.push_back(&add_dataset(set.plan, dataset, description));
+  if (named.descriptions.blend) named.entries.push_back(&add_blend(set, *named.descriptions.blend));
+}
+
+Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan, const Description& description) {
+  Entry& entry = entries_[description.stem];
   entry.subject = std::format("{} ({})", plan.source->prefix, set.request->name);
   entry.directory = job_.directory_of(plan.source->prefix);
-  entry.description = &plan.description;
+  entry.description = &description;
   entry.stop = job_.options.stop;
   entry.endings = kDatasetFiles;
   entry.memory_bytes = memory_to_build(plan);
-  entry.disk_bytes = plan.description.text.size() + plan.document_index.file_bytes() +
+  entry.disk_bytes = description.text.size() + plan.document_index.file_bytes() +
                      plan.sample_index.file_bytes() + plan.shuffle_index.file_bytes();
   entry.write_arrays = [&plan](std::span<OutputFile> out) {
     write_dataset_indices(plan, out[0], out[1], out[2]);
@@ -76,7 +124,8 @@ Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan) {
   return entry;
 }
 
-Entry& CacheUpdate::add_blend(const SetPlan& plan, const Description& description) {
+Entry& CacheUpdate::add_blend(Set& set, const Description& description) {
+  const SetPlan& plan = set.plan;
   Entry& entry = entries_[description.stem];
   entry.subject = std::format("the {} blend", plan.request->name);
   entry.directory = job_.directory_of(*plan.request);
@@ -86,7 +135,8 @@ Entry& CacheUpdate::add_blend(const SetPlan& plan, const Description& descriptio
   entry.memory_bytes = memory_to_build(plan);
   entry.disk_bytes =
       description.text.size() + plan.dataset_index().file_bytes() + plan.dataset_sample_index().file_bytes();
-  entry.write_arrays = [this, &plan, &draws = draws_[&entry]](std::span<OutputFile> out) {
+  if (set.draws == nullptr) set.draws = &draws_[&entry];
+  entry.write_arrays = [this, &plan, &draws = *set.draws](std::span<OutputFile> out) {
     draws = write_blend_indices(job_, plan, out[0], out[1]);
     check_draws(plan, draws);  // Megatron would trust such a blend if it were published.
   };
@@ -97,10 +147,12 @@ Entry& CacheUpdate::add_blend(const SetPlan& plan, const Description& descriptio
 void CacheUpdate::recognise_sources() {
   std::map<const Source*, const SourceStamps*> recorded;
   for (const Set& set : sets_) {
-    for (std::size_t i = 0; set.old && i < set.datasets.size(); ++i) {
-      const Source* source = set.plan.datasets[i].source;
-      const SourceStamps& stamps = set.old->datasets[i];
-      if (!recorded.contains(source) || stamps.idx.looks_like(source->idx_status)) recorded[source] = &stamps;
+    for (const NamedSet& named : set.named) {
+      if (!named.old) continue;
+      for (const auto& [dataset, stamps] : std::views::zip(set.plan.datasets, named.old->datasets)) {
+        if (!recorded.contains(dataset.source) || stamps.idx.looks_like(dataset.source->idx_status))
+          recorded[dataset.source] = &stamps;
+      }
     }
   }
   tbb::parallel_for_each(
@@ -111,10 +163,7 @@ void CacheUpdate::hash_new_sources() {
   tbb::parallel_for_each(source_stamps_, [](auto& item) { item.second = item.first->stamps(item.second); });
 }
 
-std::vector<std::string> CacheUpdate::inspect() {
-  tbb::parallel_for_each(sets_, [&](Set& set) { set.old = read_record(job_, *set.plan.request); });
-  recognise_sources();
-
+void CacheUpdate::inspect_entries() {
   struct Evidence {
     const EntryRecord* record = nullptr;
     bool source_unchanged = false;
@@ -126,29 +175,46 @@ std::vector<std::string> CacheUpdate::inspect() {
   };
   for (auto& [stem, entry] : entries_) evidence[&entry];
   for (const Set& set : sets_) {
-    if (!set.old) continue;
-    for (std::size_t i = 0; i < set.datasets.size(); ++i) {
-      const DatasetRecord& old = set.old->datasets[i];
-      const SourceStamps& now = source_stamps_.at(set.plan.datasets[i].source);
-      offer(set.datasets[i], old.entry, old.idx.hash == now.idx.hash && old.mask.hash == now.mask.hash);
-    }
-    if (set.blend != nullptr && set.old->blend.stem == set.blend->description->stem) {
-      offer(set.blend, set.old->blend, true);  // Its name holds all that it depends on.
-      draws_.at(set.blend) = set.old->draws;
+    for (const NamedSet& named : set.named) {
+      if (!named.old) continue;
+      for (const auto& [dataset, entry, old] :
+           std::views::zip(set.plan.datasets, named.entries, named.old->datasets)) {
+        const SourceStamps& now = source_stamps_.at(dataset.source);
+        offer(entry, old.entry, old.idx.hash == now.idx.hash && old.mask.hash == now.mask.hash);
+      }
+      if (named.descriptions.blend && named.old->blend.stem == named.descriptions.blend->stem) {
+        offer(named.entries.back(), named.old->blend, true);  // Its name holds all that it depends on.
+        *set.draws = named.old->draws;
+      }
     }
   }
   tbb::parallel_for_each(evidence, [](const auto& item) {
     item.first->inspect(item.second.record, item.second.source_unchanged);
   });
+}
+
+std::vector<std::string> CacheUpdate::inspect() {
+  tbb::parallel_for_each(sets_, [&](Set& set) {
+    for (NamedSet& named : set.named) named.old = read_record(job_, *set.plan.request, named.names.naming);
+  });
+  recognise_sources();
+  inspect_entries();
 
   std::vector<std::string> problems;
   for (const Set& set : sets_) {
-    if (set.blend != nullptr) check_draws(set.plan, draws_.at(set.blend));
-    for (const Entry* entry : set.datasets) {
-      if (entry->needs_work()) problems.push_back(entry->problem());
+    if (set.draws != nullptr) check_draws(set.plan, *set.draws);
+    const NamedSet& first = set.named.front();
+    const NamedSet& last = set.named.back();
+    // A cache that was prepared for one release alone is still a hit, and report() says what it lacks.
+    const bool checks_last = last.is_wanted && (last.old || !std::ranges::all_of(last.entries, is_missing));
+    for (const auto [entry, twin] : std::views::zip(first.entries, last.entries)) {
+      if (entry->needs_work()) {
+        problems.push_back(entry->problem());
+      } else if (checks_last && twin->needs_work()) {
+        problems.push_back(problem_under(last.names.naming, *twin));
+      }
     }
-    if (set.blend != nullptr && set.blend->needs_work()) problems.push_back(set.blend->problem());
-    if (!set.old && problems.empty()) problems.push_back(set.plan.request->name + " has no record");
+    if (!first.old && problems.empty()) problems.push_back(set.plan.request->name + " has no record");
   }
   return problems;
 }
@@ -156,37 +222,66 @@ std::vector<std::string> CacheUpdate::inspect() {
 std::vector<Record> CacheUpdate::build() {
   std::vector<Entry*> work;
   for (auto& [stem, entry] : entries_) {
-    if (entry.needs_work()) work.push_back(&entry);
+    if (first_entries_.contains(&entry) && entry.needs_work() && !entry.has_ready_twin())
+      work.push_back(&entry);
   }
   EntryBuilder builder(job_.options, tabulator_.kept_bytes());
   tbb::parallel_invoke([&] { hash_new_sources(); }, [&] { builder.build(work); });
   builder.publish();
+  link_twins();
 
   std::vector<Record> records;
   for (const Set& set : sets_) {
-    const Record& record = records.emplace_back(record_of(set));
-    if (record != set.old) store(set, record);
+    std::optional<Record> first;
+    for (const NamedSet& named : set.named) {
+      if (!named.is_ready()) continue;
+      Record record = record_of(set, named);
+      if (record != named.old) store(set, named.names.naming, record);
+      if (!first) first = std::move(record);
+    }
+    records.push_back(std::move(first).value());
   }
   return records;
 }
 
-Record CacheUpdate::record_of(const Set& set) const {
-  Record record{set.plan.samples, tokenizer_description_, set.tokens, {}, {}, {}};
-  for (std::size_t i = 0; i < set.datasets.size(); ++i) {
-    const Source* source = set.plan.datasets[i].source;
-    const auto [table, counts] = set.plan.datasets[i].table_summary();
-    record.datasets.push_back(
-        {source_stamps_.at(source), source->layout, set.datasets[i]->record, counts, table});
+// Each entry that still needs work has a ready twin by now.
+void CacheUpdate::link_twins() {
+  const auto is_stuck = [](const Entry* entry) {
+    return entry->needs_work() && !is_writable(entry->directory);
+  };
+  std::map<std::string_view, Entry*> work;
+  for (const Set& set : sets_) {
+    for (const NamedSet& named : set.named) {
+      // A read-only cache that is right under some names stays in use.
+      if (!named.is_wanted ||
+          (set.is_ready_under_some_names() && std::ranges::any_of(named.entries, is_stuck)))
+        continue;
+      for (Entry* entry : named.entries) {
+        if (entry->needs_work()) work[entry->description->stem] = entry;
+      }
+    }
   }
-  if (set.blend != nullptr) {
-    record.blend = set.blend->record;
-    record.draws = draws_.at(set.blend);
+  EntryBuilder linker(job_.options, tabulator_.kept_bytes());
+  linker.build(work | std::views::values | std::ranges::to<std::vector>());
+  linker.publish();
+}
+
+Record CacheUpdate::record_of(const Set& set, const NamedSet& named) const {
+  Record record{set.plan.samples, named.names.tokenizer_description, set.tokens, {}, {}, {}};
+  for (const auto& [dataset, entry] : std::views::zip(set.plan.datasets, named.entries)) {
+    const auto [table, counts] = dataset.table_summary();
+    record.datasets.push_back(
+        {source_stamps_.at(dataset.source), dataset.source->layout, entry->record, counts, table});
+  }
+  if (set.draws != nullptr) {
+    record.blend = named.entries.back()->record;
+    record.draws = *set.draws;
   }
   return record;
 }
 
-void CacheUpdate::store(const Set& set, const Record& record) {
-  const std::string name = job_.record_name(*set.plan.request);
+void CacheUpdate::store(const Set& set, Naming naming, const Record& record) {
+  const std::string name = job_.record_name(*set.plan.request, naming);
   const std::string json = to_json(record);
   try {
     const StagingDirectory staging(job_.directory_of(*set.plan.request));
@@ -196,21 +291,43 @@ void CacheUpdate::store(const Set& set, const Record& record) {
     staging.sync(std::span(&name, 1));
     staging.publish(name);
   } catch (const Error& error) {
-    warnings_.push_back(std::format("the {} cache is right, but each start will have to check it again: {}",
-                                    set.plan.request->name, error.what()));
+    const std::string start = std::format(
+        "the {} cache is right, but each start will have to check it again: ", set.plan.request->name);
+    if (warnings_.empty() || !warnings_.back().starts_with(start)) warnings_.push_back(start + error.what());
   }
+}
+
+std::optional<std::string> CacheUpdate::lacking_names() const {
+  for (const Set& set : sets_) {
+    for (const NamedSet& named : set.named) {
+      if (!named.is_wanted || named.is_ready() || !set.is_ready_under_some_names()) continue;
+      const Entry& entry = **std::ranges::find_if(named.entries, &Entry::needs_work);
+      return std::format("{}. dcp-prepare-cache adds these names, and builds nothing, if it can write to {}",
+                         problem_under(named.names.naming, entry), entry.directory);
+    }
+  }
+  return std::nullopt;
 }
 
 CacheReport CacheUpdate::report() const {
   CacheReport report;
   report.warnings = warnings_;
   for (const Set& set : sets_) report.sets.push_back(report_of(set.plan, job_.options.seq_length));
-  for (const auto& [stem, entry] : entries_) {
-    report.cache_bytes += entry.disk_bytes;
-    report.built += entry.state == Entry::State::kBuilt ? 1 : 0;
-    report.reused += entry.state == Entry::State::kReused ? 1 : 0;
-    report.adopted += entry.state == Entry::State::kAdopted ? 1 : 0;
+  for (const Entry* entry : first_entries_) {
+    const auto either_is = [&](Entry::State state) {
+      return entry->state == state || (entry->twin != nullptr && entry->twin->state == state);
+    };
+    report.cache_bytes += entry->disk_bytes;
+    if (either_is(Entry::State::kBuilt)) {
+      ++report.built;
+    } else if (either_is(Entry::State::kReused)) {
+      ++report.reused;
+    } else if (either_is(Entry::State::kAdopted)) {
+      ++report.adopted;
+    }
+    if (either_is(Entry::State::kLinked) && !either_is(Entry::State::kBuilt)) ++report.linked;
   }
+  if (std::optional<std::string> warning = lacking_names()) report.warnings.push_back(std::move(*warning));
   return report;
 }
 

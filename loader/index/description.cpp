@@ -41,7 +41,7 @@ bool is_named_by_type(const std::string& type) {
 }
 
 // The keyword arguments with which Megatron makes the tokenizer, each through Python's str().
-Members tokenizer_arguments(const DataOptions& options, const TokenizerOptions& tokenizer) {
+Members tokenizer_arguments(const DataOptions& options, const TokenizerOptions& tokenizer, Naming naming) {
   const std::string& type = tokenizer.type;
   Members arguments;
   const auto add = [&](std::string_view key, const std::string& value) {
@@ -71,8 +71,7 @@ Members tokenizer_arguments(const DataOptions& options, const TokenizerOptions& 
     add("use_fast", str_of(tokenizer.hf_use_fast));
     add("trust_remote_code", str_of(tokenizer.trust_remote_code));
     add("include_special_tokens", str_of(tokenizer.hf_include_special_tokens));
-    if (options.megatron_version == MegatronVersion::kMain)
-      add("use_gigatoken", str_of(options.use_gigatoken));
+    if (naming == Naming::kSince0_20) add("use_gigatoken", str_of(options.use_gigatoken));
     return arguments;
   }
   if (type == "TikTokenizer") {
@@ -99,14 +98,13 @@ std::string split_matrix(const SplitRule& rule) {
 
 }  // namespace
 
-std::string describe_tokenizer(const DataOptions& options, const TokenizerOptions* tokenizer) {
+std::string describe_tokenizer(const DataOptions& options, const TokenizerOptions* tokenizer, Naming naming) {
   if (tokenizer == nullptr) return "null";
   const std::string& type = tokenizer->type;
-  const std::string kind = options.megatron_version == MegatronVersion::kMain
-                               ? "text_tokenizer.MegatronTokenizerText"
-                               : "models.default_tokenizer.DefaultTokenizerText";
+  const std::string kind = naming == Naming::kSince0_20 ? "text_tokenizer.MegatronTokenizerText"
+                                                        : "models.default_tokenizer.DefaultTokenizerText";
   const std::string path = is_named_by_type(type) ? type : type == "NullTokenizer" ? "" : tokenizer->model;
-  Members members = tokenizer_arguments(options, *tokenizer);
+  Members members = tokenizer_arguments(options, *tokenizer, naming);
   members.insert(members.begin(), {{"class", json_string("megatron.core.tokenizers.text." + kind)},
                                    {"tokenizer_path", path.empty() ? "null" : json_string(path)}});
   return json_object(members);

@@ -28,7 +28,7 @@ inline std::string file_name(const std::string& stem, std::string_view ending) {
 }
 
 // The tokenizer's part of a description. Without a tokenizer it is "null", which no Megatron job looks for.
-std::string describe_tokenizer(const DataOptions& options, const TokenizerOptions* tokenizer);
+std::string describe_tokenizer(const DataOptions& options, const TokenizerOptions* tokenizer, Naming naming);
 
 Description describe_dataset(const Job& job, const SetRequest& set, const std::string& prefix,
                              std::optional<std::int64_t> samples, const std::string& tokenizer);

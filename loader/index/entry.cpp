@@ -2,20 +2,61 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
+
+#include "dcp/error.h"
 
 namespace dcp::index {
 namespace {
 
-// Without a staging directory, only hashes.
+constexpr std::uint64_t kCopyBytes = 1 << 20;
+
+// Without a staging directory, the file's bytes are only hashed.
+OutputFile output_file(const Entry& entry, const std::string& name, const StagingDirectory* staging) {
+  return OutputFile(staging != nullptr ? std::optional(staging->create(name)) : std::nullopt, entry.stop);
+}
+
+Stamp write_description(const Entry& entry, const StagingDirectory* staging) {
+  OutputFile file = output_file(entry, entry.file_names().front(), staging);
+  file.append(std::span(entry.description->text));
+  return file.finish();
+}
+
 EntryRecord build(const Entry& entry, const StagingDirectory* staging) {
-  std::vector<OutputFile> files;
-  for (const std::string& name : entry.file_names()) {
-    files.emplace_back(staging != nullptr ? std::optional(staging->create(name)) : std::nullopt, entry.stop);
+  EntryRecord record{entry.description->stem, {write_description(entry, staging)}};
+  std::vector<OutputFile> arrays;
+  for (const std::string& name : entry.file_names() | std::views::drop(1))
+    arrays.push_back(output_file(entry, name, staging));
+  entry.write_arrays(arrays);
+  for (OutputFile& file : arrays) record.files.push_back(file.finish());
+  return record;
+}
+
+Stamp copy_file(const File& from, OutputFile to) {
+  const std::uint64_t size_bytes = from.status().size_bytes;
+  std::vector<std::byte> buffer;
+  for (std::uint64_t done = 0; done < size_bytes; done += buffer.size()) {
+    buffer.resize(std::min(kCopyBytes, size_bytes - done));
+    from.read_at(done, buffer);
+    to.append(std::span(buffer));
   }
-  files.front().append(std::span(entry.description->text));
-  entry.write_arrays(std::span(files).subspan(1));
-  EntryRecord record{entry.description->stem, {}};
-  for (OutputFile& file : files) record.files.push_back(file.finish());
+  return to.finish();
+}
+
+EntryRecord link_to_twin(const Entry& entry, const StagingDirectory& staging) {
+  EntryRecord record{entry.description->stem, entry.twin->record.files};
+  record.files.front() = write_description(entry, &staging);
+  const std::vector<std::string> names = entry.file_names();
+  const std::vector<std::string> twin_names = entry.twin->file_names();
+  for (auto&& [name, twin_name, stamp] :
+       std::views::zip(names, twin_names, record.files) | std::views::drop(1)) {
+    const std::string path = entry.directory + "/" + twin_name;
+    const bool is_same =
+        staging.link(name, path)
+            ? recognise(staging.path_of(name), stamp)
+            : copy_file(File::open(path), output_file(entry, name, &staging)).hash == stamp.hash;
+    if (!is_same) throw Error(path + ": the file changed while the cache was being prepared. Try again");
+  }
   return record;
 }
 
@@ -25,6 +66,16 @@ bool files_match(const Entry& entry, EntryRecord& record) {
     if (!recognise(entry.directory + "/" + names[i], record.files[i])) return false;
   }
   return true;
+}
+
+// `right` may be the record of the entry's twin.
+bool adopt_if_equal(Entry& entry, const EntryRecord& right) {
+  if (entry.state == Entry::State::kMissing) return false;
+  entry.record = {entry.description->stem, right.files};
+  entry.record.files.front() = write_description(entry, nullptr);
+  for (Stamp& stamp : entry.record.files) stamp.modified_ns = -1;  // Another file's time proves nothing.
+  entry.state = files_match(entry, entry.record) ? Entry::State::kAdopted : Entry::State::kStale;
+  return entry.state == Entry::State::kAdopted;
 }
 
 }  // namespace
@@ -52,14 +103,15 @@ void Entry::inspect(const EntryRecord* recorded, bool source_unchanged) {
 }
 
 bool Entry::adopt() {
-  if (state == State::kMissing) return false;
-  record = build(*this, nullptr);
-  state = files_match(*this, record) ? State::kAdopted : State::kStale;
-  return state == State::kAdopted;
+  if (has_ready_twin()) return adopt_if_equal(*this, twin->record);
+  if (state == State::kMissing && (twin == nullptr || twin->state == State::kMissing)) return false;
+  const EntryRecord fresh = build(*this, nullptr);
+  const bool adopted_twin = twin != nullptr && adopt_if_equal(*twin, fresh);
+  return adopt_if_equal(*this, fresh) || adopted_twin;
 }
 
 void Entry::stage(const StagingDirectory& staging) {
-  record = build(*this, &staging);
+  record = has_ready_twin() ? link_to_twin(*this, staging) : build(*this, &staging);
   state = State::kStaged;
 }
 
@@ -68,7 +120,7 @@ void Entry::publish(const StagingDirectory& staging) {
   const std::vector<std::string> names = file_names();
   // Without locks another builder may have finished meanwhile. Its files stay, since on NFS a file that is
   // replaced is gone for the hosts that are reading it.
-  state = State::kBuilt;
+  state = has_ready_twin() ? State::kLinked : State::kBuilt;
   if (EntryRecord theirs = record; !replaces_files && files_match(*this, theirs)) {
     record = std::move(theirs);
     return;

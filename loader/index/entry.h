@@ -1,5 +1,5 @@
 // One entry of the cache: a description and the arrays beside it, for a dataset's split or for a blend.
-// Different entries may be used on different threads.
+// Different entries may be used on different threads, unless they are twins.
 #pragma once
 
 #include <cstdint>
@@ -25,13 +25,17 @@ struct Entry {
     kAdopted,  // Was unchecked or stale, and equals a fresh build.
     kStaged,
     kBuilt,
+    kLinked,  // Has its twin's arrays, as hard links or copies.
   };
 
   // Sets the state from the files, and from an earlier record if there is one.
   void inspect(const EntryRecord* recorded, bool source_unchanged);
   bool needs_work() const { return state < State::kReused; }
-  // Compares files that are there with a fresh build, which is hashed and not stored.
+  bool has_ready_twin() const { return twin != nullptr && !twin->needs_work(); }
+  // Compares files that are there with a ready twin's, or else with a fresh build, which is hashed and not
+  // stored. Returns whether that made this entry or its twin ready.
   bool adopt();
+  // Takes a ready twin's arrays, or else builds them.
   void stage(const StagingDirectory& staging);
   std::vector<std::string> file_names() const;
   void publish(const StagingDirectory& staging);
@@ -46,6 +50,7 @@ struct Entry {
   std::uint64_t disk_bytes = 0;
   std::function<void(std::span<OutputFile> arrays)> write_arrays;
   std::stop_token stop;
+  Entry* twin = nullptr;  // The same arrays under the names of other Megatron releases.
 
   State state = State::kMissing;
   bool replaces_files = false;

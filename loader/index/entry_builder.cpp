@@ -29,6 +29,11 @@ std::unique_ptr<StagingDirectory> make_staging(const Entry& entry) {
   }
 }
 
+// Hard links take no space. Where copies have to stand in for them, a full disk fails the write.
+std::uint64_t new_bytes(const Entry& entry) { return entry.has_ready_twin() ? 0 : entry.disk_bytes; }
+
+std::uint64_t memory_of(const Entry* entry) { return entry->has_ready_twin() ? 0 : entry->memory_bytes; }
+
 void check_space(const std::string& directory, std::uint64_t needed_bytes) {
   if (const auto free = free_disk_bytes(directory); free && needed_bytes > *free) {
     throw Error(std::format(
@@ -43,10 +48,10 @@ void EntryBuilder::build(std::vector<Entry*> entries) {
   if (entries.empty()) return;
   entries_ = std::move(entries);
   for (const Entry* entry : entries_)
-    missing_bytes_ += entry->state == Entry::State::kMissing ? entry->disk_bytes : 0;
-  std::ranges::sort(entries_, std::greater(), &Entry::memory_bytes);
+    missing_bytes_ += entry->state == Entry::State::kMissing ? new_bytes(*entry) : 0;
+  std::ranges::sort(entries_, std::greater(), memory_of);
   const std::uint64_t limit = memory_limit_bytes();
-  if (const Entry& greediest = *entries_.front(); greediest.memory_bytes > limit) {
+  if (const Entry& greediest = *entries_.front(); memory_of(&greediest) > limit) {
     throw Error(
         std::format("the indices of {} need {:.3g} GB of memory to build, and there are {:.3g}. Check the "
                     "number of epochs "
@@ -56,7 +61,7 @@ void EntryBuilder::build(std::vector<Entry*> entries) {
   const std::uint64_t budget = memory_budget_bytes(options_) - spent_bytes_;
   const auto most_lanes = std::min<std::uint64_t>(tbb::this_task_arena::max_concurrency(), kMostBuildsAtOnce);
   const auto lanes_for = [&](const Entry* entry) {
-    return std::clamp<std::uint64_t>(budget / (entry->memory_bytes + 1), 1, most_lanes);
+    return std::clamp<std::uint64_t>(budget / (memory_of(entry) + 1), 1, most_lanes);
   };
   // Rounds of entries of which equally many fit in the budget. No thread ever blocks to wait for memory.
   for (auto next = entries_.begin(); next != entries_.end();) {
@@ -82,7 +87,7 @@ void EntryBuilder::build_one(Entry& entry) {
   if (!options_.data_cache_path.empty()) return entry.stage(shared_staging(entry));
   // Each dataset has a folder of its own, and thousands of them cannot stay open.
   const std::unique_ptr<StagingDirectory> staging = make_staging(entry);
-  check_space(entry.directory, entry.disk_bytes);
+  check_space(entry.directory, new_bytes(entry));
   entry.stage(*staging);
   staging->sync(entry.file_names());
   entry.publish(*staging);
@@ -92,7 +97,7 @@ const StagingDirectory& EntryBuilder::shared_staging(const Entry& entry) {
   const std::lock_guard lock(mutex_);
   if (!staging_) {
     std::unique_ptr<StagingDirectory> staging = make_staging(entry);
-    check_space(entry.directory, std::max(missing_bytes_, entry.disk_bytes));
+    check_space(entry.directory, std::max(missing_bytes_, new_bytes(entry)));
     staging_ = std::move(staging);
   }
   return *staging_;

@@ -15,7 +15,8 @@ class EntryBuilder {
   EntryBuilder(const DataOptions& options, std::uint64_t spent_bytes)
       : options_(options), spent_bytes_(spent_bytes) {}
 
-  // Adopts or builds the entries. Those in the job's cache folder then wait for publish().
+  // Adopts, links or builds the entries, of which no two are twins. Those in the job's cache folder then wait
+  // for publish().
   void build(std::vector<Entry*> entries);
   void publish();
 

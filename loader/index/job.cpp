@@ -46,6 +46,12 @@ void check_values(const DataOptions& options) {
   if (options.overflow != Overflow::kError && !options.has_document_samples()) {
     throw UsageError("--overflow needs --sft or --use-varlen-dataset");
   }
+  if (options.tokenizer && options.tokenizer->options.type == "SFTTokenizer" &&
+      !options.has_document_samples()) {
+    throw UsageError(
+        "--tokenizer-type SFTTokenizer needs --sft or --use-varlen-dataset, since dcp lacks the pad ids "
+        "of its prompt formats. For GPT samples, give HuggingFaceTokenizer");
+  }
   if (options.data_file_list.empty() &&
       (options.blend_sample_in_corpus || options.shuffle_sample_in_corpus)) {
     throw UsageError("--blend-sample-in-corpus and --shuffle-sample-in-corpus need --data-file-list");
@@ -196,17 +202,22 @@ std::string Job::sample_kind(const SetRequest& set) const {
   return kind;
 }
 
-std::string Job::record_name(const SetRequest& set) const {
+std::array<Naming, 2> Job::namings() const {
+  if (options.megatron_version > MegatronVersion::k0_19) return {Naming::kSince0_20, Naming::k0_19};
+  return {Naming::k0_19, Naming::kSince0_20};
+}
+
+std::string Job::record_name(const SetRequest& set, Naming naming) const {
   const std::string_view separator("\0", 1);
-  const std::string request = std::format(
-      "{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}\n{}", std::to_underlying(options.megatron_version),
-      std::to_underlying(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
-      float_text(set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0),
-      set.mixing == Mixing::kCorpora ? train_samples : 0, options.blend_sample_in_corpus,
-      options.shuffle_sample_in_corpus, split_rule.text(), sample_kind(set),
-      joined(set.list.prefixes, separator),
-      joined(set.list.weights | std::views::transform(float_text), separator),
-      joined(set.list.corpora, separator));
+  const std::string request =
+      std::format("{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}\n{}", std::to_underlying(naming),
+                  std::to_underlying(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
+                  float_text(set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0),
+                  set.mixing == Mixing::kCorpora ? train_samples : 0, options.blend_sample_in_corpus,
+                  options.shuffle_sample_in_corpus, split_rule.text(), sample_kind(set),
+                  joined(set.list.prefixes, separator),
+                  joined(set.list.weights | std::views::transform(float_text), separator),
+                  joined(set.list.corpora, separator));
   return std::format("{}-dcp-{}-record.json", fingerprint(std::as_bytes(std::span(request))),
                      name_of(set.split));
 }

@@ -1,6 +1,7 @@
 // A job's options, checked and turned into the streams of samples that it asks for. No dataset is opened.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,6 +15,10 @@
 namespace dcp::index {
 
 enum class Mixing { kSingle, kWeighted, kUnweighted, kCorpora };
+
+// Megatron's releases build the same indices, but name the files in two ways. The numbers enter the names of
+// records, so they must not change.
+enum class Naming { k0_19 = 0, kSince0_20 = 1 };
 
 // One stream of samples: a split, one phase of training, or one of several validation sets.
 struct SetRequest {
@@ -40,9 +45,16 @@ struct Job {
   std::string directory_of(const std::string& prefix) const;
   // Where a set's blend and record go.
   std::string directory_of(const SetRequest& set) const { return directory_of(set.list.prefixes.front()); }
-  // Named after all that decides the set's order, except for the data itself.
-  std::string record_name(const SetRequest& set) const;
-  std::string record_path(const SetRequest& set) const { return directory_of(set) + "/" + record_name(set); }
+  // Both namings. The first is that of the job's release, or 0.19's if it names none.
+  std::array<Naming, 2> namings() const;
+  // Named after all that decides the set's order, except for the data itself. Each naming has its own record.
+  std::string record_name(const SetRequest& set, Naming naming) const;
+  std::string record_path(const SetRequest& set, Naming naming) const {
+    return directory_of(set) + "/" + record_name(set, naming);
+  }
+  // Under the first of namings().
+  std::string record_name(const SetRequest& set) const { return record_name(set, namings().front()); }
+  std::string record_path(const SetRequest& set) const { return record_path(set, namings().front()); }
 
   bool keeps_partial_sample(const SetRequest& set) const {
     return set.split == Split::kValid && !options.drop_last_partial_validation_sequence &&

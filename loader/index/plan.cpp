@@ -1,5 +1,7 @@
 #include "loader/index/plan.h"
 
+#include <tbb/parallel_for.h>
+
 #include <algorithm>
 #include <cmath>
 #include <format>
@@ -61,7 +63,7 @@ DatasetPlan plan_documents(PlannedTable table, const SplitPart& part, std::optio
 }
 
 DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& source, double share,
-                        const std::string& tokenizer, Tabulator& tabulator) {
+                        Tabulator& tabulator) {
   const std::int64_t draws = draws_of(set, set.samples.value_or(0), share);
   std::optional<std::int64_t> samples;
   if (set.mixing == Mixing::kWeighted) {
@@ -76,7 +78,7 @@ DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& sou
   plan.source = &source;
   plan.seed = static_cast<std::uint32_t>(job.options.seed);
   plan.planned_draws = samples ? draws : plan.samples;
-  plan.description = describe_dataset(job, set, source.prefix, samples, tokenizer);
+  plan.samples_requested = samples;
   return plan;
 }
 
@@ -111,24 +113,21 @@ DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::op
   return plan;
 }
 
-SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, const std::string& tokenizer,
-                 Tabulator& tabulator) {
+SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, Tabulator& tabulator) {
   const std::vector<std::string>& prefixes = set.list.prefixes;
   for (const std::string& prefix : prefixes) check_has_tokens(job, set, sources.at(prefix));
-  SetPlan plan{&set, std::vector<DatasetPlan>(prefixes.size()), 0, given_shares(set), std::nullopt};
+  SetPlan plan{&set, std::vector<DatasetPlan>(prefixes.size()), 0, given_shares(set)};
   tabulator.for_each(prefixes.size(), [&](std::size_t i) {
-    plan.datasets[i] = plan_member(job, set, sources.at(prefixes[i]), plan.shares[i], tokenizer, tabulator);
+    plan.datasets[i] = plan_member(job, set, sources.at(prefixes[i]), plan.shares[i], tabulator);
   });
   if (set.mixing == Mixing::kSingle) {
     plan.samples = plan.datasets.front().samples;
     return plan;
   }
 
-  std::vector<std::string> texts;
   std::vector<double> weights = plan.shares;
   for (std::size_t i = 0; i < prefixes.size(); ++i) {
     const DatasetPlan& dataset = plan.datasets[i];
-    texts.push_back(dataset.description.text);
     plan.samples += dataset.planned_draws;
     if (set.mixing == Mixing::kCorpora)
       plan.corpus_divisor += draws_of(set, std::max<std::int64_t>(job.train_samples, 1), weights[i]);
@@ -141,9 +140,26 @@ SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, 
       dataset.planned_draws = std::llround(share * static_cast<double>(plan.samples));
     }
   }
-  plan.blend = set.samples ? describe_blend(job, set, texts, plan.shares, plan.samples)
-                           : describe_blend(job, set, texts, weights, std::nullopt);
   return plan;
+}
+
+SetDescriptions describe_set(const Job& job, const SetPlan& plan, const std::string& tokenizer) {
+  const SetRequest& set = *plan.request;
+  SetDescriptions described{std::vector<Description>(plan.datasets.size()), std::nullopt};
+  tbb::parallel_for(std::size_t{0}, plan.datasets.size(), [&](std::size_t i) {
+    const DatasetPlan& dataset = plan.datasets[i];
+    described.datasets[i] =
+        describe_dataset(job, set, dataset.source->prefix, dataset.samples_requested, tokenizer);
+  });
+  if (set.mixing == Mixing::kSingle) return described;
+
+  std::vector<std::string> texts;
+  std::vector<double> sizes;
+  for (const Description& dataset : described.datasets) texts.push_back(dataset.text);
+  for (const DatasetPlan& dataset : plan.datasets) sizes.push_back(static_cast<double>(dataset.samples));
+  described.blend = set.samples ? describe_blend(job, set, texts, plan.shares, plan.samples)
+                                : describe_blend(job, set, texts, sizes, std::nullopt);
+  return described;
 }
 
 }  // namespace dcp::index

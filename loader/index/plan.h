@@ -24,7 +24,7 @@ struct DatasetPlan {
   // Set if the last epoch is shuffled apart from the others: the samples before it.
   std::optional<std::int64_t> samples_before_last_epoch;
   std::int64_t planned_draws = 0;
-  Description description;
+  std::optional<std::int64_t> samples_requested;  // Nothing means one epoch.
   bool keeps_partial_sample = false;
   // For variable-length samples. The three indices are then its pack bounds, its rows and its shuffled items.
   std::optional<PlannedTable> documents;
@@ -41,7 +41,6 @@ struct SetPlan {
   std::vector<DatasetPlan> datasets;
   std::int64_t samples = 0;
   std::vector<double> shares;
-  std::optional<Description> blend;
   // Argonne divides the corpora's sizes in every split by their sum in training.
   std::int64_t corpus_divisor = 0;
 
@@ -53,8 +52,15 @@ struct SetPlan {
 DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::optional<std::int64_t> samples,
                          bool keeps_partial_sample = false);
 
-// `tokenizer` comes from describe_tokenizer(). The plan points into `set` and `sources`.
-SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, const std::string& tokenizer,
-                 Tabulator& tabulator);
+// The plan points into `set` and `sources`.
+SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, Tabulator& tabulator);
+
+struct SetDescriptions {
+  std::vector<Description> datasets;
+  std::optional<Description> blend;  // A single dataset has none.
+};
+
+// `tokenizer` comes from describe_tokenizer().
+SetDescriptions describe_set(const Job& job, const SetPlan& plan, const std::string& tokenizer);
 
 }  // namespace dcp::index

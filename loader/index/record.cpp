@@ -76,8 +76,8 @@ bool recognise_source(const std::string& prefix, DatasetRecord& record) {
          (record.mask.hash.empty() || recognise(loss_mask_prefix(prefix) + ".bin", record.mask));
 }
 
-std::optional<Record> read_record(const Job& job, const SetRequest& set) {
-  const std::string path = job.record_path(set);
+std::optional<Record> read_record(const Job& job, const SetRequest& set, Naming naming) {
+  const std::string path = job.record_path(set, naming);
   if (!file_status(path)) return std::nullopt;
   try {
     const std::string text = read_file(path);
@@ -92,6 +92,11 @@ std::optional<Record> read_record(const Job& job, const SetRequest& set) {
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
   }
+}
+
+std::optional<Record> read_record(const Job& job, const SetRequest& set) {
+  const auto [first, second] = job.namings();
+  return read_record(job, set, first).or_else([&] { return read_record(job, set, second); });
 }
 
 std::string to_json(const Record& record) {

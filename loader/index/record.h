@@ -49,6 +49,8 @@ struct Record {
 
 // Nothing if the file is missing or damaged, since a record can be made again. One that a later release wrote
 // is an Error.
+std::optional<Record> read_record(const Job& job, const SetRequest& set, Naming naming);
+// Under the first of the job's namings that has one. dcp reads the same samples through either.
 std::optional<Record> read_record(const Job& job, const SetRequest& set);
 std::string to_json(const Record& record);
 

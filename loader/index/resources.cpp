@@ -45,6 +45,8 @@ std::uint64_t memory_budget_bytes(const DataOptions& options) {
   return options.memory_budget_bytes != 0 ? options.memory_budget_bytes : memory_limit_bytes() / 2;
 }
 
+bool is_writable(const std::string& directory) { return ::access(directory.c_str(), W_OK) == 0; }
+
 std::optional<std::uint64_t> free_disk_bytes(const std::string& directory) {
   std::error_code error;
   const fs::space_info space = fs::space(directory, error);

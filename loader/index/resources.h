@@ -19,6 +19,7 @@ void throw_if_stopped(const std::stop_token& stop);
 // The machine's memory, or less under a container's or a batch job's limit.
 std::uint64_t memory_limit_bytes();
 std::uint64_t memory_budget_bytes(const DataOptions& options);
+bool is_writable(const std::string& directory);
 // On the filesystem of an existing folder. Nothing where it does not say.
 std::optional<std::uint64_t> free_disk_bytes(const std::string& directory);
 

@@ -12,7 +12,7 @@ std::list<FileLock> lock_sets(const Job& job, std::span<const SetRequest> sets) 
   for (const SetRequest& set : sets.first(std::min(sets.size(), kMostLocks))) {
     std::error_code reported_when_building;
     std::filesystem::create_directories(job.directory_of(set), reported_when_building);
-    paths.insert(job.record_path(set) + ".lock");
+    paths.insert(job.record_path(set, Naming::k0_19) + ".lock");  // One lock serves both namings.
   }
   return {paths.begin(), paths.end()};
 }

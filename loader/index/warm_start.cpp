@@ -72,15 +72,22 @@ bool can_start(const Job& job, const SetRequest& set, Record& record, StartPolic
       problem));
 }
 
-Record update(const Job& job, const SetRequest& set, const std::optional<Record>& old, StartPolicy policy) {
-  if (!old && !policy.may_build) {
+Record update(const Job& job, const SetRequest& set, StartPolicy policy) {
+  // The loader may lack the tokenizer flags that the files were named for. One that may not build needs only
+  // the files that it reads.
+  std::vector<Names> kept;
+  for (const Naming naming : job.namings()) {
+    if (!kept.empty() && !policy.may_build) break;
+    if (const std::optional<Record> old = read_record(job, set, naming))
+      kept.push_back({naming, old->tokenizer_description});
+  }
+  if (kept.empty() && !policy.may_build) {
     refuse_to_build(
         std::format("{} has no checked cache for {} with these flags", job.directory_of(set), set.name));
   }
   Record record;
   run_on_threads(job.options.builder_threads, [&] {
-    CacheUpdate cache(job, std::span(&set, 1),
-                      old ? std::optional(old->tokenizer_description) : std::nullopt);
+    CacheUpdate cache(job, std::span(&set, 1), kept);
     const std::vector<std::string> problems = cache.inspect();
     if (!problems.empty() && !policy.may_build) refuse_to_build(problems.front());
     record = std::move(cache.build().front());
@@ -91,12 +98,13 @@ Record update(const Job& job, const SetRequest& set, const std::optional<Record>
 // Waits for whoever is building, since the record that they leave may do.
 template <typename Test>
 Record mend(const Job& job, const SetRequest& set, StartPolicy policy, const Test& will_do) {
-  const std::string path = job.record_path(set);
-  std::optional<FileStatus> rejected;
+  using Statuses = std::array<std::optional<FileStatus>, 2>;
+  const auto status_of = [&](Naming naming) { return file_status(job.record_path(set, naming)); };
+  Statuses rejected;
   for (int round = 0;; ++round) {
     auto locks = policy.may_build ? lock_sets(job, std::span(&set, 1)) : std::list<FileLock>();
-    const std::optional<FileStatus> status = file_status(path);
-    if (status == rejected || round == 3) return update(job, set, read_record(job, set), policy);
+    const Statuses status = {status_of(Naming::k0_19), status_of(Naming::kSince0_20)};
+    if (status == rejected || round == 3) return update(job, set, policy);
     locks.clear();  // Thousands of ranks may be waiting.
     if (std::optional<Record> record = read_record(job, set); record && will_do(*record))
       return std::move(*record);

@@ -1,5 +1,6 @@
 // Preloaded into a command, this plays a shared filesystem. The environment says how:
 //   FAULT_MAPPINGS=N       refuses to map files after the first N
+//   FAULT_NO_LINKS=1       has no hard links
 //   FAULT_NO_LOCKS=1       has no locks
 //   FAULT_READ_DELAY_MS=N  waits before each pread
 //   FAULT_LOG=FILE         appends a line for each call: its name, its path and any size
@@ -191,6 +192,7 @@ int rename(const char* from, const char* to) noexcept {
 }
 
 int link(const char* from, const char* to) noexcept {
+  if (setting("FAULT_NO_LINKS") > 0) return fail_with(EPERM);
   return apply(fault_of("link", to, true), [&] { return REAL(link)(from, to); });
 }
 

@@ -35,10 +35,13 @@ TEST(Description, HasTheNamesOfBothMegatronVersions) {
     DataOptions options = small_job({"d"});
     options.megatron_version = version;
     const Job job(options);
-    return describe_dataset(job, job.sets.front(), "d", 100, describe_tokenizer(options, &tokenizer)).stem;
+    return describe_dataset(job, job.sets.front(), "d", 100,
+                            describe_tokenizer(options, &tokenizer, job.namings().front()))
+        .stem;
   };
   EXPECT_EQ(stem(MegatronVersion::k0_19), "5a3bc22653e16e40b360454aabd2e785-GPTDataset-train");
-  EXPECT_EQ(stem(MegatronVersion::kMain), "e3701b64b038978e670b7bd181029053-GPTDataset-train");
+  for (const char* name : {"0.20", "0.20.1", "0.21", "main"})
+    EXPECT_EQ(stem(megatron_version_named(name)), "e3701b64b038978e670b7bd181029053-GPTDataset-train");
 }
 
 TEST(PythonText, SpellsValuesAsPythonDoes) {
@@ -55,7 +58,7 @@ TEST(Plan, GivesAWeightedBlendMegatronsCounts) {
   Sources sources;
   for (const char* prefix : {"a", "b"}) sources[prefix].parts[0] = {0, 1, 8};  // One sample an epoch.
   Tabulator tabulator(job, job.sets, sources);
-  const SetPlan plan = plan_set(job, job.sets.front(), sources, "null", tabulator);
+  const SetPlan plan = plan_set(job, job.sets.front(), sources, tabulator);
   EXPECT_EQ(plan.samples, 101);
   EXPECT_EQ(plan.datasets[0].samples, 68);
   EXPECT_EQ(plan.datasets[1].samples, 35);
@@ -83,7 +86,7 @@ TEST(Plan, WideIndicesHoldTheSameValues) {
   const Job job(small_job({scratch / "d"}));
   const Sources sources = survey(job, job.sets);
   Tabulator tabulator(job, job.sets, sources);
-  DatasetPlan plan = plan_set(job, job.sets.front(), sources, "null", tabulator).datasets.front();
+  DatasetPlan plan = plan_set(job, job.sets.front(), sources, tabulator).datasets.front();
   const auto build = [&](const std::string& name) {
     OutputFile documents;
     OutputFile samples(File::create(scratch / (name + "0")));

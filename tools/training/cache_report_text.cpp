@@ -49,6 +49,8 @@ std::string to_table(const CacheReport& report, CacheAction action) {
   text += std::format("{} entries built, {} reused", format_count(report.built), format_count(report.reused));
   if (report.adopted > 0)
     text += std::format(", {} found equal to a fresh build", format_count(report.adopted));
+  if (report.linked > 0)
+    text += std::format(", {} given another release's names", format_count(report.linked));
   return text + "\n";
 }
 
@@ -75,7 +77,10 @@ std::string to_json(const CacheReport& report, CacheAction action) {
                             {"sources", std::move(sources)}});
   }
   if (action == CacheAction::kBuild) {
-    json.update({{"built", report.built}, {"reused", report.reused}, {"adopted", report.adopted}});
+    json.update({{"built", report.built},
+                 {"reused", report.reused},
+                 {"adopted", report.adopted},
+                 {"linked", report.linked}});
   } else if (action == CacheAction::kCheck) {
     json.update({{"ready", report.problems.empty()}, {"problems", report.problems}});
   }

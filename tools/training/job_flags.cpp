@@ -128,10 +128,10 @@ void JobFlags::add_cache_flags(CLI::App& app) {
   const FlagGroup group{app, "Index cache"};
   group.value("--data-cache-path", data.data_cache_path, "Default: PREFIX/cache/GPTDataset_indices");
   const auto set_version = [&data](const std::string& version) {
-    data.megatron_version = version == "main" ? MegatronVersion::kMain : MegatronVersion::k0_19;
+    data.megatron_version = megatron_version_named(version);
   };
-  group.call("--megatron-version", set_version, "Whose file names to use (default: 0.19)")
-      ->check(CLI::IsMember({"0.19", "main"}));
+  group.call("--megatron-version", set_version,
+             "0.19, 0.20, 0.21 or main (default: file names for all of them)");
   group.value("--per-dataset-sequences-path", data.per_dataset_sequences_path,
               "Megatron's file of sequence counts, which dcp-prepare-cache writes");
   group.toggle("--dataloader-fast-cache-load", options_.dataloader_fast_cache_load,

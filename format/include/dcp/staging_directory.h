@@ -20,7 +20,10 @@ class StagingDirectory {
   StagingDirectory& operator=(const StagingDirectory&) = delete;
   ~StagingDirectory();
 
-  File create(const std::string& name) const { return File::create(path_ + "/" + name); }
+  std::string path_of(const std::string& name) const { return path_ + "/" + name; }
+  File create(const std::string& name) const { return File::create(path_of(name)); }
+  // Stages a hard link to an existing file. Returns false where the filesystem or its permissions allow none.
+  bool link(const std::string& name, const std::string& existing) const;
   // Stores these files, after File::close(). Call it before publishing them.
   void sync(std::span<const std::string> names) const;
   // Moves a file into the target folder, and returns the status that it has there.

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dcp/megatron_version.h"
 #include "dcp/packing.h"
 #include "dcp/tokenizer_info.h"
 
@@ -21,8 +22,6 @@ inline constexpr std::array<Split, 3> kSplits = {Split::kTrain, Split::kValid, S
 constexpr std::string_view name_of(Split split) {
   return split == Split::kTrain ? "train" : split == Split::kValid ? "valid" : "test";
 }
-
-enum class MegatronVersion { k0_19, kMain };
 
 // What becomes of a document that is too long for one variable-length sample.
 enum class Overflow { kError, kTruncate, kDrop, kSplit };
@@ -77,8 +76,8 @@ struct DataOptions {
   // The index cache.
   std::string data_cache_path;  // Default: PREFIX/cache/GPTDataset_indices.
   std::string per_dataset_sequences_path;
-  MegatronVersion megatron_version = MegatronVersion::k0_19;
-  std::optional<std::string> chat_template;  // This and the next only enter Megatron's file names.
+  std::optional<MegatronVersion> megatron_version;  // Without it, the files get every release's names.
+  std::optional<std::string> chat_template;         // This and the next only enter Megatron's file names.
   bool use_gigatoken = false;
   int builder_threads = 0;                // 0: the cores that this process may use.
   std::uint64_t memory_budget_bytes = 0;  // For indices built at the same time. 0: half of the memory.

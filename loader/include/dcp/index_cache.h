@@ -55,7 +55,8 @@ struct CacheReport {
   // Counts of entries. An entry is the files of one dataset's split, or of one blend.
   std::int64_t built = 0;
   std::int64_t reused = 0;
-  std::int64_t adopted = 0;           // Found without a record, and equal to a fresh build.
+  std::int64_t adopted = 0;  // Found without a record, and equal to a fresh build.
+  std::int64_t linked = 0;   // Of the reused and adopted entries, those that gained another release's names.
   std::vector<std::string> problems;  // Only from kCheck. The cache is ready if there are none.
   std::vector<std::string> warnings;
 };
