@@ -21,12 +21,64 @@ Kind kind_of(const std::string& name) {
       {"replicate", &GridPlace::dp}, {"shard", &GridPlace::dp},        {"sharding", &GridPlace::dp},
       {"fsdp", &GridPlace::dp},      {"cp", &GridPlace::cp},           {"sp", &GridPlace::cp},
       {"sep", &GridPlace::cp},       {"tp", &GridPlace::tp},           {"mp", &GridPlace::tp},
-      {"pp", &GridPlace::pp}};
+      {"pp", &GridPlace::pp},        {"gtp", &GridPlace::dp},          {"gtp_cp", &GridPlace::cp}};
   if (const auto found = kKinds.find(name); found != kKinds.end()) return found->second;
   std::string known;
   for (const auto& [other, kind] : kKinds) known += std::format(" {}", other);
   throw UsageError(
       std::format("what the axis \"{}\" means for the data is not known. Name it one of:{}", name, known));
+}
+
+bool is_contiguous(const Axis& axis) { return axis.name == "sp" || axis.name == "sep"; }
+
+// How many tensor-parallel groups share each weight.
+int weight_groups(const MegatronSizes& sizes) {
+  if (!sizes.weight_shards || sizes.tp < 1) return 1;
+  if (*sizes.weight_shards < sizes.tp || *sizes.weight_shards % sizes.tp != 0) {
+    throw UsageError(
+        std::format("--tensor-parallel-num-weight-shards {} must be a positive multiple of "
+                    "--tensor-model-parallel-size {}",
+                    *sizes.weight_shards, sizes.tp));
+  }
+  return *sizes.weight_shards / sizes.tp;
+}
+
+// How many of those groups share each sample.
+int sequence_groups(const MegatronSizes& sizes) {
+  if (!sizes.sequence_shards || sizes.tp < 1) return 1;
+  const auto require = [&](bool holds, std::string_view rule) {
+    if (!holds)
+      throw UsageError(
+          std::format("--tensor-parallel-num-sequence-shards {} {}", *sizes.sequence_shards, rule));
+  };
+  require(sizes.version != MegatronVersion::k0_19, "needs Megatron 0.20 or later");
+  const int within_group = sizes.sequence_parallel ? sizes.tp : 1;
+  require(*sizes.sequence_shards >= within_group && *sizes.sequence_shards % within_group == 0,
+          std::format("must be a positive multiple of {}, the sequence-parallel size", within_group));
+  const int groups = *sizes.sequence_shards / within_group;
+  if (groups == 1) return 1;
+  require(within_group == sizes.tp, "needs --sequence-parallel");
+  require(weight_groups(sizes) % groups == 0, "must divide --tensor-parallel-num-weight-shards");
+  require(!sizes.use_tp_pp_dp_mapping, "cannot be used with --use-tp-pp-dp-mapping");
+  return groups;
+}
+
+// The axes that vary faster than dp and pp. Those of weight shards appear only where they are used.
+std::vector<Axis> inner_axes(const MegatronSizes& sizes) {
+  const Axis gtp_cp{"gtp_cp", sequence_groups(sizes)};
+  const Axis gtp{"gtp", weight_groups(sizes) / gtp_cp.size};
+  const Axis cp{"cp", sizes.cp};
+  const Axis tp{"tp", sizes.tp};
+  if (gtp_cp.size > 1) return {cp, gtp, gtp_cp, tp};
+  if (gtp.size == 1) return {cp, tp};
+  if (cp.size > 1 && !sizes.version) {
+    throw UsageError(
+        "with --tensor-parallel-num-weight-shards and --context-parallel-size, Megatron 0.19 and later "
+        "releases "
+        "order the ranks differently. Give --megatron-version");
+  }
+  if (sizes.version == MegatronVersion::k0_19) return {cp, gtp, tp};
+  return {gtp, cp, tp};
 }
 
 // Calls `visit(axis, stride)` from the slowest axis to the fastest.
@@ -56,19 +108,19 @@ Grid::Grid(std::vector<Axis> axes) : axes_(std::move(axes)) {
       throw UsageError(std::format("{} is past the limit of {} ranks", to_string(), kMostRanks));
     if (!names.insert(axis.name).second)
       throw UsageError(std::format("the axis {} is given twice", axis.name));
-    if (kind_of(axis.name) == &GridPlace::cp && axis.size > 1 && ++slicing_axes > 1) {
-      throw UsageError(to_string() + " slices samples along two axes, which is not supported");
-    }
+    if (kind_of(axis.name) == &GridPlace::cp && axis.size > 1) ++slicing_axes;
   }
+  // Head-tail axes combine into one.
+  if (slicing_axes > 1 && has_contiguous_slices())
+    throw UsageError(to_string() + " slices samples along two axes, which is not supported");
 }
 
 Grid Grid::megatron(const MegatronSizes& sizes) {
   const Axis dp{"dp", sizes.dp};
   const Axis pp{"pp", sizes.pp};
-  Grid grid({sizes.use_tp_pp_dp_mapping ? dp : pp,
-             sizes.use_tp_pp_dp_mapping ? pp : dp,
-             {"cp", sizes.cp},
-             {"tp", sizes.tp}});
+  std::vector<Axis> axes = sizes.use_tp_pp_dp_mapping ? std::vector{dp, pp} : std::vector{pp, dp};
+  axes.append_range(inner_axes(sizes));
+  Grid grid(std::move(axes));
   if (const int stage_ranks = grid.world_size() / sizes.pp; sizes.ep < 1 || stage_ranks % sizes.ep != 0) {
     throw UsageError(std::format("the expert-parallel size {} does not divide the {} ranks of a stage of {}",
                                  sizes.ep, stage_ranks, grid.to_string()));
@@ -137,9 +189,7 @@ std::vector<int> Grid::peers(int rank, const std::vector<std::string>& names) co
 }
 
 bool Grid::has_contiguous_slices() const {
-  return std::ranges::any_of(axes_, [](const Axis& axis) {
-    return axis.size > 1 && axis.name != "cp" && kind_of(axis.name) == &GridPlace::cp;
-  });
+  return std::ranges::any_of(axes_, [](const Axis& axis) { return axis.size > 1 && is_contiguous(axis); });
 }
 
 std::vector<Slice> Grid::slices_of(int rank, std::int64_t length) const {

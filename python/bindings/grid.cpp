@@ -24,8 +24,16 @@ void bind_grid(nb::module_& module) {
              for (const auto& [name, size] : given) axes.push_back({name, size});
              new (self) Grid(std::move(axes));
            })
-      .def_static("megatron", [](int tp, int cp, int ep, int dp, int pp,
-                                 bool mapping) { return Grid::megatron({tp, cp, ep, dp, pp, mapping}); })
+      .def_static(
+          "megatron",
+          [](int tp, int cp, int ep, int dp, int pp, bool mapping, std::optional<int> weight_shards,
+             std::optional<int> sequence_shards, bool sequence_parallel,
+             const std::optional<std::string>& version) {
+            return Grid::megatron({tp, cp, ep, dp, pp, mapping, weight_shards, sequence_shards,
+                                   sequence_parallel, version.transform(megatron_version_named)});
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
+          nb::arg().none(), nb::arg(), nb::arg().none())
       .def_static("torchtitan", [](int replicate, int shard, int cp, int tp,
                                    int pp) { return Grid::torchtitan({replicate, shard, cp, tp, pp}); })
       .def_static(

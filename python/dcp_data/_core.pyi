@@ -13,7 +13,19 @@ class UsageError(Error, ValueError): ...
 class Grid:
     def __init__(self, axes: Sequence[tuple[str, int]], /) -> None: ...
     @staticmethod
-    def megatron(tp: int, cp: int, ep: int, dp: int, pp: int, use_tp_pp_dp_mapping: bool, /) -> Grid: ...
+    def megatron(
+        tp: int,
+        cp: int,
+        ep: int,
+        dp: int,
+        pp: int,
+        use_tp_pp_dp_mapping: bool,
+        weight_shards: int | None,
+        sequence_shards: int | None,
+        sequence_parallel: bool,
+        version: str | None,
+        /,
+    ) -> Grid: ...
     @staticmethod
     def torchtitan(dp_replicate: int, dp_shard: int, cp: int, tp: int, pp: int, /) -> Grid: ...
     @staticmethod

@@ -29,8 +29,27 @@ class Grid:
         dp: int = 1,
         pp: int = 1,
         use_tp_pp_dp_mapping: bool = False,
+        weight_shards: int | None = None,
+        sequence_shards: int | None = None,
+        sequence_parallel: bool = False,
+        megatron_version: str | None = None,
     ) -> None:
-        self._core = _core.Grid.megatron(tp, cp, ep, dp, pp, use_tp_pp_dp_mapping)
+        """The sizes are those of Megatron's flags, so `dp` and `cp` do not count weight or sequence shards.
+
+        Weight shards with context parallelism need `megatron_version`, since 0.20 reordered those ranks.
+        """
+        self._core = _core.Grid.megatron(
+            tp,
+            cp,
+            ep,
+            dp,
+            pp,
+            use_tp_pp_dp_mapping,
+            weight_shards,
+            sequence_shards,
+            sequence_parallel,
+            megatron_version,
+        )
 
     @classmethod
     def _wrap(cls, core: _core.Grid) -> "Grid":

@@ -13,7 +13,8 @@ constexpr std::int64_t kLargestBatch = 100'000'000;
 
 }  // namespace
 
-PlanFlags::PlanFlags(Command& command) : app_(command.flags()), job_(command) {
+PlanFlags::PlanFlags(Command& command) : app_(command.flags()), job_(command, JobFlags::Serves::kAllRanks) {
+  command.ignore_flag("--reset-attention-mask");  // A plan has no masks.
   app_.add_option("--lengths", request_.source.lengths_path, "A file with one sample's length a line, or -");
   app_.add_option("--step", request_.step, "The first global batch to plan (default: 0)");
   app_.add_option("--steps", request_.steps, "How many (default: 1)");

@@ -17,15 +17,19 @@ class GridFlags {
 
   // All after parsing. Flags win over the file.
   std::optional<TorchtitanConfig> train_config() const;
-  Grid grid(std::optional<TorchtitanConfig> file) const;
+  Grid grid(std::optional<TorchtitanConfig> file, std::optional<MegatronVersion> version) const;
   bool fixes_data_parallel_size() const;
   void check_world_size(const Grid& grid) const;
 
  private:
+  std::optional<int> world_size() const;
+
   const CLI::App* app_ = nullptr;
   MegatronSizes sizes_;
   std::string train_config_;
   std::optional<int> world_size_;
+  bool restarts_in_process_ = false;
+  std::optional<int> active_world_size_;
 };
 
 }  // namespace dcp::tools

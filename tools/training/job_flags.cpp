@@ -38,7 +38,7 @@ void declare_other_megatron_flags(Command& command) {
 
 }  // namespace
 
-JobFlags::JobFlags(Command& command) : app_(command.flags()) {
+JobFlags::JobFlags(Command& command, Serves serves) : app_(command.flags()), serves_(serves) {
   command.offer_ignore_unknown();
   add_source_flags(command.flags());
   add_order_flags(command.flags());
@@ -152,7 +152,9 @@ void JobFlags::add_cache_flags(CLI::App& app) {
 LoaderOptions JobFlags::options(const std::optional<Grid>& grid) const {
   LoaderOptions options = options_;
   const std::optional<TorchtitanConfig> file = grid_.train_config();
-  options.grid = grid ? *grid : grid_.grid(file);
+  std::optional<MegatronVersion> version = options.data.megatron_version;
+  if (!version && serves_ == Serves::kAllRanks) version = MegatronVersion::kMain;
+  options.grid = grid ? *grid : grid_.grid(file, version);
   grid_.check_world_size(options.grid);
   // Flags win over the file.
   std::optional<std::int64_t> micro_batch_size = micro_batch_size_;

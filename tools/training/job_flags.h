@@ -14,8 +14,11 @@ namespace dcp::tools {
 
 class JobFlags {
  public:
+  // A command that serves all ranks alike needs the grid's sizes, but not the order of its axes.
+  enum class Serves { kOneRank, kAllRanks };
+
   // This object must outlive the parsing.
-  explicit JobFlags(Command& command);
+  explicit JobFlags(Command& command, Serves serves = Serves::kOneRank);
   JobFlags(const JobFlags&) = delete;
   JobFlags& operator=(const JobFlags&) = delete;
 
@@ -30,6 +33,7 @@ class JobFlags {
   void add_cache_flags(CLI::App& app);
 
   const CLI::App& app_;
+  const Serves serves_;
   LoaderOptions options_;
   GridFlags grid_;
   PackingFlags packing_;

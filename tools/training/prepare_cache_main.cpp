@@ -21,7 +21,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
       ->excludes(dry_run);
   flags.add_option("--phase", phase, "Only this phase of training, counted from 0 (default: all)");
   flags.add_flag("--json", json, "Print JSON in place of a table");
-  dcp::tools::JobFlags job(command);
+  dcp::tools::JobFlags job(command, dcp::tools::JobFlags::Serves::kAllRanks);
   // It shapes batches, and leaves the indices as they are.
   command.ignore_flag("--reset-attention-mask");
 

@@ -7,16 +7,17 @@
 #include <string_view>
 #include <vector>
 
+#include "dcp/megatron_version.h"
 #include "dcp/torchtitan.h"
 
 namespace dcp {
 
 // An axis's name says what it means for the data:
-//   dp, dp_replicate, dp_shard, replicate, shard, sharding, fsdp    other samples
-//   cp                                                              head-tail slices of the same samples
-//   sp, sep                                                         contiguous slices of the same samples
-//   tp, mp                                                          the same batches
-//   pp                                                              other fields of the same batches
+//   dp, dp_replicate, dp_shard, replicate, shard, sharding, fsdp, gtp   other samples
+//   cp, gtp_cp                                                          head-tail slices of the same samples
+//   sp, sep                                                             contiguous slices of the same samples
+//   tp, mp                                                              the same batches
+//   pp                                                                  other fields of the same batches
 struct Axis {
   std::string name;
   int size = 1;
@@ -49,6 +50,16 @@ struct MegatronSizes {
   int dp = 1;
   int pp = 1;
   bool use_tp_pp_dp_mapping = false;  // Makes dp slower than pp.
+
+  // --tensor-parallel-num-weight-shards, a multiple of tp. Each weight is split over weight_shards / tp
+  // tensor-parallel groups, which read different samples. `dp` does not count those groups.
+  std::optional<int> weight_shards = std::nullopt;
+  // --tensor-parallel-num-sequence-shards: some of those groups read slices of the same samples instead. It
+  // counts tp too if `sequence_parallel` is set.
+  std::optional<int> sequence_shards = std::nullopt;
+  bool sequence_parallel = false;
+  // Needed for weight shards with context parallelism, since 0.20 changed the order of those two axes.
+  std::optional<MegatronVersion> version = std::nullopt;
 };
 
 struct PaddleSizes {
