@@ -14,6 +14,7 @@ inline nb::object to_str(std::string_view text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
+void bind_flags(nb::module_& module);
 void bind_grid(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_rerouter(nb::module_& module);

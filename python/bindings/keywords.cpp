@@ -5,11 +5,14 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 #include <format>
+#include <utility>
 
 #include "dcp/error.h"
 #include "format/src/joined.h"
 #include "python/bindings/bindings.h"
+#include "tools/training/job_flags.h"
 
 namespace dcp::python {
 namespace {
@@ -100,6 +103,21 @@ void parse_keywords(tools::Command& command, const nb::dict& keywords) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
+}
+
+void bind_flags(nb::module_& module) {
+  module.def("flag_treatments", [](const std::vector<std::string>& flags) {
+    constexpr std::array kKinds = {"implemented", "refused", "harmless", "unknown"};
+    tools::Command command("dcp_data", "");
+    const tools::JobFlags job(command);
+    command.flags().add_flag("--reset-attention-mask");  // A Loader declares it for itself.
+    nb::dict treatments;
+    for (const std::string& flag : flags) {
+      const auto [kind, reason] = command.treatment_of(flag);
+      treatments[nb::cast(flag)] = nb::make_tuple(kKinds.at(std::to_underlying(kind)), reason);
+    }
+    return treatments;
+  });
 }
 
 }  // namespace dcp::python

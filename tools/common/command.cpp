@@ -2,12 +2,14 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstdio>
 #include <format>
 
 #include "dcp/error.h"
 #include "format/src/joined.h"
+#include "tools/common/flag_spelling.h"
 
 namespace dcp::tools {
 namespace {
@@ -46,19 +48,9 @@ void add_value_checks(CLI::App& app) {
   }
 }
 
-// The flags of --help that `word` abbreviates or extends, or spells with underscores.
-std::vector<std::string> flags_like(const CLI::App& app, const std::string& word) {
-  constexpr std::size_t kShortest = 6;
-  constexpr std::size_t kMostShown = 3;
-  const std::string typed = CLI::detail::find_and_replace(word.substr(0, word.find('=')), "_", "-");
-  std::vector<std::string> alike;
-  if (typed.size() < kShortest) return alike;
-  for (const CLI::Option* option : app.get_options()) {
-    const std::string name = option->get_name();  // Empty for a hidden flag.
-    if (name == typed) return {name};
-    if (alike.size() < kMostShown && (name.starts_with(typed) || name + "s" == typed)) alike.push_back(name);
-  }
-  return alike;
+// Such as "-lr", but not the value "-1".
+bool is_short_flag(std::string_view word) {
+  return word.size() > 1 && word[0] == '-' && std::isalpha(static_cast<unsigned char>(word[1])) != 0;
 }
 
 void print_message(const CLI::App& app, std::string_view kind, std::string_view message) {
@@ -79,15 +71,25 @@ Command::Command(const std::string& name, const std::string& description)
 
 void Command::ignore_flag(const std::string& name) {
   add_hidden(*app_, name, [] {});
+  not_implemented_[name] = {FlagTreatment::Kind::kHarmless, ""};
 }
 
 void Command::refuse_flag(const std::string& name, const std::string& reason) {
   add_hidden(*app_, name, [=] { throw UsageError(std::format("{} is not supported: {}", name, reason)); });
+  not_implemented_[name] = {FlagTreatment::Kind::kRefused, reason};
 }
 
-void Command::offer_ignore_unknown() {
+void Command::offer_ignore_unknown(std::function<bool(std::string_view)> is_harmless) {
+  is_harmless_ = std::move(is_harmless);
   app_->add_flag(kIgnoreUnknown)
       ->description("Skip unknown flags, so that a training job's whole list can be given");
+}
+
+FlagTreatment Command::treatment_of(const std::string& flag) const {
+  using enum FlagTreatment::Kind;
+  if (const auto found = not_implemented_.find(flag); found != not_implemented_.end()) return found->second;
+  if (app_->get_option_no_throw(flag) != nullptr) return {kImplemented, ""};
+  return {is_harmless_ && is_harmless_(flag) ? kHarmless : kUnknown, ""};
 }
 
 void Command::warn(std::string_view message) const { print_message(*app_, "warning", message); }
@@ -103,15 +105,40 @@ void Command::report_unknown_flags() const {
     }
     throw UsageError(std::format("unknown arguments: {} ({})", joined(words, " "), remedy));
   }
+  skip_flags(words);
+}
+
+void Command::skip_flags(const std::vector<std::string>& words) const {
   // Only the names: a value may be a key or a token, which does not belong in a log.
   std::vector<std::string> names;
+  std::vector<std::string> unheard_of;
   for (const std::string& word : words) {
-    if (names.empty() || word.starts_with("--")) names.push_back(word.substr(0, word.find('=')));
+    if (!names.empty() && !word.starts_with("--") && !is_short_flag(word)) continue;
+    const std::string& name = names.emplace_back(flag_name_in(word));
+    if (is_harmless_(name)) continue;
+    refuse_if_misspelt(name);
+    unheard_of.push_back(name);
+  }
+  if (!unheard_of.empty()) {
+    warn(std::format(
+        "dcp does not know {}. If any of these flags changes the job's data, dcp's data will differ",
+        joined(unheard_of, " ")));
   }
   warn(std::format("ignored {}", joined(names, " ")));
 }
 
+void Command::refuse_if_misspelt(std::string_view word) const {
+  if (const std::optional<std::string> flag = misspelt_flag(*app_, word)) {
+    throw UsageError(
+        std::format("unknown arguments: {} (did you mean {}? Else leave it out)", flag_name_in(word), *flag));
+  }
+}
+
 void Command::parse(std::vector<std::string> words) {
+  // CLI11 could take such a word for one more value of the flag before it.
+  for (const std::string& word : words) {
+    if (has_wrong_dashes(word)) refuse_if_misspelt(word);
+  }
   add_value_checks(*app_);
   std::ranges::reverse(words);  // CLI11 takes them from the back.
   try {

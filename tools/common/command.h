@@ -3,6 +3,7 @@
 
 #include <CLI/App.hpp>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -21,6 +22,14 @@ inline std::string refuse_empty(const std::string& given) {
   return given.empty() ? "the value is empty" : "";
 }
 
+// What a command does with a flag.
+struct FlagTreatment {
+  enum class Kind { kImplemented, kRefused, kHarmless, kUnknown };
+
+  Kind kind = Kind::kUnknown;
+  std::string reason;  // Why it is refused.
+};
+
 class Command {
  public:
   Command(const std::string& name, const std::string& description);
@@ -31,7 +40,9 @@ class Command {
   // Declares a Megatron flag that changes the data and that dcp lacks: giving it is an error.
   void refuse_flag(const std::string& name, const std::string& reason);
   // Declares --ignore-unknown, with which undeclared flags are listed on standard error and skipped.
-  void offer_ignore_unknown();
+  // A flag that `is_harmless` does not know gets a warning of its own, and a misspelt one is an error.
+  void offer_ignore_unknown(std::function<bool(std::string_view)> is_harmless);
+  FlagTreatment treatment_of(const std::string& flag) const;
 
   // Prints a line on standard error.
   void warn(std::string_view message) const;
@@ -46,8 +57,12 @@ class Command {
 
  private:
   void report_unknown_flags() const;
+  void skip_flags(const std::vector<std::string>& words) const;
+  void refuse_if_misspelt(std::string_view word) const;
 
   std::unique_ptr<CLI::App> app_;
+  std::map<std::string, FlagTreatment> not_implemented_;  // The declared flags that are ignored or refused.
+  std::function<bool(std::string_view)> is_harmless_;
 };
 
 }  // namespace dcp::tools

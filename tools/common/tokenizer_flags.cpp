@@ -28,10 +28,13 @@ void add_tokenizer_flags(Command& command, TokenizerOptions& options) {
   hidden.toggle("--tokenizer-hf-no-use-fast", options.hf_use_fast, "", false);
   hidden.toggle("--trust-remote-code", options.trust_remote_code);
   hidden.toggle("--tokenizer-sentencepiece-legacy", options.sentencepiece_legacy);
-  hidden.toggle("--no-tokenizer-sentencepiece-ignore-extra-whitespaces",
-                options.sentencepiece_ignore_extra_whitespaces, "", false);
+  hidden.toggle(
+      "--no-tokenizer-sentencepiece-ignore-extra-whitespaces,--disable-tokenizer-sentencepiece-ignore-extra-"
+      "whitespaces",
+      options.sentencepiece_ignore_extra_whitespaces, "", false);
 
-  for (const char* name : {"--make-vocab-size-divisible-by", "--padded-vocab-size", "--no-pad-vocab-size"}) {
+  for (const char* name : {"--make-vocab-size-divisible-by", "--padded-vocab-size", "--no-pad-vocab-size",
+                           "--disable-pad-vocab-size"}) {
     command.ignore_flag(name);
   }
   command.refuse_flag("--tokenizer-metadata", "name the tokenizer with --tokenizer-model");

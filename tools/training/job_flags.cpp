@@ -7,39 +7,12 @@
 #include "dcp/tokenizer.h"
 #include "tools/common/flag_group.h"
 #include "tools/common/tokenizer_flags.h"
+#include "tools/training/megatron_flags.h"
 
 namespace dcp::tools {
-namespace {
-
-void declare_other_megatron_flags(Command& command) {
-  for (const char* name :
-       {"--num-dataset-builder-threads", "--dataloader-defer-npy-index-mmap",
-        "--no-create-attention-mask-in-dataloader", "--validation-set-names", "--object-storage-cache-path",
-        "--sft-tokenizer-prompt-format", "--max-position-embeddings", "--calculate-per-token-loss"}) {
-    command.ignore_flag(name);
-  }
-  const auto refuse = [&](std::initializer_list<const char*> names, const char* reason) {
-    for (const char* name : names) command.refuse_flag(name, reason);
-  };
-  refuse({"--mock-data"}, "dcp reads real datasets only");
-  refuse({"--fim-data"}, "dcp does not rearrange samples for fill-in-the-middle");
-  refuse({"--perform-rl-step"}, "dcp yields pre-training and SFT samples only");
-  refuse({"--rampup-batch-size", "--decrease-batch-size-if-needed"}, "give --step-batch-size-schedule");
-  refuse({"--train-data-exact-num-epochs", "--train-doc-idx-path", "--train-sample-idx-path",
-          "--train-shuffle-idx-path"},
-         "dcp works out the indices from the number of samples");
-  refuse({"--yaml-cfg"}, "give the data settings as flags");
-  const auto check_type = [](const std::string& type) {
-    if (type != "single" && type != "external")
-      throw UsageError("--dataloader-type " + type + " is not supported: only single is");
-  };
-  FlagGroup{command.flags(), ""}.call("--dataloader-type", check_type);
-}
-
-}  // namespace
 
 JobFlags::JobFlags(Command& command, Serves serves) : app_(command.flags()), serves_(serves) {
-  command.offer_ignore_unknown();
+  command.offer_ignore_unknown(is_harmless_megatron_flag);
   add_source_flags(command.flags());
   add_order_flags(command.flags());
   add_batch_flags(command.flags());
@@ -121,6 +94,7 @@ void JobFlags::add_batch_flags(CLI::App& app) {
               "How far they read ahead (default: at least a step)");
   group.toggle("--log-all-ranks", options_.log_all_ranks, "By default only rank 0 logs");
   group.toggle("--no-mmap-bin-files", options_.mmap_bin_files, "Read tokens with pread", false);
+  FlagGroup{app, ""}.value("--mtp-num-layers", mtp_layers_);
 }
 
 void JobFlags::add_cache_flags(CLI::App& app) {
@@ -167,6 +141,7 @@ LoaderOptions JobFlags::options(const std::optional<Grid>& grid) const {
     options.sequence_parallel = true;  // torchtitan's tensor parallelism always splits the sequence too.
   }
   packing_.apply(options);
+  options.all_fields |= mtp_layers_ > 0;  // The stage that predicts further tokens reads the tokens too.
   if (global_batch_size_ && !options.data.step_batch_size_schedule.empty()) {
     throw UsageError("give either --global-batch-size or --step-batch-size-schedule");
   }
