@@ -9,6 +9,7 @@
 #include "preprocess/tokenizer/builtin_tokenizers.h"
 #include "preprocess/tokenizer/files/hub.h"
 #include "preprocess/tokenizer/files/huggingface.h"
+#include "preprocess/tokenizer/files/huggingface_ids.h"
 #include "preprocess/tokenizer/files/tiktoken.h"
 #include "preprocess/tokenizer/sentencepiece/load.h"
 
@@ -22,6 +23,24 @@ std::string type_of_files(const TokenizerOptions& options) {
   // SentencePiece models go by many names, such as tokenizer.model.v3.
   const bool is_other_file = status && !status->is_directory && !boost::iends_with(options.model, ".json");
   return is_other_file ? "SentencePieceTokenizer" : "HuggingFaceTokenizer";
+}
+
+TokenizerOptions with_type(TokenizerOptions options) {
+  if (options.type.empty()) options.type = type_of_files(options);
+  return options;
+}
+
+bool is_huggingface(const std::string& type) {
+  return type == "HuggingFaceTokenizer" || type == "SFTTokenizer";
+}
+
+void complete(TokenizerInfo& info) {
+  const TokenizerOptions& options = info.options;
+  if (!options.vocab_file.empty() || file_status(options.model))
+    info.directory = std::filesystem::current_path();
+  if (!info.eod_id && !options.eod_token.empty()) {
+    throw UsageError(std::format("--eod-token {} is not a token of this tokenizer", options.eod_token));
+  }
 }
 
 std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
@@ -49,7 +68,7 @@ std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
       throw UsageError("--vocab-file and --merge-file go together");
     return load_vocab_and_merges(options);
   }
-  if (type == "HuggingFaceTokenizer" || type == "SFTTokenizer") {
+  if (is_huggingface(type)) {
     check_files(true, false);
     try {
       return load_huggingface(resolve_hub_name(options.model), options);
@@ -81,17 +100,28 @@ std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
 }  // namespace
 
 std::unique_ptr<Tokenizer> Tokenizer::load(const TokenizerOptions& options) {
-  TokenizerOptions typed = options;
-  if (typed.type.empty()) typed.type = type_of_files(options);
-  std::unique_ptr<Tokenizer> tokenizer = load_by_type(typed);
+  std::unique_ptr<Tokenizer> tokenizer = load_by_type(with_type(options));
   TokenizerInfo& info = tokenizer->info_;
-  if (!options.vocab_file.empty() || file_status(options.model))
-    info.directory = std::filesystem::current_path();
   info.eod_id = options.eod_token.empty() ? info.eos_id : tokenizer->find_token(options.eod_token);
-  if (!info.eod_id && !options.eod_token.empty()) {
-    throw UsageError(std::format("--eod-token {} is not a token of this tokenizer", options.eod_token));
-  }
+  complete(info);
   return tokenizer;
+}
+
+TokenizerInfo Tokenizer::read_info(const TokenizerOptions& options) {
+  const TokenizerOptions typed = with_type(options);
+  // Only a tokenizer that loads has the hash that manifests hold, so that comes first.
+  if (!is_huggingface(typed.type) || options.model.empty()) return load(typed)->info();
+  const std::string json_path = find_tokenizer_json(resolve_hub_name(options.model));
+  try {
+    return load(typed)->info();
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error&) {
+    std::optional<TokenizerInfo> info = read_huggingface_ids(json_path, typed);
+    if (!info) throw;
+    complete(*info);
+    return *info;
+  }
 }
 
 std::string Tokenizer::decode(std::span<const std::int64_t> ids) const {

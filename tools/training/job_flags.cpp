@@ -162,7 +162,7 @@ LoaderOptions JobFlags::options(const std::optional<Grid>& grid) const {
   options.data.global_batch_size =
       global_batch_size.value_or(micro_batch_size.value_or(0) * options.grid.sizes().dp);
   if (tokenizer_.named()) {
-    options.data.tokenizer = Tokenizer::load(tokenizer_)->info();
+    options.data.tokenizer = Tokenizer::read_info(tokenizer_);
   } else if (tokenizer_ != TokenizerOptions{}) {
     throw UsageError("the tokenizer flags need --tokenizer-model or --tokenizer-type");
   }

@@ -53,6 +53,8 @@ class Encoder {
 class Tokenizer {
  public:
   static std::unique_ptr<Tokenizer> load(const TokenizerOptions& options);
+  // The same as load(options)->info(), but it also takes a tokenizer.json that dcp cannot encode with.
+  static TokenizerInfo read_info(const TokenizerOptions& options);
   virtual ~Tokenizer() = default;
 
   const TokenizerInfo& info() const { return info_; }

@@ -5,10 +5,10 @@
 #include <format>
 #include <future>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "dcp/file.h"
 #include "preprocess/tokenizer/files/huggingface_merges.h"
+#include "preprocess/tokenizer/files/huggingface_settings.h"
 #include "preprocess/tokenizer/files/huggingface_steps.h"
 
 namespace dcp {
@@ -150,65 +150,30 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
   return recipe;
 }
 
-// Not simdjson, which refuses the huge model_max_length of most of these files.
-nlohmann::json parse_settings(const std::string& path) {
-  if (!file_status(path)) return nlohmann::json::object();
-  return nlohmann::json::parse(TextFile(path).text(), nullptr, /*allow_exceptions=*/false);
-}
-
-// A model's config.json is spared this check, since Python writes Infinity in some.
-nlohmann::json read_settings(const std::string& path) {
-  nlohmann::json settings = parse_settings(path);
-  if (!settings.is_object()) throw Error(path + ": not a valid JSON object. Download it again");
-  return settings;
-}
-
-// A setting is a string, or an object with the string in "content".
-std::string text_setting(const nlohmann::json& settings, const char* key) {
-  const auto found = settings.find(key);
-  if (found == settings.end()) return "";
-  const nlohmann::json& value = found->contains("content") ? found->at("content") : *found;
-  return value.is_string() ? value.get<std::string>() : "";
-}
-
-using SpecialNames = std::tuple<std::string, std::string, std::string>;  // BOS, EOS and pad.
-
-SpecialNames read_special_names(const std::string& folder) {
-  const nlohmann::json config = read_settings(folder + "/tokenizer_config.json");
-  const nlohmann::json older = read_settings(folder + "/special_tokens_map.json");
-  const auto token = [&](const char* key, const char* stand_in) {
-    const std::string name = text_setting(config.contains(key) ? config : older, key);
-    return name.empty() ? text_setting(config.contains(stand_in) ? config : older, stand_in) : name;
-  };
-  const std::string eos = token("eos_token", "sep_token");
-  const std::string pad = token("pad_token", "pad_token");
-  // GPT-2's own files leave these to the defaults of its Python class.
-  if (eos.empty() && (text_setting(config, "tokenizer_class").starts_with("GPT2") ||
-                      text_setting(parse_settings(folder + "/config.json"), "model_type") == "gpt2")) {
-    return {kGpt2Special, kGpt2Special, pad};
-  }
-  return {token("bos_token", "cls_token"), eos, pad};
-}
-
 }  // namespace
 
-std::unique_ptr<Tokenizer> load_huggingface(const std::string& path, const TokenizerOptions& options) {
+std::string find_tokenizer_json(const std::string& path) {
   const std::optional<FileStatus> status = file_status(path);
   const bool is_folder = status && status->is_directory;
-  const std::string json_path = is_folder ? (std::filesystem::path(path) / "tokenizer.json").string() : path;
+  std::string json_path = is_folder ? (std::filesystem::path(path) / "tokenizer.json").string() : path;
   if (is_folder && !file_status(json_path)) {
     throw Error(
         std::format("{}: there is no tokenizer.json here. Give --tokenizer-model a SentencePiece model's own "
                     "path, or give --vocab-file and --merge-file",
                     path));
   }
-  // On a second thread, since the settings can pass a megabyte. A file under another name may share its
-  // folder with other tokenizers' settings.
-  std::future<SpecialNames> names;
-  if (std::filesystem::path(json_path).filename() == "tokenizer.json")
-    names = std::async(read_special_names, directory_of(json_path));
+  return json_path;
+}
+
+std::unique_ptr<Tokenizer> load_huggingface(const std::string& path, const TokenizerOptions& options) {
+  const std::string json_path = find_tokenizer_json(path);
+  // On a second thread, since the settings can pass a megabyte.
+  std::future<SpecialTokens> settings = std::async(read_special_tokens, json_path);
   BpeRecipe recipe = naming_file(json_path, [&] { return read_tokenizer_json(json_path, options); });
-  if (names.valid()) std::tie(recipe.bos_token, recipe.eos_token, recipe.pad_token) = names.get();
+  const SpecialTokens special = settings.get();
+  recipe.bos_token = special.bos;
+  recipe.eos_token = special.eos;
+  recipe.pad_token = special.pad;
   return naming_file(json_path, [&] { return make_bpe_tokenizer(std::move(recipe), options); });
 }
 
