@@ -19,8 +19,18 @@ std::int32_t required_eod(const BatchOptions& options, const index::TokenFacts& 
     throw Error(std::format("{} needs one EOD id, but the datasets' documents end with {}", flag,
                             joined(facts.written_eod_ids, " and ")));
   }
-  if (!facts.written_eod_ids.empty()) return facts.written_eod_ids.front();
-  if (const auto& given = options.data.tokenizer; given && given->eod_id) return *given->eod_id;
+  const std::optional<TokenizerInfo>& given = options.data.tokenizer;
+  if (!facts.written_eod_ids.empty()) {
+    const std::int32_t written = facts.written_eod_ids.front();
+    if (given && facts.is_stand_in(*given) && given->eod_id != written) {
+      throw Error(
+          std::format("{} needs the EOD, and the NullTokenizer's is not the one that ends the documents of "
+                      "{}. Give --null-tokenizer-eod-id {}",
+                      flag, facts.witness, written));
+    }
+    return written;
+  }
+  if (given && given->eod_id) return *given->eod_id;
   throw UsageError(
       std::format("{} needs the EOD id, and no manifest gives it. Give the tokenizer flags", flag));
 }

@@ -1,6 +1,7 @@
 #include "loader/index/token_facts.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <format>
 
 #include "dcp/error.h"
@@ -14,6 +15,10 @@ std::string name_of(const TokenizerInfo& tokenizer) {
   const std::string& file = options.model.empty() ? options.vocab_file : options.model;
   return std::format("{}{}{} ({} ids, hash {:.8})", options.type, file.empty() ? "" : " ", file,
                      tokenizer.vocab_size, tokenizer.hash);
+}
+
+std::int64_t vocab_size_in(const std::string& name) {
+  return std::strtoll(name.c_str() + (name.rfind('(') + 1), nullptr, 10);
 }
 
 void add(TokenFacts& facts, const Source& source, const TokenizerInfo& tokenizer) {
@@ -36,9 +41,19 @@ void add(TokenFacts& facts, const Source& source, const TokenizerInfo& tokenizer
 
 }  // namespace
 
+bool TokenFacts::is_stand_in(const TokenizerInfo& given) const {
+  return given.options.type == "NullTokenizer" && !witness.empty() &&
+         !tokenizer_name.starts_with("NullTokenizer");
+}
+
 void TokenFacts::check_against(const std::optional<TokenizerInfo>& given) const {
   if (!given || witness.empty()) return;
-  if (given->hash != tokenizer_hash) {
+  if (is_stand_in(*given)) {
+    if (given->vocab_size < vocab_size_in(tokenizer_name)) {
+      throw Error(std::format("{} was made with {}, which has more ids than --vocab-size {}. Raise it",
+                              witness, tokenizer_name, given->vocab_size));
+    }
+  } else if (given->hash != tokenizer_hash) {
     throw Error(
         std::format("{} was made with {}, but the tokenizer flags name {}. Correct them or leave them out",
                     witness, tokenizer_name, name_of(*given)));

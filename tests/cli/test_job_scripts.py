@@ -37,6 +37,24 @@ def test_megatrons_arguments_lack_the_data_parallel_size():
     assert prepare(*whole, "--data-parallel-size", 8)["sets"][0]["samples_requested"] == 800
 
 
+def test_weight_shards_count_as_data_ranks():
+    job = [*ALL_OF_A, "--micro-batch-size", 2, "--tensor-model-parallel-size", 2]
+    shards = [*job, "--tensor-parallel-num-weight-shards", 4]
+    expected = batches(*job, "--data-parallel-size", 4, "--rank", 6)
+    assert batches(*shards, "--data-parallel-size", 2, "--rank", 6) == expected
+    assert batches(*shards, "--world-size", 8, "--rank", 6) == expected
+    # The releases order these ranks differently, which matters to a rank and not to the cache.
+    sliced = [*shards, "--context-parallel-size", 2, "--world-size", 16]
+    assert "Give --megatron-version" in run("dcp-batches", *sliced, status=2).stderr
+    assert prepare(*sliced)["sets"][0]["samples_requested"] == 800
+
+
+def test_ranks_kept_in_reserve_read_no_data():
+    job = [*ALL_OF_A, "--micro-batch-size", 1, "--world-size", 8, "--inprocess-active-world-size", 6]
+    assert prepare(*job)["sets"][0]["samples_requested"] == 800
+    assert prepare(*job, "--inprocess-restart")["sets"][0]["samples_requested"] == 600
+
+
 def test_packing_that_would_fail_on_its_way_is_refused_at_the_start():
     flags = [*ALL_OF_A, "--use-varlen-dataset", "--sequence-packing-scheduler", "dp_balanced"]
     flags += ["--global-batch-size", 28, "--data-parallel-size", 2, "--pipeline-model-parallel-size", 4]

@@ -47,6 +47,34 @@ def test_an_unset_variable_is_no_value(line):
     assert "the value is empty" in run(*line.split(), "", status=2).stderr
 
 
+@pytest.mark.parametrize(
+    ("slip", "flag"),
+    [
+        ("-seed 7", "--seed"),
+        ("\u2013seed 7", "--seed"),
+        ("\u2014\u2014seed=7", "--seed"),
+        ("--seeed 7", "--seed"),
+        ("--sede 7", "--seed"),
+        ("--seq_length 8", "--seq-length"),
+        ("--seq-len 8", "--seq-length"),
+        ("--eod-mask-los", "--eod-mask-loss"),
+        ("--fim_data", "--fim-data"),
+        ("-hidden-size 8", "--hidden-size"),  # It starts like -h.
+        ("--calculate-per-token-loss \u2013seed 7", "--seed"),  # It could pass for a value.
+    ],
+)
+def test_a_slip_is_not_skipped_as_unknown(slip, flag):
+    line = f"{JOB} --global-batch-size 2 --ignore-unknown --lr 1e-4 {slip}"
+    assert f"did you mean {flag}?" in run("dcp-batches", *line.split(), status=2).stderr
+
+
+def test_a_flag_that_megatron_lacks_is_not_called_harmless():
+    line = f"{JOB} --global-batch-size 2 --ignore-unknown --lr 1e-4 --curriculum=easy --min-lr -1 -zz 3"
+    doubt, skipped = run("dcp-batches", *line.split()).stderr.splitlines()
+    assert "dcp does not know --curriculum -zz. " in doubt
+    assert skipped.endswith("ignored --lr --curriculum --min-lr -zz")
+
+
 def test_integers_are_spelt_as_in_python():
     spelt = "--data-path a --split 1 --seq-length 016 --train-iters 1_00 --global-batch-size +2 --step 0_10"
     assert batches(*spelt.split()) == batches(*JOB.split(), "--global-batch-size", 2, "--step", 10)

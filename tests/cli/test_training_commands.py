@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from chats import TinyTokenizer
 from commands import run
 from training_data import (
     EOD,
@@ -136,6 +137,7 @@ def test_a_whole_training_command_line_can_be_given():
     job += " --dataloader-type single --num-workers 6 --reset-attention-mask --wandb-key secret"
     done = run("dcp-prepare-cache", *job.split(), *TRAIN, *NULL_TOKENIZER, "--ignore-unknown", "--check")
     assert done.stderr.endswith("ignored --log-interval --bf16 --lr --moe-layer-freq --clip --wandb-key\n")
+    assert "dcp does not know --clip --wandb-key. " in done.stderr and "secret" not in done.stderr
 
 
 def test_a_split_without_tokens_is_named():
@@ -243,13 +245,25 @@ def test_a_padded_sample_leaves_later_masks_alone():
     assert masks == [[label != 4 for label in row] for row in rows(*flags, key="labels")]
 
 
-def test_each_megatron_version_has_its_own_names():
-    flags = ["--data-path", "a", *TRAIN, *NULL_TOKENIZER]
-    prepare(*flags)
-    assert not prepare(*flags, "--megatron-version", "main", "--check", status=1)["ready"]
-    assert prepare(*flags, "--megatron-version", "main")["built"] == 1
-    assert prepare(*flags, "--check")["ready"]
-    assert len(contents("cache")) == 8
+def test_a_null_tokenizer_stands_in_for_the_one_that_made_the_data():
+    made = preprocess("byte", ["text"] * 99, "--append-eod")
+    flags = ["--data-path", made, *TRAIN, "--eod-mask-loss"]
+    null = [*flags, "--tokenizer-type", "NullTokenizer", "--vocab-size"]
+    masks = rows(*flags, key="loss_mask")
+    assert 0 in masks[0] and rows(*null, 257, key="loss_mask") == masks
+    assert rows(*null, 384, "--null-tokenizer-eod-id", 256, key="loss_mask") == masks
+    assert "Give --null-tokenizer-eod-id 256" in run("dcp-batches", *null, 384, status=1).stderr
+    assert "more ids than --vocab-size 256" in run("dcp-batches", *null, 256, status=1).stderr
+    null.remove("--eod-mask-loss")
+    assert rows(*null, 384) == rows(*flags)
+
+
+def test_an_sft_tokenizer_is_refused_for_gpt_samples(tmp_path):
+    tokenizer = ["--tokenizer-type", "SFTTokenizer", "--tokenizer-model", TinyTokenizer(tmp_path).path]
+    assert (
+        "SFTTokenizer needs --sft"
+        in run("dcp-batches", "--data-path", "a", *TRAIN, *tokenizer, status=2).stderr
+    )
 
 
 def test_one_phase_can_be_prepared_with_its_own_blend():

@@ -26,6 +26,32 @@ TEST(Grid, PlacesRanksAsEachFrameworkDoes) {
   EXPECT_EQ(data_ranks(Grid()), "0");
 }
 
+TEST(Grid, PlacesWeightShardsAsEachReleaseDoes) {
+  using enum MegatronVersion;
+  EXPECT_EQ(data_ranks(Grid::megatron({.tp = 2, .dp = 2, .weight_shards = 4})), "00112233");
+  EXPECT_EQ(data_ranks(Grid::megatron({.cp = 2, .dp = 2, .weight_shards = 2, .version = k0_19})), "01012323");
+  EXPECT_EQ(data_ranks(Grid::megatron({.cp = 2, .dp = 2, .weight_shards = 2, .version = k0_20})), "00112233");
+  EXPECT_EQ(Grid::megatron({.tp = 2, .cp = 2, .weight_shards = 2}), Grid::megatron({.tp = 2, .cp = 2}));
+  const Grid sliced = Grid::megatron({.cp = 2, .weight_shards = 4, .sequence_shards = 2});
+  EXPECT_EQ(data_ranks(sliced), "00110011");
+  EXPECT_THAT(sliced.peers(6, {"cp"}), ElementsAre(2, 3, 6, 7));
+  EXPECT_THAT(sliced.slices_of(6, 16), ElementsAre(Slice{4, 2}, Slice{10, 2}));
+}
+
+TEST(Grid, RefusesShardsThatMegatronRefuses) {
+  const auto making = [](MegatronSizes sizes) { return [=] { Grid::megatron(sizes); }; };
+  EXPECT_THAT(making({.cp = 2, .weight_shards = 2}), FailsWith("--megatron-version"));
+  EXPECT_THAT(making({.tp = 2, .weight_shards = 3}), FailsWith("positive multiple"));
+  EXPECT_THAT(making({.weight_shards = 0}), FailsWith("positive multiple"));
+  EXPECT_THAT(making({.sequence_shards = 0}), FailsWith("positive multiple"));
+  EXPECT_THAT(making({.weight_shards = 3, .sequence_shards = 2}), FailsWith("must divide"));
+  EXPECT_THAT(making({.tp = 2, .weight_shards = 4, .sequence_shards = 2}), FailsWith("--sequence-parallel"));
+  EXPECT_THAT(making({.use_tp_pp_dp_mapping = true, .weight_shards = 2, .sequence_shards = 2}),
+              FailsWith("--use-tp-pp-dp-mapping"));
+  EXPECT_THAT(making({.weight_shards = 2, .sequence_shards = 2, .version = MegatronVersion::k0_19}),
+              FailsWith("0.20 or later"));
+}
+
 TEST(Grid, NamesPeers) {
   const Grid grid = Grid::megatron({.tp = 2, .cp = 2, .dp = 2, .pp = 2});
   EXPECT_EQ(grid.place_of(13), (GridPlace{.dp = 1, .cp = 0, .tp = 1, .pp = 1}));

@@ -1,18 +1,23 @@
 """dcp-prepare-cache and dcp-batches beside the real megatron-core."""
 
 import base64
+import importlib.metadata
 import json
 import random
+import types
 
 import numpy as np
 import pytest
 import torch
+from chats import TinyTokenizer
 from commands import real_corpus, real_tokenizer, run
 from megatron.core import utils as megatron_utils
+from megatron.core.tokenizers.text.text_tokenizer import MegatronTokenizerText
 from megatron.training.datasets.data_samplers import MegatronFullValidationSampler, MegatronPretrainingSampler
 from megatron_job import build_datasets, sample
 from training_data import EOD, NULL_TOKENIZER, batches, contents, prepare, random_dataset, snapshot
 
+VERSION = importlib.metadata.version("megatron-core")
 FIELDS = ("tokens", "labels", "loss_mask", "position_ids")
 JOB = ["--seq-length", "16", "--global-batch-size", "4", "--eval-iters", "2", "--eval-interval", "7"]
 
@@ -35,11 +40,13 @@ def samples_of(*flags):
 
 def assert_same_cache(flags, folder="."):
     """Both build the same files, and Megatron takes dcp's as they are. Returns Megatron's datasets."""
-    ours, theirs = f"{folder}/ours", f"{folder}/theirs"
+    ours, named, theirs = f"{folder}/ours", f"{folder}/named", f"{folder}/theirs"
     prepare(*flags, "--data-cache-path", ours)
+    prepare(*flags, "--data-cache-path", named, "--megatron-version", VERSION)
     built = build_datasets([*flags, "--data-cache-path", theirs])
-    assert sorted(contents(ours)) == sorted(contents(theirs))
-    assert contents(ours) == contents(theirs)
+    assert sorted(contents(named)) == sorted(contents(theirs))
+    assert contents(named) == contents(theirs)
+    assert contents(theirs).items() <= contents(ours).items()
     before = snapshot(ours)
     build_datasets([*flags, "--data-cache-path", ours])
     assert snapshot(ours) == before
@@ -138,6 +145,17 @@ def tiktoken_model(folder):
         ("HuggingFaceTokenizer", "gpt2", ""),
         ("HuggingFaceTokenizer", "gpt2", "--tokenizer-hf-no-include-special-tokens --chat-template {{é}}"),
         ("HuggingFaceTokenizer", "gpt2", "--tokenizer-special-tokens <a> it's --trust-remote-code"),
+        ("HuggingFaceTokenizer", "gpt2", "--tokenizer-hf-no-use-fast"),
+        (
+            "SentencePieceTokenizer",
+            "mistral-7b.model",
+            "--tokenizer-sentencepiece-legacy --chat-template {{a}}",
+        ),
+        (
+            "SentencePieceTokenizer",
+            "mistral-7b.model",
+            "--disable-tokenizer-sentencepiece-ignore-extra-whitespaces",
+        ),
         ("Llama2Tokenizer", "mistral-7b.model", ""),
         (
             "GPTSentencePieceTokenizer",
@@ -146,6 +164,11 @@ def tiktoken_model(folder):
         ),
         ("TikTokenizer", "tik", "--vocab-size 1258"),
         ("TikTokenizer", "tik", "--vocab-size 268 --tiktoken-pattern v1 --tiktoken-num-special-tokens 10"),
+        (
+            "TikTokenizer",
+            "tik",
+            "--vocab-size 1258 --chat-template {{a}} --tokenizer-special-tokens <unk> <s> </s> <a>",
+        ),
     ],
 )
 def test_megatron_finds_the_cache_with_each_tokenizer(tmp_path, kind, model, more):
@@ -168,6 +191,27 @@ def test_megatron_finds_the_cache_with_each_tokenizer(tmp_path, kind, model, mor
     assert_same_samples(flags, assert_same_cache(flags)[0], 30)
 
 
+@pytest.mark.parametrize("kind", ["GPT2BPETokenizer", "HuggingFaceTokenizer"])
+@pytest.mark.parametrize(
+    "more", ["", "--tokenizer-special-tokens <a> --tokenizer-hf-no-use-fast", "--use-gigatoken"]
+)
+def test_names_of_tokenizers_that_megatron_would_download(tmp_path, monkeypatch, kind, more):
+    """Only the arguments enter the names, so Megatron need not load this one."""
+    if more == "--use-gigatoken" and VERSION.startswith("0.19"):
+        pytest.skip("0.19 has no such flag")
+    stand_in = types.SimpleNamespace(vocab_size=258, eod=256, eos_id=256, pad_id=None, chat_template=None)
+    monkeypatch.setattr(MegatronTokenizerText, "_restore_model", lambda *_, **__: stand_in)
+    folder = TinyTokenizer(tmp_path).path
+    vocabulary = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
+    (tmp_path / "vocab.json").write_text(json.dumps(vocabulary))
+    (tmp_path / "merges.txt").write_text("#version: 0.2\n")
+    files = ["--vocab-file", "vocab.json", "--merge-file", "merges.txt"]
+    tokenizer = files if kind == "GPT2BPETokenizer" else ["--tokenizer-model", folder]
+    assert_same_cache(
+        ["--data-path", "a", "--train-iters", 9, *JOB, "--tokenizer-type", kind, *tokenizer, *more.split()]
+    )
+
+
 def test_real_text_with_names_from_the_manifest():
     tokenizer = ["--tokenizer-type", "HuggingFaceTokenizer", "--tokenizer-model", real_tokenizer("gpt2")]
     run(
@@ -183,7 +227,7 @@ def test_real_text_with_names_from_the_manifest():
     flags += ["--eval-interval", "1000", "--eval-iters", "1", "--reset-position-ids", "--eod-mask-loss"]
     prepare(*flags, "--data-cache-path", "ours")
     train = build_datasets([*flags, *tokenizer, "--data-cache-path", "theirs"])[0]
-    assert contents("ours") == contents("theirs")
+    assert contents("theirs").items() <= contents("ours").items()
     assert_same_samples(flags, train, 25)
 
 
@@ -318,7 +362,7 @@ def test_megatrons_own_cache_is_checked_once_and_mended():
     assert not prepare(*flags, "--check", status=1)["ready"]
     report = prepare(*flags)
     assert (report["built"], report["adopted"]) == (1, 2)
-    assert contents("ours") == right
+    assert right.items() <= contents("ours").items()
     assert prepare(*flags)["reused"] == 3
 
 

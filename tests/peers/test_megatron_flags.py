@@ -15,19 +15,8 @@ from training_data import batches, random_dataset
 PARSER = arguments.add_megatron_arguments(argparse.ArgumentParser(allow_abbrev=False, add_help=False))
 ACTIONS = {flag: action for action in PARSER._actions for flag in action.option_strings}
 KINDS = {flag: kind for flag, (kind, _) in _core.flag_treatments(list(ACTIONS)).items()}
-JOB = [
-    "--data-path",
-    "a",
-    "--split",
-    "1",
-    "--seq-length",
-    "16",
-    "--global-batch-size",
-    "2",
-    "--train-iters",
-    "9",
-    "--ignore-unknown",
-]
+JOB = ["--data-path", "a", "--split", 1, "--seq-length", 16, "--global-batch-size", 2, "--train-iters", 9]
+JOB += ["--ignore-unknown"]
 
 # Megatron's data code names these settings, and yet they leave the samples alone.
 READ_BUT_HARMLESS = {
