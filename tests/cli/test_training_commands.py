@@ -246,7 +246,7 @@ def test_a_padded_sample_leaves_later_masks_alone():
 
 
 def test_a_null_tokenizer_stands_in_for_the_one_that_made_the_data():
-    made = preprocess("byte", ["text"] * 99, "--append-eod")
+    made = preprocess("byte", ["text"] * 99, "--tokenizer-type", "ByteTokenizer", "--append-eod")
     flags = ["--data-path", made, *TRAIN, "--eod-mask-loss"]
     null = [*flags, "--tokenizer-type", "NullTokenizer", "--vocab-size"]
     masks = rows(*flags, key="loss_mask")

@@ -18,6 +18,8 @@ from megatron_job import build_datasets, sample
 from training_data import EOD, NULL_TOKENIZER, batches, contents, prepare, random_dataset, snapshot
 
 VERSION = importlib.metadata.version("megatron-core")
+TIKTOKEN_SPECIALS = "<unk> <s> </s> <mask> <pad> <cls> <sep>"
+PAIR = "--vocab-file vocab.json --merge-file merges.txt"
 FIELDS = ("tokens", "labels", "loss_mask", "position_ids")
 JOB = ["--seq-length", "16", "--global-batch-size", "4", "--eval-iters", "2", "--eval-interval", "7"]
 
@@ -149,7 +151,7 @@ def tiktoken_model(folder):
         (
             "SentencePieceTokenizer",
             "mistral-7b.model",
-            "--tokenizer-sentencepiece-legacy --chat-template {{a}}",
+            "--chat-template {{a}}",
         ),
         (
             "SentencePieceTokenizer",
@@ -167,7 +169,7 @@ def tiktoken_model(folder):
         (
             "TikTokenizer",
             "tik",
-            "--vocab-size 1258 --chat-template {{a}} --tokenizer-special-tokens <unk> <s> </s> <a>",
+            f"--vocab-size 1258 --chat-template a --tokenizer-special-tokens {TIKTOKEN_SPECIALS} <a>",
         ),
     ],
 )
@@ -191,25 +193,37 @@ def test_megatron_finds_the_cache_with_each_tokenizer(tmp_path, kind, model, mor
     assert_same_samples(flags, assert_same_cache(flags)[0], 30)
 
 
-@pytest.mark.parametrize("kind", ["GPT2BPETokenizer", "HuggingFaceTokenizer"])
 @pytest.mark.parametrize(
-    "more", ["", "--tokenizer-special-tokens <a> --tokenizer-hf-no-use-fast", "--use-gigatoken"]
+    "tokenizer",
+    [
+        f"GPT2BPETokenizer {PAIR}",
+        f"GPT2BPETokenizer {PAIR} --tokenizer-special-tokens <a> --tokenizer-hf-no-use-fast",
+        f"GPT2BPETokenizer {PAIR} --use-gigatoken --trust-remote-code",
+        "HuggingFaceTokenizer --tokenizer-model tokenizer --use-gigatoken",
+        "SentencePieceTokenizer --tokenizer-sentencepiece-legacy --tokenizer-model",
+    ],
 )
-def test_names_of_tokenizers_that_megatron_would_download(tmp_path, monkeypatch, kind, more):
-    """Only the arguments enter the names, so Megatron need not load this one."""
-    if more == "--use-gigatoken" and VERSION.startswith("0.19"):
-        pytest.skip("0.19 has no such flag")
+def test_names_of_tokenizers_that_megatron_cannot_load_here(tmp_path, monkeypatch, tokenizer):
+    """They need a download or another package. Only their arguments enter the names."""
+    if "--use-gigatoken" in tokenizer and VERSION.startswith("0.19"):
+        pytest.skip("0.19 has no --use-gigatoken")
     stand_in = types.SimpleNamespace(vocab_size=258, eod=256, eos_id=256, pad_id=None, chat_template=None)
     monkeypatch.setattr(MegatronTokenizerText, "_restore_model", lambda *_, **__: stand_in)
-    folder = TinyTokenizer(tmp_path).path
-    vocabulary = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
+    vocabulary = json.loads((TinyTokenizer(tmp_path).path / "tokenizer.json").read_text())["model"]["vocab"]
     (tmp_path / "vocab.json").write_text(json.dumps(vocabulary))
     (tmp_path / "merges.txt").write_text("#version: 0.2\n")
-    files = ["--vocab-file", "vocab.json", "--merge-file", "merges.txt"]
-    tokenizer = files if kind == "GPT2BPETokenizer" else ["--tokenizer-model", folder]
-    assert_same_cache(
-        ["--data-path", "a", "--train-iters", 9, *JOB, "--tokenizer-type", kind, *tokenizer, *more.split()]
-    )
+    flags = [
+        "--data-path",
+        "a",
+        "--split",
+        "1",
+        "--train-iters",
+        9,
+        *JOB,
+        "--tokenizer-type",
+        *tokenizer.split(),
+    ]
+    assert_same_cache([*flags, real_tokenizer("mistral-7b.model")] if "SentencePiece" in tokenizer else flags)
 
 
 def test_real_text_with_names_from_the_manifest():
@@ -289,9 +303,7 @@ def test_each_rank_gets_megatrons_samples_and_slices(masks, monkeypatch):
         ]
         for batch, numbers in zip(ours, sampler, strict=False):
             whole = {key: torch.tensor([sample(train, i)[key] for i in numbers]) for key in FIELDS}
-            sliced = megatron_utils.get_batch_on_this_cp_rank(
-                whole, is_hybrid_cp=False, cp_group=rank // 2 % 2
-            )
+            sliced = megatron_utils.get_batch_on_this_cp_rank(whole, False, cp_group=rank // 2 % 2)
             assert {key: batch[key] for key in FIELDS} == {key: sliced[key].tolist() for key in FIELDS}
 
 
