@@ -1,6 +1,8 @@
 #include "loader/batch/pack_layout.h"
 
+#include <algorithm>
 #include <format>
+#include <functional>
 #include <ranges>
 
 #include "dcp/error.h"
@@ -20,16 +22,32 @@ void check_count(std::size_t sequences, std::int32_t most) {
 
 }  // namespace
 
+PackSlicer::PackSlicer(const PlanGroup& group, const PackShape& shape)
+    : parts_(shape.whole ? 1 : group.cp_size), layout_(shape.layout) {
+  const std::int64_t filled = std::ranges::fold_left(group.padded_lengths, std::int64_t{0}, std::plus());
+  const std::int64_t multiple = std::int64_t{shape.alignment} * group.cp_size;
+  slots_ = static_cast<std::int32_t>((filled + multiple - 1) / multiple * multiple);
+}
+
+std::vector<Slice> PackSlicer::slices_of(std::int32_t start, std::int32_t padded, int cp_rank) const {
+  if (parts_ == 1 || layout_ == CpLayout::kZigzag) return head_tail_slices(padded, parts_, cp_rank);
+  const std::int32_t part = slots_ / parts_;
+  const std::int32_t first = std::clamp(cp_rank * part - start, 0, padded);
+  const std::int32_t end = std::clamp((cp_rank + 1) * part - start, 0, padded);
+  return {{first, end - first}};
+}
+
 std::vector<Piece> lay_out_pack(const PlanGroup& group, std::span<const std::int32_t> lengths, int rank,
                                 const PackShape& shape, Batch& batch) {
+  const PackSlicer slicer(group, shape);
   batch.rows = 1;
+  batch.columns = shape.whole ? slicer.slots() : slicer.slots() / group.cp_size;
   batch.local_cp_size = group.cp_size;
   batch.local_cp_rank = rank - group.first_rank;
   batch.cu_seqlens = batch.cu_seqlens_padded = {0};
-  const int parts = shape.whole ? 1 : group.cp_size;
   std::vector<Piece> pieces;
   const auto add = [&](std::int32_t sample, std::int32_t length, std::int32_t padded) {
-    for (const Slice& slice : head_tail_slices(padded, parts, batch.local_cp_rank))
+    for (const Slice& slice : slicer.slices_of(batch.cu_seqlens_padded.back(), padded, batch.local_cp_rank))
       pieces.push_back({sample, segment_of(slice, length)});
     batch.cu_seqlens.push_back(batch.cu_seqlens.back() + length);
     batch.cu_seqlens_padded.push_back(batch.cu_seqlens_padded.back() + padded);
@@ -37,28 +55,37 @@ std::vector<Piece> lay_out_pack(const PlanGroup& group, std::span<const std::int
   };
   for (const auto [sample, padded] : std::views::zip(group.samples, group.padded_lengths))
     add(sample, lengths[sample], padded);
-  if (shape.fixed_sequences) {
-    // The rest is a sequence of its own, so that attention writes every slot and no sample sees it.
-    const std::int32_t capacity = shape.rank_tokens * group.cp_size;
-    if (const std::int32_t rest = capacity - batch.cu_seqlens_padded.back(); rest > 0)
-      add(Piece::kNoSample, 0, rest);
-    pad_offsets(batch, *shape.fixed_sequences + 1);
-    batch.max_seqlen = capacity;
+
+  // The rest is a sequence of its own, so that attention writes every slot and no sample sees it.
+  batch.dummy_tokens = slicer.slots() - batch.cu_seqlens_padded.back();
+  if (batch.dummy_tokens > 0) add(Piece::kNoSample, 0, batch.dummy_tokens);
+  if (shape.fixed_sequences || shape.megatron_sequences) {
+    pad_offsets(batch, shape.megatron_sequences.value_or(shape.fixed_sequences.value_or(0) + 1));
+    batch.max_seqlen = slicer.slots();
+  } else {
+    batch.cu_seqlens.back() += batch.dummy_tokens;  // Outside CUDA graphs, Megatron counts the dummy as real.
   }
-  batch.columns = batch.cu_seqlens_padded.back() / parts;
   return pieces;
 }
 
 PackShape pack_shape(bool whole, std::optional<std::int64_t> fixed_sequences,
                      const std::optional<PackingOptions>& packing) {
-  if (!fixed_sequences) return {.whole = whole};
-  if (*fixed_sequences < 1 || *fixed_sequences > kMostFixedSequences)
-    throw UsageError(std::format("--fixed-shape-sequences must be from 1 to {}", kMostFixedSequences));
-  PackShape shape{whole, static_cast<std::int32_t>(*fixed_sequences)};
+  PackShape shape = {.whole = whole};
+  if (fixed_sequences) {
+    if (*fixed_sequences < 1 || *fixed_sequences > kMostFixedSequences)
+      throw UsageError(std::format("--fixed-shape-sequences must be from 1 to {}", kMostFixedSequences));
+    shape.fixed_sequences = static_cast<std::int32_t>(*fixed_sequences);
+  }
   if (!packing) return shape;
-  shape.rank_tokens = packing->max_seqlen_per_dp_cp_rank;
-  const std::int64_t multiple = packing->rank_multiple();
-  if (shape.rank_tokens % multiple != 0) {
+  shape.layout = packing->cp_layout;
+  shape.megatron_sequences = packing->padding.max_sequences;
+  shape.alignment = fixed_sequences || packing->padding.to_max
+                        ? packing->rank_capacity()
+                        : static_cast<std::int32_t>(packing->pack_alignment());
+  if (fixed_sequences && shape.megatron_sequences)
+    throw UsageError("give either --fixed-shape-sequences or --cuda-graph-thd-max-packed-sequences");
+  if (const std::int64_t multiple = packing->rank_multiple();
+      fixed_sequences && shape.alignment % multiple != 0) {
     throw UsageError(std::format(
         "with --fixed-shape-sequences, --max-seqlen-per-dp-cp-rank must be a multiple of {}", multiple));
   }

@@ -17,11 +17,16 @@ PackingOptions BatchOptions::packing_for(Scheduler scheduler) const {
                             .min_dynamic_context_parallel_size = min_dynamic_context_parallel_size,
                             .microbatch_multiple = microbatch_multiple,
                             .sequence_parallel_size = sequence_parallel ? sizes.tp : 1,
-                            .cost = cost};
+                            .cost = cost,
+                            .padding = pack_padding,
+                            .cp_layout = cp_layout,
+                            .dynamic_group_sizes = dynamic_group_sizes};
   const int ranks = options.largest_group();
   const std::int64_t length = std::clamp<std::int64_t>(data.seq_length, 0, INT32_MAX);
-  const std::int64_t rank_tokens = max_seqlen_per_dp_cp_rank.value_or(
-      padded_length(length, ranks, options.sequence_parallel_size) / ranks);
+  const std::int64_t share = padded_length(length, ranks, options.sequence_parallel_size) / ranks;
+  const std::int64_t alignment = options.pack_alignment();
+  const std::int64_t rank_tokens =
+      max_seqlen_per_dp_cp_rank.value_or((share + alignment - 1) / alignment * alignment);
   if (!std::in_range<std::int32_t>(rank_tokens))
     throw UsageError("--max-seqlen-per-dp-cp-rank must be below 2^31");
   options.max_seqlen_per_dp_cp_rank = static_cast<std::int32_t>(rank_tokens);
@@ -37,7 +42,8 @@ std::optional<PackingOptions> BatchOptions::packing() const {
   require(data.has_document_samples(), "needs --sft or --use-varlen-dataset");
   require(!data.full_validation,
           "cannot be used with --full-validation, whose steps have one sample for each rank");
-  require(!grid.has_contiguous_slices(), "needs head-tail slices: name the axis cp");
+  require(!grid.has_contiguous_slices(),
+          "needs head-tail slices: name the axis cp. For contiguous ones, add --linear-cp-layout contiguous");
   require(
       scheduler != Scheduler::kBestFit || (micro_batch_size == 1 && eval_micro_batch_size.value_or(1) == 1),
       "makes each micro-batch one pack, so --micro-batch-size must be 1");

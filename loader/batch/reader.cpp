@@ -20,8 +20,11 @@ Share share_of(const BatchOptions& options) {
   const GridPlace sizes = options.grid.sizes();
   Share share = whole_row(options);
   // Packs pad each sample for their own group.
-  if (!options.whole_rows && !options.sequence_packing_scheduler)
+  if (!options.whole_rows && !options.sequence_packing_scheduler) {
     share.slices = options.grid.slices_of(options.rank, options.data.seq_length);
+    const auto part = static_cast<std::int32_t>(share.columns());
+    if (options.cp_layout == CpLayout::kContiguous) share.slices = {{place.cp * part, part}};
+  }
   share.shape = pack_shape(options.whole_rows, options.fixed_shape_sequences, options.packing());
   share.cp_size = sizes.cp;
   share.cp_rank = place.cp;

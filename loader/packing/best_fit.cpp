@@ -79,7 +79,7 @@ Packs best_fit(std::span<const std::int32_t> lengths, const PackingOptions& opti
   // Holds each sample's length at first, and its pack's number once it has one.
   std::vector<std::uint32_t> slots(order.size());
   std::ranges::transform(order, slots.begin(), [&](std::int32_t sample) { return lengths[sample]; });
-  OpenPacks open(std::int64_t{options.cp} * options.max_seqlen_per_dp_cp_rank);
+  OpenPacks open(std::int64_t{options.cp} * options.rank_capacity());
   for (std::size_t i = 0; i < slots.size();) {
     const std::uint32_t length = slots[i];
     const std::int64_t padded = padded_length(length, options.cp, options.sequence_parallel_size);

@@ -54,7 +54,7 @@ class Search {
       total_worth_ += worth;
     }
     const std::int64_t tokens = std::ranges::fold_left(lengths, std::int64_t{0}, std::plus());
-    capacity_ = std::int64_t{options.ranks()} * options.max_seqlen_per_dp_cp_rank;
+    capacity_ = std::int64_t{options.ranks()} * options.rank_capacity();
     stages_.resize((tokens / capacity_ + 1) * kStagesPerMicrobatch);
   }
 

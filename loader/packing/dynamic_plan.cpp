@@ -73,8 +73,7 @@ StepPlan plan_dynamic(std::span<const std::int32_t> lengths, const PackingOption
     tokens +=
         padded_length(length, options.min_dynamic_context_parallel_size, options.sequence_parallel_size);
   }
-  const std::size_t parts =
-      tokens / options.ranks() / options.max_seqlen_per_dp_cp_rank / kMicrobatchesPerPart + 1;
+  const std::size_t parts = tokens / options.ranks() / options.rank_capacity() / kMicrobatchesPerPart + 1;
   const std::int64_t effort = std::clamp(kEffortPerRank * (options.ranks() - 32), kLeastEffort, kMostEffort);
 
   StepPlan plan = plan_in_parts(lengths, samples, options, parts, effort);

@@ -1,5 +1,6 @@
 #include "loader/packing/group_size.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace dcp::packing {
@@ -7,10 +8,14 @@ namespace dcp::packing {
 std::vector<Ladder> ladders_for(const PackingOptions& options) {
   const int ranks = options.ranks();
   std::vector<Ladder> ladders;
+  const auto exists = [&](int size) {
+    return options.dynamic_group_sizes.empty() || std::ranges::contains(options.dynamic_group_sizes, size);
+  };
   const auto offer = [&](const std::vector<int>& sizes) {
     Ladder ladder;
     for (const int size : sizes) {
-      if (size >= options.min_dynamic_context_parallel_size) ladder.emplace_back(size, options);
+      if (exists(size) && size >= options.min_dynamic_context_parallel_size)
+        ladder.emplace_back(size, options);
     }
     if (ladder.empty() || ranks % ladder.front().ranks() != 0) return;
     ladder.emplace_back(ranks, options);
@@ -20,7 +25,7 @@ std::vector<Ladder> ladders_for(const PackingOptions& options) {
   std::vector<int> powers;
   for (int size = 1; size <= ranks / 2; size *= 2) powers.push_back(size);
   offer(powers);
-  if (options.dp > 1 && !std::has_single_bit(static_cast<unsigned>(options.cp))) {
+  if (options.dp > 1 && exists(options.cp) && !std::has_single_bit(static_cast<unsigned>(options.cp))) {
     std::erase_if(powers, [&](int size) { return options.cp % size != 0; });
     powers.push_back(options.cp);
     offer(powers);

@@ -27,7 +27,7 @@ class GroupSize {
   GroupSize(int ranks, const PackingOptions& options)
       : ranks_(ranks),
         granule_(static_cast<std::uint32_t>(padded_length(1, ranks, options.sequence_parallel_size) / ranks)),
-        capacity_(options.max_seqlen_per_dp_cp_rank),
+        capacity_(options.rank_capacity()),
         attention_(ranks / options.cost.attention_break_even),
         ring_((ranks - 1) * (ranks <= options.cost.ranks_per_node ? options.cost.ring_cost_in_node
                                                                   : options.cost.ring_cost_across_nodes)) {}

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <format>
 #include <limits>
+#include <numeric>
 #include <ranges>
 
 #include "dcp/error.h"
@@ -13,12 +14,36 @@ namespace dcp {
 namespace {
 
 constexpr std::int64_t kMostRanks = 1 << 20;
+constexpr std::int64_t kMaxSequences = 1 << 24;
+constexpr std::int64_t kMxfp8Block = 32;
 constexpr std::int64_t kLargestInt32 = std::numeric_limits<std::int32_t>::max();
 
 template <typename Number>
 void check_range(std::string_view name, Number value, Number least, Number most) {
   if (value >= least && value <= most) return;
   throw UsageError(std::format("{} must be from {} to {}, not {}", name, least, most, value));
+}
+
+void check_padding(const PackingOptions& options) {
+  const PackPadding& padding = options.padding;
+  const std::int64_t alignment = options.pack_alignment();
+  if (padding.alignment)
+    check_range<std::int64_t>("--pad-packed-seq-alignment", *padding.alignment, 1, kLargestInt32);
+  if (options.max_seqlen_per_dp_cp_rank < alignment ||
+      (padding.to_max && options.max_seqlen_per_dp_cp_rank % alignment != 0)) {
+    throw UsageError(std::format(
+        "{} pads a rank's tokens to a multiple of {}, so --max-seqlen-per-dp-cp-rank must be {} that, not {}",
+        padding.mxfp8 ? "--fp8-recipe mxfp8" : "--pad-packed-seq-alignment", alignment,
+        padding.to_max ? "a multiple of" : "at least", options.max_seqlen_per_dp_cp_rank));
+  }
+  if (!padding.max_sequences) return;
+  check_range<std::int64_t>("--cuda-graph-thd-max-packed-sequences", *padding.max_sequences,
+                            padding.adds_dummy() ? 2 : 1, kMaxSequences);
+  if (options.scheduler != Scheduler::kDpBalanced) {
+    throw UsageError(
+        "--cuda-graph-thd-max-packed-sequences needs --sequence-packing-scheduler dp_balanced. Other "
+        "schedulers take --fixed-shape-sequences");
+  }
 }
 
 }  // namespace
@@ -55,6 +80,24 @@ std::int64_t PackingOptions::rank_multiple() const {
   return padded_length(1, largest_group(), sequence_parallel_size) / largest_group();
 }
 
+std::int64_t PackingOptions::pack_alignment() const {
+  if (!padding.adds_dummy()) return 1;
+  // Sequence parallelism divides a rank's tokens again, and each part must still be aligned.
+  const std::int64_t needed = (padding.mxfp8 ? kMxfp8Block : 2) * std::max(sequence_parallel_size, 1);
+  return std::lcm(needed, std::max(padding.alignment.value_or(1), 1));
+}
+
+std::int32_t PackingOptions::rank_capacity() const {
+  return static_cast<std::int32_t>(max_seqlen_per_dp_cp_rank - max_seqlen_per_dp_cp_rank % pack_alignment());
+}
+
+std::vector<int> megatron_group_sizes(int ranks) {
+  std::vector<int> sizes;
+  for (int size = 1; size < ranks && ranks % size == 0; size *= 2) sizes.push_back(size);
+  sizes.push_back(ranks);
+  return sizes;
+}
+
 void check_options(const PackingOptions& options) {
   const auto check_count = check_range<std::int64_t>;
   check_count("--context-parallel-size", options.cp, 1, kMostRanks);
@@ -67,6 +110,9 @@ void check_options(const PackingOptions& options) {
   const int ranks = options.largest_group();
   check_count("--max-seqlen-per-dp-cp-rank", options.max_seqlen_per_dp_cp_rank, options.rank_multiple(),
               kLargestInt32 / ranks);
+  check_padding(options);
+  for (const int size : options.dynamic_group_sizes)
+    check_count("each of --dynamic-group-sizes", size, 1, options.ranks());
 
   const CostModel& cost = options.cost;
   check_range("--attention-break-even", cost.attention_break_even, 1.0, 1e15);
@@ -80,7 +126,7 @@ std::int32_t longest_sample(const PackingOptions& options) {
   check_options(options);
   const int ranks = options.largest_group();
   const std::int64_t multiple = padded_length(1, ranks, options.sequence_parallel_size);
-  return static_cast<std::int32_t>(ranks * options.max_seqlen_per_dp_cp_rank / multiple * multiple);
+  return static_cast<std::int32_t>(ranks * options.rank_capacity() / multiple * multiple);
 }
 
 void packing::check_lengths(std::span<const std::int32_t> lengths, const PackingOptions& options) {

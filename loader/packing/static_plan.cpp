@@ -11,11 +11,13 @@ using PackList = std::vector<std::vector<std::int32_t>>;
 PackList next_fit(std::span<const std::int32_t> lengths, const PackingOptions& options) {
   PackList packs;
   std::int64_t room = 0;
+  const PackPadding& padding = options.padding;
+  const std::int64_t max_samples = padding.max_sequences.value_or(INT32_MAX) - (padding.adds_dummy() ? 1 : 0);
   for (std::int32_t sample = 0; sample < std::ssize(lengths); ++sample) {
     const std::int64_t padded = padded_length(lengths[sample], options.cp, options.sequence_parallel_size);
-    if (padded > room) {
+    if (padded > room || std::ssize(packs.back()) == max_samples) {
       packs.emplace_back();
-      room = std::int64_t{options.cp} * options.max_seqlen_per_dp_cp_rank;
+      room = std::int64_t{options.cp} * options.rank_capacity();
     }
     packs.back().push_back(sample);
     room -= padded;

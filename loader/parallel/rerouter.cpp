@@ -19,6 +19,10 @@ using parallel::Shipment;
 constexpr char kSamples = 'S';
 constexpr char kFailure = 'F';
 
+std::string number_or_off(std::optional<std::int64_t> number) {
+  return number ? std::to_string(*number) : "off";
+}
+
 // All that decides the plan and the route, a line for each.
 std::string settings_of(const RerouteOptions& options) {
   const PackingOptions& packing = options.packing;
@@ -27,12 +31,18 @@ std::string settings_of(const RerouteOptions& options) {
       "dcp {}\n--sequence-packing-scheduler {}\n--data-parallel-size {}\n--context-parallel-size {}\n"
       "--max-seqlen-per-dp-cp-rank {}\n--min-dynamic-context-parallel-size {}\n"
       "--microbatch-group-size-per-virtual-pipeline-stage {}\nthe sequence-parallel size {}\n"
-      "the cost model {}, {}, {}, {}, {}\n--fixed-shape-sequences {}\nthe route {}\nbatches on the {}\n",
+      "the cost model {}, {}, {}, {}, {}\n--fixed-shape-sequences {}\n--pad-packed-seq-alignment {}\n"
+      "--cuda-graph-thd-max-packed-sequences {}\n--dynamic-group-sizes {}\n{} packs\nthe route {}\nbatches "
+      "on the {}\n",
       DCP_VERSION, name_of(packing.scheduler), packing.dp, packing.cp, packing.max_seqlen_per_dp_cp_rank,
       packing.min_dynamic_context_parallel_size, packing.microbatch_multiple, packing.sequence_parallel_size,
       cost.attention_break_even, cost.ring_cost_in_node, cost.ring_cost_across_nodes,
-      cost.microbatch_overhead, cost.ranks_per_node,
-      options.fixed_shape_sequences ? std::to_string(*options.fixed_shape_sequences) : "off",
+      cost.microbatch_overhead, cost.ranks_per_node, number_or_off(options.fixed_shape_sequences),
+      packing.padding.to_max ? "max" : std::to_string(packing.pack_alignment()),
+      number_or_off(packing.padding.max_sequences), packing.dynamic_group_sizes,
+      options.whole_rows                       ? "whole"
+      : packing.cp_layout == CpLayout::kZigzag ? "zigzag"
+                                               : "contiguous",
       options.route == Route::kAllGather ? "all_gather" : "send_receive",
       options.transport ? "device" : "host");
 }
@@ -72,7 +82,7 @@ class Rerouter::Impl {
       throw UsageError(std::format("dp {} x cp {} is not the group's {} ranks", options.packing.dp,
                                    options.packing.cp, group_->size()));
     }
-    shape_ = batch::pack_shape(false, options.fixed_shape_sequences, options.packing);
+    shape_ = batch::pack_shape(options.whole_rows, options.fixed_shape_sequences, options.packing);
   }
 
   PreparedStep prepare(std::span<const Sample> samples) {
@@ -157,8 +167,8 @@ class Rerouter::Impl {
   }
 
   Shipment route(std::int64_t step, const parallel::StepSamples& all, std::vector<std::byte> held) const try {
-    return route_step(all, plan_step(all.lengths, options_.packing), shape_, options_.route, group_->rank(),
-                      std::move(held));
+    return route_step(all, plan_step(all.planned_lengths, options_.packing), shape_, options_.route,
+                      group_->rank(), std::move(held));
   } catch (const Error& error) {
     throw Error(std::format("step {}: {}", step, error.what()));
   }

@@ -24,22 +24,20 @@ Run run_of(const StepSamples& samples, const Piece& piece) {
 }
 
 // For each receiver in turn, its pieces of this rank's samples in the order of its batches.
-void gather_slices(const StepSamples& samples, const StepPlan& plan, int rank, std::vector<std::byte> held,
-                   Shipment& shipment) {
+void gather_slices(const StepSamples& samples, const StepPlan& plan, const batch::PackShape& shape, int rank,
+                   std::vector<std::byte> held, Shipment& shipment) {
   std::vector<std::vector<Run>> runs(samples.held_bytes.size());
-  const auto is_held = [&](std::int32_t sample) { return samples.places[sample].holder == rank; };
-  for (const std::vector<PlanGroup>& groups : plan.microbatches) {
-    for (const PlanGroup& group : groups) {
-      PlanGroup own{group.first_rank, group.cp_size, {}, {}};
-      for (const auto [sample, padded] : std::views::zip(group.samples, group.padded_lengths)) {
-        if (!is_held(sample)) continue;
-        own.samples.push_back(sample);
-        own.padded_lengths.push_back(padded);
-      }
-      for (int to = group.first_rank; !own.samples.empty() && to < group.first_rank + group.cp_size; ++to) {
-        Batch unused;
-        for (const Piece& piece : batch::lay_out_pack(own, samples.lengths, to, {}, unused))
-          runs[to].push_back(run_of(samples, piece));
+  for (const PlanGroup& group : plan.microbatches | std::views::join) {
+    const batch::PackSlicer slicer(group, shape);
+    for (std::int32_t end = 0;
+         const auto [sample, padded] : std::views::zip(group.samples, group.padded_lengths)) {
+      end += padded;
+      if (samples.places[sample].holder != rank) continue;
+      for (int cp_rank = 0; cp_rank < group.cp_size; ++cp_rank) {
+        for (const Slice& slice : slicer.slices_of(end - padded, padded, cp_rank)) {
+          const Piece piece = {sample, batch::segment_of(slice, samples.lengths[sample])};
+          runs[group.first_rank + cp_rank].push_back(run_of(samples, piece));
+        }
       }
     }
   }
@@ -59,6 +57,7 @@ void gather_slices(const StepSamples& samples, const StepPlan& plan, int rank, s
 
 void StepSamples::add(int holder, const SampleHeader& header) {
   lengths.push_back(header.length);
+  planned_lengths.push_back(std::max(header.length, header.padded_length));
   places.push_back({holder, held_bytes[holder], header.encoding});
   held_bytes[holder] += run_bytes(header.encoding, header.length);
   totals.add(header.length, header.supervised);
@@ -114,7 +113,7 @@ Shipment route_step(const StepSamples& samples, const StepPlan& plan, const batc
     shipment.outgoing = std::move(held);
     shipment.outgoing.resize(shipment.incoming_bytes.front());
   } else {
-    gather_slices(samples, plan, rank, std::move(held), shipment);
+    gather_slices(samples, plan, shape, rank, std::move(held), shipment);
   }
   return shipment;
 }

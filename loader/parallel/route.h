@@ -25,6 +25,7 @@ struct StepSamples {
     batch::Encoding encoding;
   };
   std::vector<std::int32_t> lengths;
+  std::vector<std::int32_t> planned_lengths;  // With the padding that a sample brought along.
   std::vector<Place> places;
   std::vector<std::uint64_t> held_bytes;
   StepTotals totals;

@@ -24,6 +24,8 @@ Sample by_input(Sample sample) {
       throw Error(std::format("it has {} tokens, but {} {}", count, size, name));
   }
   if (count > INT32_MAX) throw Error("it has 2^31 tokens or more");
+  if (sample.padded_seq_len < 0 || sample.padded_seq_len > INT32_MAX)
+    throw Error(std::format("its padded_seq_len is {}, not from 0 to 2^31 - 1", sample.padded_seq_len));
   if (!sample.labels.empty()) return sample;
   if (count < 2) throw Error(std::format("it has {} tokens, so none has a label. Leave it out", count));
   sample.labels = sample.tokens.subspan(1);
@@ -65,7 +67,8 @@ SampleHeader header_of(const Sample& sample) {
                             : unsupervised > 0 ? Encoding::kFlagged
                             : id_bits > 0xFFFF ? Encoding::kInt32
                                                : Encoding::kUInt16;
-  return {static_cast<std::int32_t>(length), static_cast<std::int32_t>(supervised), encoding};
+  return {static_cast<std::int32_t>(length), static_cast<std::int32_t>(supervised), encoding,
+          static_cast<std::int32_t>(sample.padded_seq_len)};
 }
 
 template <typename Token>

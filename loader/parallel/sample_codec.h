@@ -15,6 +15,7 @@ struct SampleHeader {
   std::int32_t length = 0;  // Inputs.
   std::int32_t supervised = 0;
   batch::Encoding encoding = batch::Encoding::kUInt16;
+  std::int32_t padded_length = 0;
 };
 
 // From one slot's compact token to the next.

@@ -16,6 +16,9 @@ BatchForm::BatchForm(const FormOptions& form, ArrayMaker make_array, LoaderOptio
   if (options.device)
     throw UsageError("a dense attention mask is made only on the host: leave out device, or the mask");
   const Grid grid = options.whole_rows || form.single_sample ? Grid() : options.grid;
+  // Megatron keeps the mask's rows in zigzag order under either layout, so other positions cannot serve it.
+  if (form.reset_attention_mask && options.cp_layout == CpLayout::kContiguous && grid.sizes().cp > 1)
+    throw UsageError("reset_attention_mask with --linear-cp-layout contiguous needs --whole-rows");
   if (options.data.seq_length < 1) return;  // The reader says what is wrong.
   mask_ = std::make_unique<const AttentionMask>(
       grid.slices_of(grid.world_size() == 1 ? 0 : options.rank, options.data.seq_length),
@@ -90,9 +93,10 @@ nb::tuple BatchForm::operator()(std::vector<Batch> step, std::int64_t number) {
   nb::list batches;
   nb::list host_offsets;
   for (Batch& batch : step) {
-    for (const std::vector<std::int32_t>* offsets : {&batch.cu_seqlens, &batch.cu_seqlens_padded}) {
-      if (batch.padded_totals)
-        host_offsets.append(nb::bytes(offsets->data(), std::span(*offsets).size_bytes()));
+    using Numbers = std::span<const std::int32_t>;
+    for (const Numbers numbers :
+         {Numbers(batch.cu_seqlens), Numbers(batch.cu_seqlens_padded), Numbers(&batch.dummy_tokens, 1)}) {
+      if (batch.padded_totals) host_offsets.append(nb::bytes(numbers.data(), numbers.size_bytes()));
     }
     batches.append((*this)(std::move(batch)));
   }

@@ -22,7 +22,8 @@ namespace {
 
 template <typename T>
 using Array = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using SampleArrays = std::tuple<Array<std::int64_t>, Array<std::int64_t>, Array<float>, Array<std::int64_t>>;
+using SampleArrays = std::tuple<Array<std::int64_t>, Array<std::int64_t>, Array<float>, Array<std::int64_t>,
+                                Array<std::int64_t>>;
 
 template <typename T>
 std::span<const T> span_of(const Array<T>& array) {
@@ -79,6 +80,8 @@ RerouteOptions parse_options(const nb::dict& keywords, int ranks) {
   packing.declare(command.flags());
   MegatronSizes sizes;
   std::string route;
+  bool whole_rows = false;
+  command.flags().add_flag("--whole-rows", whole_rows);
   command.flags().add_option("--context-parallel-size", sizes.cp)->check(CLI::PositiveNumber);
   command.flags().add_option("--tensor-model-parallel-size", sizes.tp);
   command.flags().add_option("--route", route)->check(CLI::IsMember({"all_gather", "send_receive"}));
@@ -90,8 +93,10 @@ RerouteOptions parse_options(const nb::dict& keywords, int ranks) {
   job.sequence_packing_scheduler = Scheduler::kDefaultDynamicCp;
   packing.apply(job);
   if (!job.max_seqlen_per_dp_cp_rank) throw UsageError("a Rerouter needs --max-seqlen-per-dp-cp-rank");
-  return {job.packing_for(job.sequence_packing_scheduler.value_or(Scheduler::kDefaultDynamicCp)),
-          job.fixed_shape_sequences, route == "send_receive" ? Route::kSendReceive : Route::kAllGather};
+  return {.packing = job.packing_for(job.sequence_packing_scheduler.value_or(Scheduler::kDefaultDynamicCp)),
+          .fixed_shape_sequences = job.fixed_shape_sequences,
+          .route = route == "send_receive" ? Route::kSendReceive : Route::kAllGather,
+          .whole_rows = whole_rows};
 }
 
 struct PythonRerouter {
@@ -115,8 +120,10 @@ struct PythonRerouter {
   Rerouter::PreparedStep prepare(const std::vector<SampleArrays>& arrays) const {
     std::vector<Sample> samples;
     samples.reserve(arrays.size());
-    for (const auto& [tokens, labels, loss_mask, position_ids] : arrays)
-      samples.push_back({span_of(tokens), span_of(labels), span_of(loss_mask), span_of(position_ids)});
+    for (const auto& [tokens, labels, loss_mask, position_ids, padded] : arrays) {
+      samples.push_back({span_of(tokens), span_of(labels), span_of(loss_mask), span_of(position_ids),
+                         padded.size() == 0 ? 0 : padded(0)});
+    }
     return without_gil([&] { return rerouter->prepare(samples); });
   }
 

@@ -41,7 +41,7 @@ class Step(list[Batch]):
     number: int  # 0 is Megatron's iteration 1.
     totals: StepTotals | None  # Only for variable-length samples.
     padded_totals: LengthSums | None  # Only for packs.
-    _host_offsets: list[bytes]  # Each pack's cu_seqlens and cu_seqlens_padded, wherever its tensors are.
+    _host_offsets: list[bytes]  # Each pack's cu_seqlens, cu_seqlens_padded and dummy tokens, as int32.
 
     @classmethod
     def _of(cls, parts: "_core.StepParts") -> "Step":

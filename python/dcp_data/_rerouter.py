@@ -14,7 +14,13 @@ from dcp_data._loader import Step
 
 Samples = Iterable[Any]
 
-_DTYPES = {"tokens": np.int64, "labels": np.int64, "loss_mask": np.float32, "position_ids": np.int64}
+_DTYPES = {
+    "tokens": np.int64,
+    "labels": np.int64,
+    "loss_mask": np.float32,
+    "position_ids": np.int64,
+    "padded_seq_len": np.int64,
+}
 
 
 class Rerouter:

@@ -170,6 +170,60 @@ TEST_F(DocumentsTest, RealAndPaddedOffsetsAreBothGiven) {
   EXPECT_EQ(std::ranges::count(batch.padding_mask, true), 6);
 }
 
+TEST_F(DocumentsTest, ADummySequenceAlignsThePack) {
+  write({Flags(6, 1), Flags(6, 1)});
+  options_.data.global_batch_size = 2;
+  options_.sequence_packing_scheduler = Scheduler::kDpBalanced;
+  options_.max_seqlen_per_dp_cp_rank = 20;
+  options_.pack_padding.alignment = 3;  // With the 2 that zigzag needs, that is 6.
+  Batch batch = first_batch();
+  EXPECT_THAT(batch.cu_seqlens, ElementsAre(0, 5, 10, 12));
+  EXPECT_THAT(batch.cu_seqlens_padded, ElementsAre(0, 5, 10, 12));
+  EXPECT_THAT(batch.padding_mask.last(3), ElementsAre(false, true, true));
+  EXPECT_THAT(batch.loss_mask.last(3), ElementsAre(1, 0, 0));
+  EXPECT_EQ(batch.totals, (StepTotals{10, 10, 50}));
+
+  options_.pack_padding = {.to_max = true, .max_sequences = 4};
+  batch = first_batch();
+  EXPECT_THAT(batch.cu_seqlens, ElementsAre(0, 5, 10, 10, 10));
+  EXPECT_THAT(batch.cu_seqlens_padded, ElementsAre(0, 5, 10, 20, 20));
+  EXPECT_EQ(batch.max_seqlen, 20);
+  options_.pack_padding.max_sequences = 2;
+  EXPECT_EQ(first_batch().microbatches, 2);
+  options_.fixed_shape_sequences = 4;
+  EXPECT_THAT([&] { first_batch(); }, FailsWith<UsageError>("either --fixed-shape-sequences"));
+
+  options_.fixed_shape_sequences = options_.max_seqlen_per_dp_cp_rank = std::nullopt;
+  options_.pack_padding = {.mxfp8 = true};
+  EXPECT_EQ(first_batch().columns, 32);
+}
+
+TEST_F(DocumentsTest, TheContiguousLayoutCutsTheWholePackOrRow) {
+  write({Flags(8, 1), Flags(8, 1), Flags(8, 1)});
+  options_.data.global_batch_size = 3;
+  options_.grid = Grid::megatron({.cp = 2});
+  options_.cp_layout = CpLayout::kContiguous;
+  EXPECT_THAT(first_batch(1).position_ids, ElementsAre(4, 5, 6, 7));
+  options_.sequence_packing_scheduler = Scheduler::kDpBalanced;
+  options_.max_seqlen_per_dp_cp_rank = 12;
+  EXPECT_THAT(first_batch(0).position_ids, ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3));
+  EXPECT_THAT(first_batch(1).position_ids, ElementsAre(4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7));
+  EXPECT_EQ(first_batch(1).samples.size(), 3);
+}
+
+TEST_F(DocumentsTest, AStateResumesUnderAnotherPaddingAndLayout) {
+  write(std::vector<Flags>(10, Flags(4, 1)));
+  options_.data.train_iters = 2;
+  options_.sequence_packing_scheduler = Scheduler::kDpBalanced;
+  Loader loader(options_);
+  loader.next_step();
+  options_.pack_padding.alignment = 16;
+  options_.cp_layout = CpLayout::kContiguous;
+  Loader padded(options_);
+  padded.load_state(loader.state());
+  EXPECT_EQ(padded.next_step().at(0).tokens[0], loader.next_step().at(0).tokens[0]);
+}
+
 // Over all ranks, every input of the step's documents appears once, with its own label, flag and position.
 void DocumentsTest::check_packed_step(const std::vector<Flags>& documents) {
   std::map<std::int64_t, int> seen;
@@ -186,6 +240,7 @@ void DocumentsTest::check_packed_step(const std::vector<Flags>& documents) {
                 ranks[rank - batch.local_cp_rank][batch.microbatch].cu_seqlens_padded);
       if (options_.sequence_packing_scheduler) {
         ASSERT_EQ(batch.columns * batch.local_cp_size, batch.cu_seqlens_padded.back());
+        ASSERT_EQ(batch.columns % options_.pack_padding.alignment.value_or(1), 0);
         ASSERT_LE(batch.columns, options_.max_seqlen_per_dp_cp_rank);
       }
       for (std::size_t i = 0; i < batch.tokens.size(); ++i) {
@@ -234,6 +289,12 @@ TEST_F(DocumentsTest, AnyGridAndSchedulerGivesEachTokenOnce) {
           96 / (scheduler == Scheduler::kDefaultDynamicCp ? dp * cp : cp) + random() % 9;
       options_.micro_batch_size = scheduler == Scheduler::kBestFit ? 1 : 2;
       options_.microbatch_multiple = scheduler ? 1 + static_cast<int>(random() % 2) : 1;
+      options_.cp_layout = CpLayout::kZigzag;
+      options_.pack_padding = {};
+      check_packed_step(documents);
+      options_.cp_layout = CpLayout::kContiguous;
+      options_.pack_padding.alignment = 10;
+      *options_.max_seqlen_per_dp_cp_rank += 9;
       check_packed_step(documents);
     }
   }

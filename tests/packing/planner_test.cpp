@@ -2,6 +2,7 @@
 #include <cmath>
 #include <future>
 #include <random>
+#include <ranges>
 
 #include "dcp/packing.h"
 #include "tests/support/scratch.h"
@@ -132,6 +133,27 @@ TEST_P(EveryScheduler, CountsPaddingAgainstTheCapacity) {
   EXPECT_THAT([&] { plan_step(Lengths{5, 698}, options); }, FailsWith("sample 1 has 698", "at most 696"));
 }
 
+TEST_P(EveryScheduler, LeavesRoomToAlignEachPack) {
+  PackingOptions options = options_for(GetParam(), 1, 1, 100);
+  EXPECT_EQ(plan_step(Lengths{50, 47}, options).microbatches.size(), 1);
+  options.padding.alignment = 16;
+  EXPECT_EQ(longest_sample(options), 96);
+  EXPECT_EQ(plan_step(Lengths{50, 47}, options).microbatches.size(), 2);
+  options.sequence_parallel_size = 3;
+  EXPECT_EQ(options.pack_alignment(), 48);
+
+  const auto check = [&] { check_options(options); };
+  options.sequence_parallel_size = 4;
+  options.padding = {.mxfp8 = true};
+  EXPECT_THAT(check, FailsWith<UsageError>("mxfp8", "at least", "128"));
+  options.padding = {.to_max = true};
+  EXPECT_THAT(check, FailsWith<UsageError>("multiple of 8", "not 100"));
+  options.padding = {.alignment = 0};
+  EXPECT_THAT(check, FailsWith<UsageError>("--pad-packed-seq-alignment must be from 1"));
+  options.padding = {.alignment = 2, .max_sequences = 1};
+  EXPECT_THAT(check, FailsWith<UsageError>("--cuda-graph-thd-max-packed-sequences must be from 2"));
+}
+
 TEST_P(EveryScheduler, TakesTheLargestOffsetsThatFitIn32Bits) {
   const PackingOptions options = options_for(GetParam(), 1, 2, (1 << 30) - 1);
   checked_plan({longest_sample(options), 1, 1 << 30}, options);
@@ -194,6 +216,24 @@ TEST(DynamicCp, UsesAStaticGroupThatIsNoPowerOfTwo) {
   const StepPlan plan = checked_plan({3000, 3000}, dynamic(2, 3, 1024));
   ASSERT_EQ(plan.microbatches.size(), 1);
   EXPECT_EQ(plan.group_of(0, 5).cp_size, 3);
+}
+
+TEST(DynamicCp, KeepsToTheGivenGroupSizes) {
+  EXPECT_THAT(megatron_group_sizes(12), ElementsAre(1, 2, 4, 12));
+  std::mt19937 random(5);
+  for (int ranks = 1; ranks <= 24; ++ranks) {
+    const int cp = ranks % 3 == 0 ? 3 : 1;
+    PackingOptions options = dynamic(ranks / cp, cp, 512);
+    const Lengths lengths = skewed_lengths(random, 60, longest_sample(options));
+    for (const std::vector<int>& sizes :
+         {megatron_group_sizes(ranks), {1, ranks}, {std::min(4, ranks), ranks}}) {
+      options.dynamic_group_sizes = sizes;
+      const StepPlan plan = plan_step(lengths, options);
+      expect_valid(plan, lengths, options);
+      for (const PlanGroup& group : plan.microbatches | std::views::join)
+        ASSERT_THAT(sizes, ::testing::Contains(group.cp_size));
+    }
+  }
 }
 
 TEST(DynamicCp, FollowsTheCostModel) {

@@ -27,7 +27,8 @@ inline BatchValues values_of(const Batch& batch) {
   for (const float weight : batch.loss_mask)
     values["loss_mask bits"].push_back(std::bit_cast<std::int32_t>(weight));
   values["place"] = {batch.step, batch.microbatch, batch.microbatches};
-  values["shape"] = {batch.rows, batch.columns, batch.max_seqlen, batch.local_cp_size, batch.local_cp_rank};
+  values["shape"] = {batch.rows,         batch.columns,       batch.max_seqlen,
+                     batch.dummy_tokens, batch.local_cp_size, batch.local_cp_rank};
   if (const auto& sums = batch.totals)
     values["totals"] = {sums->supervised_tokens, sums->length_sum, sums->squared_length_sum};
   if (const auto& sums = batch.padded_totals)

@@ -51,6 +51,14 @@ class RandomJob {
         options.data.seq_length / (scheduler == Scheduler::kDefaultDynamicCp ? dp * cp : cp);
     if (scheduler == Scheduler::kDpBalanced) *options.max_seqlen_per_dp_cp_rank *= 2;
     if (one_in(3)) options.fixed_shape_sequences = 200;
+    if (one_in(3)) options.cp_layout = CpLayout::kContiguous;
+    if (one_in(3)) {
+      options.pack_padding.alignment = 3;
+      *options.max_seqlen_per_dp_cp_rank += 13;
+    }
+    if (scheduler == Scheduler::kDpBalanced && !options.fixed_shape_sequences && one_in(2))
+      options.pack_padding.max_sequences = 3;
+    options.whole_rows = one_in(6);
   }
 
   LoaderOptions options;

@@ -21,7 +21,7 @@ inline void expect_direct_batches(unsigned seed, int dp, int cp, const Connect& 
     const int rank = group->rank();
     for (const Route route : {Route::kAllGather, Route::kSendReceive}) {
       Rerouter rerouter({job.options.packing().value_or(PackingOptions()), job.options.fixed_shape_sequences,
-                         route, connect(*group)},
+                         route, connect(*group), job.options.whole_rows},
                         group);
       const std::vector prepared = {rerouter.prepare(steps[0].of(rank)), rerouter.prepare(steps[1].of(rank))};
       for (const int step : {0, 1}) {

@@ -62,7 +62,8 @@ struct Batch {
   std::vector<std::int32_t> cu_seqlens_padded;
   std::span<std::int32_t> device_cu_seqlens;  // Their copies on `device`.
   std::span<std::int32_t> device_cu_seqlens_padded;
-  std::int32_t max_seqlen = 0;  // Padded.
+  std::int32_t max_seqlen = 0;    // Padded.
+  std::int32_t dummy_tokens = 0;  // Of the sequence without a sample that ends a padded pack, on all ranks.
   // The ranks that share these samples. This one is number `local_cp_rank` among them.
   std::int32_t local_cp_size = 1;
   std::int32_t local_cp_rank = 0;

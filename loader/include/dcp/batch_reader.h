@@ -47,6 +47,9 @@ struct BatchOptions {
   CostModel cost;
   // For CUDA graphs: gives every batch with offsets the same shapes, with room for so many samples.
   std::optional<std::int64_t> fixed_shape_sequences;
+  PackPadding pack_padding;
+  std::vector<int> dynamic_group_sizes;    // Default: all that the planner knows.
+  CpLayout cp_layout = CpLayout::kZigzag;  // Of packs and of rows.
 
   bool mmap_bin_files = true;
   bool dataloader_fast_cache_load = false;  // Fail at once in place of building the cache.

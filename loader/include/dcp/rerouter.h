@@ -27,6 +27,7 @@ struct Sample {
   std::span<const std::int64_t> labels = {};
   std::span<const float> loss_mask = {};            // Default: 1, but 0 where the label is -100.
   std::span<const std::int64_t> position_ids = {};  // Default: from 0.
+  std::int64_t padded_seq_len = 0;  // If more than its inputs, the least room that it takes in a pack.
 };
 
 enum class Route {
@@ -53,6 +54,7 @@ struct RerouteOptions {
   std::optional<std::int64_t> fixed_shape_sequences = {};
   Route route = Route::kAllGather;
   std::shared_ptr<DeviceTransport> transport = {};  // Default: the host group, and batches in host memory.
+  bool whole_rows = false;  // Each rank of a group gets the whole pack, for a framework that slices it.
 };
 
 // Of this rank's tokens in the steps prepared so far. What it sends to itself counts.

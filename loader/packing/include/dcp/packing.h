@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -23,6 +24,22 @@ inline constexpr std::array kSchedulers = {Scheduler::kDpBalanced, Scheduler::kB
 std::string_view name_of(Scheduler scheduler);
 Scheduler scheduler_named(std::string_view name);
 
+// How the ranks of a context-parallel group divide their tokens.
+enum class CpLayout {
+  kZigzag,      // Each sample is cut into two parts for each rank, which evens out causal attention.
+  kContiguous,  // The whole pack or row is cut into one part for each rank.
+};
+
+// Megatron's padding of a whole pack, with one dummy sequence at its end.
+struct PackPadding {
+  std::optional<std::int32_t> alignment = {};  // --pad-packed-seq-alignment N
+  bool to_max = false;                         // --pad-packed-seq-alignment max
+  bool mxfp8 = false;
+  std::optional<std::int32_t> max_sequences = {};  // --cuda-graph-thd-max-packed-sequences, with the dummy.
+
+  bool adds_dummy() const { return alignment || to_max || mxfp8; }
+};
+
 struct PackingOptions {
   Scheduler scheduler = Scheduler::kDefaultDynamicCp;
   int dp = 1;
@@ -32,12 +49,23 @@ struct PackingOptions {
   int microbatch_multiple = 1;     // With virtual pipeline stages, the micro-batch group size of a stage.
   int sequence_parallel_size = 1;  // The tensor-parallel size under sequence parallelism: it widens padding.
   CostModel cost = {};
+  PackPadding padding = {};
+  CpLayout cp_layout = CpLayout::kZigzag;
+  // If not empty, the dynamic planner uses only groups of these sizes, and the group of all ranks.
+  std::vector<int> dynamic_group_sizes = {};
 
   int ranks() const { return dp * cp; }
   int largest_group() const { return scheduler == Scheduler::kDefaultDynamicCp ? ranks() : cp; }
   // A rank's share of the largest group's pack is a multiple of this.
   std::int64_t rank_multiple() const;
+  // The dummy sequence brings a rank's share of each pack to a multiple of this. It is 1 without a dummy.
+  std::int64_t pack_alignment() const;
+  // What the planners may fill: `max_seqlen_per_dp_cp_rank`, rounded down to the pack alignment.
+  std::int32_t rank_capacity() const;
 };
+
+// The sizes of the dynamic groups that Megatron makes of so many ranks: 1, 2, 4 and 12 of twelve.
+std::vector<int> megatron_group_sizes(int ranks);
 
 // Consecutive ranks that share one pack. A rank's number here is dp_rank * cp + cp_rank.
 struct PlanGroup {
