@@ -1,61 +1,37 @@
-"""Megatron's step of sequence packing: wrap_data_iterator. See docs/megatron.md."""
+"""Megatron's step of sequence packing: wrap_data_iterator. See docs/megatron-packing.md."""
 
-import sys
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 import torch.distributed as dist
-from megatron.core import parallel_state
 from megatron.core.rerun_state_machine import RerunDataIterator
 
+from dcp_data import _megatron_release as release
 from dcp_data._core import Error, UsageError
 from dcp_data._grid import Grid
-from dcp_data._host_group import HostGroup
 from dcp_data._loader import Batch, Loader, Step
-from dcp_data._megatron_config import packing_keywords
+from dcp_data._megatron_groups import TIMEOUT, Groups, host_group
+from dcp_data._megatron_packing_config import cost_keywords, has_weight_shards, packing_keywords
 from dcp_data._megatron_samples import samples_in
 from dcp_data._rerouter import Rerouter
 
-TIMEOUT = 600  # Megatron's own default.
-
-
-class Groups(NamedTuple):
-    tp: Any
-    pp: Any
-    cp: Any
-    dp_cp: Any
-
-    @classmethod
-    def of(cls, pg_collection: Any) -> "Groups":
-        if pg_collection is not None:
-            return cls(pg_collection.tp, pg_collection.pp, pg_collection.cp, pg_collection.dp_cp)
-        return cls(
-            parallel_state.get_tensor_model_parallel_group(),
-            parallel_state.get_pipeline_model_parallel_group(),
-            parallel_state.get_context_parallel_group(),
-            parallel_state.get_data_parallel_group(with_context_parallel=True),
-        )
-
-    @property
-    def device(self) -> str:
-        return "cuda" if "nccl" in dist.get_backend_config(self.dp_cp) else "cpu"
-
-
-_host_groups: dict[Any, HostGroup] = {}
 _rerouters: dict[Any, Rerouter] = {}
 
 
-def host_group(group: Any, timeout: float = TIMEOUT) -> HostGroup:
-    if group not in _host_groups:
-        _host_groups[group] = HostGroup(group, timeout)
-    return _host_groups[group]
+class EndOfData(Error, StopIteration):
+    """The data has no further step. Megatron's evaluate() ends on a StopIteration."""
 
 
-def _consumed_samples(subset: str) -> int:
-    """Under pretrain(), where its checkpoint left off. Starting afresh would repeat data without a sign."""
-    args = getattr(sys.modules.get("megatron.training.global_vars"), "_GLOBAL_ARGS", None)
-    return 0 if getattr(args, "skip_train", False) else int(getattr(args, f"consumed_{subset}_samples", 0))
+def _job_keywords(config: Any, groups: Groups, data: Any, flags: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that a Loader and a Rerouter share. `flags` win over the config."""
+    if given := flags.keys() & {"linear_cp_layout", "attention_cp_layout", "cp_partition_mode"}:
+        raise UsageError(f"{given.pop()} must be the model's, so set the layout in the config")
+    keywords = {"device": groups.device, **packing_keywords(config), **cost_keywords(config), **flags}
+    if keywords["sequence_packing_scheduler"] == "default_dynamic_cp":
+        keywords.setdefault("dynamic_group_sizes", groups.dynamic_sizes(data))
+    return keywords
 
 
 class PackedLoader(Loader):
@@ -65,27 +41,53 @@ class PackedLoader(Loader):
     """
 
     def __init__(self, config: Any, pg_collection: Any = None, **flags: Any) -> None:
-        groups = Groups.of(pg_collection)
+        groups = Groups(pg_collection)
+        data = groups.data(has_weight_shards(config))
         cp, tp = groups.cp.size(), groups.tp.size()
         # With no pipeline axis every stage gets every field, as virtual stages and MTP need.
-        grid = Grid(tp=tp, cp=cp, dp=groups.dp_cp.size() // cp)
-        rank = groups.dp_cp.rank() * tp + groups.tp.rank()
-        subset = flags.get("subset", "train")
-        keywords = {
-            "device": groups.device,
-            "consumed_samples": _consumed_samples(subset),
-            **packing_keywords(config),
-            **flags,
-        }
+        grid = Grid(tp=tp, cp=cp, dp=data.size() // cp)
+        rank = groups.rank_in_plan(data) * tp + groups.tp.rank()
+        self._subset = flags.get("subset", "train")
+        self._packing = packing_keywords(config)
+        keywords = _job_keywords(config, groups, data, flags)
+        self._job_position: int | None = None
+        if flags.get("consumed_samples") is None:
+            self._job_position = release.consumed_samples(self._subset)
+            keywords["consumed_samples"] = self._job_position
         super().__init__(grid=grid, rank=rank, framework="torch", **keywords)
-        rows = flags.get("eval_micro_batch_size") if subset != "train" else None
+        rows = flags.get("eval_micro_batch_size") if self._subset != "train" else None
         self._microbatch_samples = int(rows or flags.get("micro_batch_size") or 1) * grid.sizes.dp
+
+    def _take_step(self, iterator: Any, config: Any, num_microbatches: int) -> Step:
+        """`iterator` is this loader, or a RerunDataIterator around it."""
+        now = packing_keywords(config)
+        if changed := [name for name in now | self._packing if now.get(name) != self._packing.get(name)]:
+            raise UsageError(f"the PackedLoader was made from a config with another {changed[0]}")
+        before = self.consumed_samples
+        if self._job_position == before:
+            if (position := release.consumed_samples(self._subset)) != before:
+                raise UsageError(
+                    f"the job is at sample {position}, but the PackedLoader is at sample {before}. Make the "
+                    "PackedLoader after the checkpoint is loaded"
+                )
+            self._job_position = None
+        step: Step | None = next(iterator, None)
+        if step is None:
+            raise EndOfData(
+                f"the PackedLoader ended at sample {before}. Give it the job's length and batch size"
+            )
+        taken, wanted = self.consumed_samples - before, num_microbatches * self._microbatch_samples
+        if taken not in (0, wanted):  # A rerun takes none.
+            raise UsageError(f"the job's step has {wanted} samples, but the PackedLoader's has {taken}")
+        return step
 
 
 class _Packs(RerunDataIterator):  # type: ignore[misc]
-    def __init__(self, batches: list[Batch]) -> None:
-        super().__init__(iter(batches))
-        self.step = batches if isinstance(batches, Step) else None
+    """One step's packs. Each is a batch together with its outline."""
+
+    def __init__(self, packs: list[Batch], step: Step | None) -> None:
+        super().__init__(iter(packs))
+        self.step = step
 
 
 def wrap_data_iterator(
@@ -100,10 +102,12 @@ def wrap_data_iterator(
     """Packs one step: returns its iterator, its micro-batches' count, and the sums of lengths and squares.
 
     `data_iterator` is a PackedLoader, or yields this data rank's samples. Further keywords are a Rerouter's.
+    Where the data ends, every rank raises an Error that is also a StopIteration.
     """
-    keywords = packing_keywords(config) | {"timeout": timeout} | flags
-    groups = Groups.of(pg_collection)
-    if groups.pp.size() > 1 and not config.variable_seq_lengths:
+    groups = Groups(pg_collection)
+    data = groups.data(has_weight_shards(config))
+    keywords = _job_keywords(config, groups, data, flags) | {"timeout": timeout}
+    if groups.pp.size() > 1 and not release.attribute(config, "variable_seq_lengths"):
         raise UsageError("packs vary in length, so a pipeline needs config.variable_seq_lengths = True")
     sources = data_iterator if isinstance(data_iterator, list) else [data_iterator]
     source = next((each for each in sources if each is not None), None)
@@ -116,14 +120,23 @@ def wrap_data_iterator(
     outline: dict[str, Any] = {}
     if along_pp is not None:
         try:
-            step = _next_step(source, num_microbatches, groups, keywords)
+            loader = getattr(source, "iterable", source)
+            if isinstance(source, _Packs):
+                step = _replayed_step(source)
+            elif isinstance(loader, PackedLoader):
+                step = loader._take_step(source, config, num_microbatches)
+            elif source is not None:
+                step = _rerouted_step(source, num_microbatches, groups, data, keywords)
             if step is not None:
-                outline = _outline_of(step, with_packs=along_pp.size > 1)
+                outline = _outline_of(step, keywords["cuda_graph_thd_max_packed_sequences"] is not None)
         except Exception as error:
-            failure, outline = error, {"error": f"rank {dist.get_rank()}: {type(error).__name__}: {error}"}
+            message = f"rank {dist.get_rank()}: {type(error).__name__}: {error}"
+            failure, outline = error, {"error": message, "ended": isinstance(error, EndOfData)}
         outline = _agreed(along_pp.gather_json(outline))
     summary = along_tp.gather_json({key: value for key, value in outline.items() if key != "packs"})[0]
-    if failure is not None:
+    if summary.get("ended"):
+        raise EndOfData(summary["error"])
+    if failure is not None and not isinstance(failure, StopIteration):
         raise failure
     if "error" in summary:
         raise Error(summary["error"])
@@ -131,10 +144,9 @@ def wrap_data_iterator(
     stages = config.virtual_pipeline_model_parallel_size or 1
     iterators: list[Any] = [None] * stages
     if along_pp is not None:
-        batches = (
-            step if step is not None else [_without_tokens(pack, groups.device) for pack in outline["packs"]]
-        )
-        iterators = [_Packs(batches) for _ in range(stages)]
+        batches = step or [_offsets_of(pack, groups.device) for pack in outline["packs"]]
+        packs = [batch | pack for batch, pack in zip(batches, outline["packs"], strict=True)]
+        iterators = [_Packs(packs, step) for _ in range(stages)]
     return (
         iterators if stages > 1 else iterators[0],
         summary["count"],
@@ -143,64 +155,77 @@ def wrap_data_iterator(
     )
 
 
-def _next_step(source: Any, num_microbatches: int, groups: Groups, keywords: dict[str, Any]) -> Step | None:
-    if source is None:
-        return None
-    if isinstance(source, _Packs):
-        # A loop that keeps the result under the source's name passes it back, rewound, for a rerun.
-        if not source.replaying:
-            raise UsageError("this iterator has only one step's packs: pass the data's own for the next")
-        return source.step
-    loader = getattr(source, "iterable", source)
-    if isinstance(loader, PackedLoader):
-        before = loader.consumed_samples
-        step: Step | None = next(source, None)
-        if step is None:
-            raise Error(f"the PackedLoader ended at sample {before}. Give it the job's length and batch size")
-        taken, wanted = loader.consumed_samples - before, num_microbatches * loader._microbatch_samples
-        if taken not in (0, wanted):  # A rerun takes none.
-            raise UsageError(f"the job's step has {wanted} samples, but the PackedLoader's has {taken}")
-        return step
+def _replayed_step(packs: _Packs) -> Step | None:
+    """A loop that keeps the result under the source's name passes it back, rewound, for a rerun."""
+    if not packs.replaying:
+        raise UsageError("this iterator has only one step's packs: pass the data's own for the next")
+    return packs.step
 
-    def own_samples() -> Any:
-        samples: list[Any] = []
+
+def _rerouted_step(
+    source: Any, num_microbatches: int, groups: Groups, data: Any, keywords: dict[str, Any]
+) -> Step:
+    groups.check_plan_order(data)
+    sizes = {"context_parallel_size": groups.cp.size(), "tensor_model_parallel_size": groups.tp.size()}
+    key = (data, repr(sizes | keywords))
+    if key not in _rerouters:
+        _rerouters[key] = Rerouter(data, **(sizes | keywords))
+
+    # Megatron's dp_balanced leaves each sample the padding that its dataset gave it.
+    keeps_padding = (
+        release.installed().has_packing and keywords["sequence_packing_scheduler"] == "dp_balanced"
+    )
+    samples: list[Any] = []
+    failure: Exception | None = None
+    try:
         for _ in range(num_microbatches):
-            if (item := next(source, None)) is None:
-                raise Error("the data iterator has ended")
-            samples += samples_in(item)
+            samples += samples_in(next(source), keeps_padding)
+    except Exception as error:
+        failure = error
+    state = b"r" if failure is None else b"e" if isinstance(failure, StopIteration) else b"f"
+    states = host_group(data, keywords["timeout"]).all_gather(state).tobytes()
+    if b"e" in states and b"f" not in states:
+        raise EndOfData("the data iterator has ended")
+
+    def own_share() -> Iterator[Any]:
+        # The Rerouter passes a failure on to the other ranks.
+        if failure is not None and state == b"f":
+            raise failure
         # Context-parallel ranks read the same samples, so each sends a share.
         share, shares = groups.cp.rank(), groups.cp.size()
         yield from samples[len(samples) * share // shares : len(samples) * (share + 1) // shares]
 
-    sizes = {"context_parallel_size": groups.cp.size(), "tensor_model_parallel_size": groups.tp.size()}
-    key = (groups.dp_cp, repr(keywords))
-    if key not in _rerouters:
-        _rerouters[key] = Rerouter(groups.dp_cp, **{"device": groups.device, **sizes, **keywords})
-    step = _rerouters[key].reroute(own_samples())
+    step = _rerouters[key].reroute(own_share())
     if not step:
         raise Error("no rank has a sample for this step")
     return step
 
 
-def _outline_of(step: Step, with_packs: bool) -> dict[str, Any]:
-    """What a rank without tokens needs of a step."""
-    outline = {"count": len(step), "sums": step.padded_totals}
-    if not with_packs:
-        return outline
-    offsets = (np.frombuffer(data, np.int32).tolist() for data in step._host_offsets)
-    sizes = ("max_seqlen", "local_cp_size", "local_cp_rank")
-    packs = [
-        {"offsets": [next(offsets), next(offsets)], **{key: batch[key] for key in sizes}} for batch in step
-    ]
-    return outline | {"packs": packs}
+def _outline_of(step: Step, for_graphs: bool) -> dict[str, Any]:
+    """What the host knows of a step. A rank without tokens needs no more."""
+    assert step.totals is not None
+    sums = step.totals[1:] if release.installed().packs_have_real_lengths else step.padded_totals
+    numbers = (np.frombuffer(data, np.int32).tolist() for data in step._host_offsets)
+    packs = []
+    for batch in step:
+        real, padded, (dummy_tokens,) = next(numbers), next(numbers), next(numbers)
+        packs.append(
+            {
+                "offsets": [real, padded],
+                "dummy_tokens": dummy_tokens,
+                "is_whole": batch["padding_mask"].shape[-1] == padded[-1],
+                "for_graphs": for_graphs,
+                **{key: batch[key] for key in ("max_seqlen", "local_cp_size", "local_cp_rank")},
+            }
+        )
+    return {"count": len(step), "sums": sums, "packs": packs}
 
 
 def _agreed(outlines: list[dict[str, Any]]) -> dict[str, Any]:
     """One outline, or an error, that is the same on all the pipeline's stages."""
     given = [outline for outline in outlines if outline]
-    for outline in given:
-        if "error" in outline:
-            return outline
+    if errors := [outline for outline in given if "error" in outline]:
+        return min(errors, key=lambda outline: outline["ended"])  # The end of the data must hide no failure.
     if not given:
         return {"error": "no pipeline stage has a data iterator on its first tensor-parallel rank"}
     if any(outline != given[0] for outline in given):
@@ -210,8 +235,8 @@ def _agreed(outlines: list[dict[str, Any]]) -> dict[str, Any]:
     return given[0]
 
 
-def _without_tokens(pack: dict[str, Any], device: str) -> Batch:
+def _offsets_of(pack: dict[str, Any], device: str) -> Batch:
     real, padded = torch.tensor(pack["offsets"], dtype=torch.int32, device="cpu").to(
         device, non_blocking=True
     )
-    return pack | {"cu_seqlens": real, "cu_seqlens_padded": padded}
+    return {"cu_seqlens": real, "cu_seqlens_padded": padded}

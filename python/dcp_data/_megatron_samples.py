@@ -12,27 +12,33 @@ from dcp_data._rerouter import on_host
 
 _FIELDS = ("tokens", "labels", "loss_mask", "position_ids")
 _BOUNDS = ("cu_seqlens", "cu_seqlens_padded", "cu_seqlens_original", "original_seq_len", "padding_mask")
-_UNUSED = ("padded_seq_len", "max_seqlen", "dataset_id", "attention_mask")
+_UNUSED = ("max_seqlen", "dataset_id", "attention_mask")
 
 Row = dict[str, NDArray[Any]]
 
 
-def samples_in(item: Any) -> Iterator[Row]:
-    """`item` is a sample, a collated batch of them, or a list of either. Each may have cu_seqlens."""
+def samples_in(item: Any, keeps_padding: bool = False) -> Iterator[Row]:
+    """`item` is a sample, a collated batch of them, or a list of either. Each may have cu_seqlens.
+
+    With `keeps_padding`, a sample's padded_seq_len stays with it, as the room that it takes in a pack.
+    """
     if isinstance(item, Step):
         raise Error("a Loader's steps cannot be packed again: pass a dcp_data.megatron.PackedLoader itself")
     if isinstance(item, list):
         for each in item:
-            yield from samples_in(each)
+            yield from samples_in(each, keeps_padding)
         return
     if not isinstance(item, Mapping) or "tokens" not in item or "labels" not in item:
         raise Error("the data iterator must yield dicts with tokens and labels, or lists of them")
     given = {key: values for key, values in item.items() if values is not None}
-    if unknown := given.keys() - {*_FIELDS, *_BOUNDS, *_UNUSED}:
+    if unknown := given.keys() - {*_FIELDS, *_BOUNDS, *_UNUSED, "padded_seq_len"}:
         raise Error(f"packing would lose a sample's {', '.join(sorted(unknown))}: take that out first")
     # Megatron's dense causal mask says nothing that the offsets do not. A flat one marks padding.
     if "attention_mask" in given and np.ndim(given["attention_mask"]) < 3:
         raise Error("give a sample's padding as padding_mask, true on padding, in place of attention_mask")
+
+    if not keeps_padding or given.keys() & {"cu_seqlens", "cu_seqlens_padded"}:
+        given.pop("padded_seq_len", None)
 
     count = len(given["tokens"]) if np.ndim(given["tokens"]) == 2 else 1
     rows = {key: on_host(values).reshape(count, -1) for key, values in given.items() if key not in _UNUSED}
@@ -56,5 +62,7 @@ def _split(row: Row) -> Iterator[Row]:
         part = slice(offsets[sequence], offsets[sequence] + lengths[sequence])
         real = row["padding_mask"][part] == 0 if "padding_mask" in row else slice(None)
         sample = {key: row[key][part][real] for key in _FIELDS if key in row}
+        if "padded_seq_len" in row:
+            sample["padded_seq_len"] = row["padded_seq_len"]
         if len(sample["tokens"]):
             yield sample

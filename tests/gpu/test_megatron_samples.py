@@ -29,6 +29,14 @@ def test_only_padding_is_left_out(bounds, expected):
     assert tokens_of(**bounds) == expected
 
 
+@pytest.mark.parametrize("keeps_padding", [False, True])
+def test_a_datasets_padded_length_is_kept_on_request(keeps_padding):
+    item = {"tokens": TOKENS, "labels": TOKENS, "original_seq_len": 3, "padded_seq_len": 8}
+    (sample,) = samples_in([item], keeps_padding)
+    assert sample["tokens"].tolist() == [10, 11, 12]
+    assert list(sample.get("padded_seq_len", [])) == [8] * keeps_padding
+
+
 @pytest.mark.parametrize(
     ("bounds", "message"),
     [
