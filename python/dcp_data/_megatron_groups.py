@@ -68,7 +68,9 @@ class Groups:
                 "dynamic_context_parallel=True, or set pg_collection.dynamic_cp"
             )
         if not groups:
-            return None
+            # 0.20 makes dynamic groups for a loop of one's own, but has no map of them.
+            sizes_for = getattr(parallel_state, "get_valid_dynamic_context_parallel_group_sizes", None)
+            return None if sizes_for is None else list(sizes_for(data.size()))
         ranks = dist.get_process_group_ranks(data)
         for size, group in groups.items():
             first = data.rank() // size * size
@@ -130,4 +132,4 @@ class Groups:
         if self.cp.size() == 1:
             return 1
         first, second = (dist.get_group_rank(data, dist.get_global_rank(self.cp, i)) for i in (0, 1))
-        return second - first
+        return int(second - first)

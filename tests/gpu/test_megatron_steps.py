@@ -9,7 +9,7 @@ import torch
 from dcp_data.megatron import PackedLoader, get_batch_on_this_rank_for_sequence_packing, wrap_data_iterator
 from megatron.core import parallel_state
 from megatron.core.rerun_state_machine import RerunDataIterator
-from megatron_packing import RELEASE, SHAPE, start_job
+from megatron_packing import HAS_DYNAMIC_GROUPS, RELEASE, SHAPE, start_job
 from packed_job import plain, plain_step, unpadded, write_chats
 from ranks import DEVICES, on_ranks
 from torch.utils.data import default_collate
@@ -127,7 +127,7 @@ def check_a_batch(got, batch, has_inputs, has_targets, dynamic, device):
             6,
             {"cp": 3, "dynamic": True},
             None,
-            {1, 2, 6} if RELEASE.has_dynamic_context_parallel else {1, 2, 3, 6},
+            {1, 2, 6} if HAS_DYNAMIC_GROUPS else {1, 2, 3, 6},
         ),
         (6, {"cp": 2, "pp": 3}, None, {2}),
         (6, {"tp": 2, "pp": 3, "vpp": 2}, 1, {1}),
@@ -187,7 +187,7 @@ def meet_faults(rank, job):
     with pytest.raises(dcp_data.Error, match="only one step's packs"):
         wrap_data_iterator(iterator, config, 1)
 
-    if not RELEASE.has_dynamic_context_parallel:
+    if not HAS_DYNAMIC_GROUPS:
         with pytest.raises(dcp_data.UsageError, match="no dynamic context parallelism"):
             get_batch_on_this_rank_for_sequence_packing(iterator, dynamic_cp=True)
     for name, value, message in [

@@ -227,9 +227,8 @@ def compare_static(rank, job, sizes, all_settings):
             assert plain(run_steps(ours, source, config, as_views)) == expected, (settings, as_views, source)
 
     # A dataset may pad its samples for reasons of its own.
-    config = with_settings(base, {"max_seqlen_per_dp_cp_rank": 96})
     items = varlen_items(job, 3 * padding_multiple(base))
-    assert plain(run_steps(ours, items, config)) == plain(run_steps(stock, items, config))
+    assert plain(run_steps(ours, items, base)) == plain(run_steps(stock, items, base))
     return len(expected)
 
 

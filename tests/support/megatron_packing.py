@@ -1,6 +1,8 @@
 """A Megatron job that packs, in megatron-core's own process groups."""
 
+import contextlib
 import inspect
+from unittest import mock
 
 import torch.distributed as dist
 from dcp_data import _megatron_release as release
@@ -10,23 +12,29 @@ from megatron.core.rerun_state_machine import RerunMode, initialize_rerun_state_
 from megatron.core.transformer import TransformerConfig
 
 RELEASE = release.installed()
+HAS_DYNAMIC_GROUPS = hasattr(parallel_state, "get_dynamic_data_context_parallel_groups")
 SHAPE = {"num_layers": 12, "hidden_size": 64, "num_attention_heads": 4}
 
 
 def start_job(tp=1, cp=1, pp=1, vpp=None, dynamic=False, weight_shards=1, longest=48):
     """Makes the process groups, and returns a config whose largest group holds `longest` tokens."""
-    is_released = RELEASE.has_dynamic_context_parallel
-    parallel_state.initialize_model_parallel(
-        tp,
-        pp,
-        vpp,
-        context_parallel_size=cp,
-        gtp_remat_size=weight_shards,
-        create_gloo_process_groups=False,
-        **{"dynamic_context_parallel" if is_released else "hybrid_context_parallel": dynamic},
-    )
-    if dynamic and not is_released:
-        # Older releases make the same groups under another name, but for those of one rank.
+    flag = "dynamic_context_parallel" if HAS_DYNAMIC_GROUPS else "hybrid_context_parallel"
+    with contextlib.ExitStack() as patches:
+        if dist.get_backend() == "gloo":
+            # Megatron warms up each dynamic group on the GPU.
+            for name in ("cuda.current_device", "cuda.synchronize", "distributed.barrier"):
+                patches.enter_context(mock.patch(f"torch.{name}"))
+        parallel_state.initialize_model_parallel(
+            tp,
+            pp,
+            vpp,
+            context_parallel_size=cp,
+            gtp_remat_size=weight_shards,
+            create_gloo_process_groups=False,
+            **{flag: dynamic},
+        )
+    if dynamic and not HAS_DYNAMIC_GROUPS:
+        # 0.19 makes the same groups under an older name, but for those of one rank.
         alone, _ = dist.new_subgroups(1)
         parallel_state.get_dynamic_data_context_parallel_groups = lambda group_size: (
             parallel_state.get_hybrid_data_context_parallel_groups(group_size=group_size)
