@@ -1,19 +1,59 @@
-"""From Megatron's configs back to the flags that made them."""
+"""From Megatron's dataset config back to the flags that made it."""
 
+import os
 from typing import Any
 
+from megatron.core.datasets.gpt_dataset import GPTDatasetConfig
+
+from dcp_data import _megatron_interfaces as interfaces
+from dcp_data import _megatron_release as release
 from dcp_data._core import UsageError
 
 _SPLITS = ("train", "valid", "test")
-_MODEL_SHAPE = (
-    "num_layers",
-    "hidden_size",
-    "num_attention_heads",
-    "num_query_groups",
-    "kv_channels",
-    "ffn_hidden_size",
-)
-_EXPERTS_SHAPE = ("moe_router_topk", "moe_ffn_hidden_size", "moe_shared_expert_intermediate_size")
+
+# Each field of GPTDatasetConfig is in one of these three sets. A job that sets any other field is refused.
+_READ_FIELDS = {
+    "add_extra_token_to_sequence",
+    "allow_ambiguous_pad_tokens",
+    "blend",
+    "blend_per_split",
+    "create_attention_mask",
+    "drop_last_partial_validation_sequence",
+    "eod_mask_loss",
+    "fast_cache_load",
+    "full_validation",
+    "inter_document_masking",
+    "mid_level_dataset_surplus",
+    "mmap_bin_files",
+    "mock",
+    "multiple_validation_sets",
+    "path_to_cache",
+    "random_seed",
+    "reset_attention_mask",
+    "reset_position_ids",
+    "sequence_length",
+    "split",
+    "split_matrix",
+    "tokenizer",
+}
+_REFUSED_FIELDS = {"hybrid_context_parallel"}
+_FIELDS_WITHOUT_EFFECT = {
+    # These only make Megatron start faster.
+    "defer_npy_index_mmap",
+    "num_dataset_builder_threads",
+    "sequences_per_dataset",
+    # dcp refuses a path in object storage.
+    "object_storage_cache_path",
+    # Only the datasets that dcp refuses read these.
+    "context_parallel_size",
+    "data_parallel_size",
+    "dynamic_context_parallel",
+    "sequence_parallel_size",
+    "sft_mock_dataset_config_json",
+    "varlen_mock_dataset_config_json",
+    "varlen_sbhd_validation",
+}
+KNOWN_FIELDS = _READ_FIELDS | _REFUSED_FIELDS | _FIELDS_WITHOUT_EFFECT
 
 
 def config_keywords(config: Any) -> dict[str, Any]:
@@ -26,11 +66,11 @@ def config_keywords(config: Any) -> dict[str, Any]:
             for split, blend in zip(_SPLITS, config.blend_per_split, strict=True)
             if blend is not None
         }
-    by_document = bool(getattr(config, "inter_document_masking", False))
+    by_document = bool(config.inter_document_masking)
     dense_mask = bool(config.create_attention_mask) and not by_document
     return {
         **sources,
-        **_tokenizer_keywords(config.tokenizer),
+        **_tokenizer_keywords(config.tokenizer, bool(config.allow_ambiguous_pad_tokens)),
         "seed": config.random_seed,
         "seq_length": config.sequence_length,
         "data_cache_path": config.path_to_cache,
@@ -50,48 +90,19 @@ def config_keywords(config: Any) -> dict[str, Any]:
     }
 
 
-def packing_keywords(config: Any) -> dict[str, Any]:
-    """Of a TransformerConfig. Releases differ in which of these settings they have."""
-
-    def setting(name: str) -> Any:
-        return getattr(config, name, None)
-
-    if not setting("calculate_per_token_loss"):
-        raise UsageError(
-            "packing needs --calculate-per-token-loss. Without it, each micro-batch's loss is a mean, and a "
-            "sample's weight depends on what it is packed with"
-        )
-    if setting("max_seqlen_per_dp_cp_rank") is None:
-        raise UsageError("packing needs --max-seqlen-per-dp-cp-rank")
-    if setting("hybrid_context_parallel") and not hasattr(config, "dynamic_context_parallel"):
-        raise UsageError(
-            "in this Megatron, --hybrid-context-parallel starts an older scheduler of its own, which cannot "
-            "take these packs. Leave it out"
-        )
-    is_dynamic = setting("dynamic_context_parallel") or setting("hybrid_context_parallel")
-    has_virtual_stages = setting("virtual_pipeline_model_parallel_size") is not None
-    names = ["max_seqlen_per_dp_cp_rank", "min_dynamic_context_parallel_size", *_MODEL_SHAPE]
-    names += _EXPERTS_SHAPE if setting("num_moe_experts") else []
-    return {name: setting(name) for name in names} | {
-        "sequence_packing_scheduler": setting("sequence_packing_scheduler")
-        or ("default_dynamic_cp" if is_dynamic else "dp_balanced"),
-        "microbatch_group_size_per_virtual_pipeline_stage": config.microbatch_group_size_per_vp_stage
-        if has_virtual_stages
-        else 1,
-        "sequence_parallel": bool(setting("sequence_parallel")),
-        "swiglu": bool(setting("gated_linear_unit")),
-    }
-
-
 def _refuse_unsupported(config: Any) -> None:
+    for name in sorted(_READ_FIELDS):
+        release.attribute(config, name)
+    interfaces.check_fields(config, GPTDatasetConfig, KNOWN_FIELDS)
     unsupported = {
-        "mock data": config.mock,
+        "mock data (--mock-data, or no --data-path)": config.mock,
         "add_extra_token_to_sequence=False": not config.add_extra_token_to_sequence,
-        "hybrid_context_parallel": getattr(config, "hybrid_context_parallel", False),
+        # 0.21 has no such field, and no such flag.
+        "--hybrid-context-parallel": getattr(config, "hybrid_context_parallel", False),
     }
     for name, is_used in unsupported.items():
         if is_used:
-            raise UsageError(f"dcp_data.megatron does not support {name}; use Megatron's own builder")
+            raise UsageError(f"dcp_data.megatron does not support {name}. Run this job without dcp")
 
 
 def _words(blend: tuple[list[str], list[float] | None]) -> list[object]:
@@ -101,33 +112,54 @@ def _words(blend: tuple[list[str], list[float] | None]) -> list[object]:
     return [word for pair in zip(weights, prefixes, strict=True) for word in pair]
 
 
-def _tokenizer_keywords(tokenizer: Any) -> dict[str, Any]:
+def _tokenizer_keywords(tokenizer: Any, allow_ambiguous_pad: bool) -> dict[str, Any]:
     """The job's tokenizer names the cache files, and is checked against the one that made the data."""
     library = getattr(tokenizer, "library", None)
     given = getattr(tokenizer, "additional_args", {})
+    # An argument that dcp has no flag for, such as eos_token, may change the special ids.
+    if any(name not in _FLAGS | _NEGATED_FLAGS and value is not None for name, value in given.items()):
+        library = None
     if library == "megatron" and tokenizer.path == "GPT2BPETokenizer":
         named = {"tokenizer_type": tokenizer.path}
-    elif library in _TYPES:
+    elif library in _TYPES and (library != "huggingface" or _has_tokenizer_json(tokenizer.path)):
         named = {"tokenizer_type": _TYPES[library], "tokenizer_model": tokenizer.path}
     else:
         # Batches depend only on a tokenizer's special ids, so any other kind reads as a NullTokenizer.
         named = {"tokenizer_type": "NullTokenizer"}
-        given = {"vocab_size": tokenizer.vocab_size, "eod_id": tokenizer.eod, "pad_id": _pad_id(tokenizer)}
+        pad_id = _pad_id(tokenizer, allow_ambiguous_pad)
+        given = {"vocab_size": tokenizer.vocab_size, "eod_id": tokenizer.eod, "pad_id": pad_id}
     keywords: dict[str, Any] = dict(named)
     for argument, value in given.items():
         if argument in _NEGATED_FLAGS:
             keywords[_NEGATED_FLAGS[argument]] = not value
         elif argument in _FLAGS and value not in ([], ""):
             keywords[_FLAGS[argument]] = value
-    is_released = type(tokenizer).__name__ != "MegatronTokenizerText"
-    return keywords | {"megatron_version": "0.19" if is_released else "main"}
+    return keywords | {"megatron_version": release.cache_version(tokenizer)}
 
 
-def _pad_id(tokenizer: Any) -> int | None:
-    try:
-        return None if tokenizer.pad is None else int(tokenizer.pad)
-    except (AttributeError, NotImplementedError):
+def _has_tokenizer_json(name: Any) -> bool:
+    """Megatron has loaded the tokenizer, so the files of a name on the hub are in the hub's cache."""
+    if name is None or os.path.exists(name):
+        return name is not None and (os.path.isfile(name) or os.path.isfile(f"{name}/tokenizer.json"))
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(name, "tokenizer.json"), str)
+
+
+def _pad_id(tokenizer: Any, allow_ambiguous: bool) -> int | None:
+    """As in Megatron, a pad id that is also another special token's does not count."""
+
+    def special(name: str) -> Any:
+        try:
+            return getattr(tokenizer, name)
+        except (AttributeError, NotImplementedError):
+            return None
+
+    others = [value for key, value in (special("special_tokens_dict") or {}).items() if key != "pad_token"]
+    pad = special("pad")
+    if pad is None or (not allow_ambiguous and pad in (others or [special("eos"), special("eod")])):
         return None
+    return int(pad)
 
 
 _TYPES = {
