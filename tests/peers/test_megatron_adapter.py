@@ -1,7 +1,9 @@
 """dcp_data.megatron beside megatron-core's builder, sampler, slicing and replay."""
 
 import dataclasses
+import functools
 import pickle
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -11,17 +13,20 @@ import pytest
 import torch
 import torch.distributed as dist
 from commands import real_tokenizer
-from megatron.core import rerun_state_machine, utils
+from dcp_data import _megatron_config
+from dcp_data import _megatron_release as release
+from megatron.core import parallel_state, rerun_state_machine, utils
 from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
 from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig, MockGPTDataset
 from megatron.core.tokenizers import MegatronTokenizer
 from megatron.core.tokenizers.utils.build_tokenizer import build_tokenizer
 from megatron.training import global_vars, training
 from megatron.training.datasets.data_samplers import MegatronPretrainingSampler
-from megatron_job import _parse
+from megatron.training.datasets.sft_dataset import SFTDataset
+from megatron_job import RELEASE, _parse, global_variables, needs_packing
 from torch.testing._internal.distributed.fake_pg import FakeStore
 from torch.utils.data import DataLoader, default_collate
-from training_data import VOCAB_SIZE, random_dataset, snapshot
+from training_data import VOCAB_SIZE, random_dataset, snapshot, write_documents
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SIZES = [101, 13, 7]
@@ -111,9 +116,48 @@ def test_multiple_validation_sets():
     assert_same(mine, theirs)
 
 
-def test_a_tokenizer_of_the_users_own_gives_its_special_ids():
-    tokenizer = SimpleNamespace(vocab_size=VOCAB_SIZE, eod=3, pad=5, unique_identifiers={"class": "own"})
+@pytest.mark.parametrize(("eos", "allow_ambiguous"), [(4, False), (5, False), (5, True)])
+def test_a_tokenizer_of_the_users_own_gives_its_special_ids(eos, allow_ambiguous):
+    tokenizer = SimpleNamespace(
+        vocab_size=VOCAB_SIZE, eod=3, pad=5, eos=eos, unique_identifiers={"class": "own"}
+    )
+    changes = {
+        "eod_mask_loss": True,
+        "reset_position_ids": True,
+        "allow_ambiguous_pad_tokens": allow_ambiguous,
+    }
+    assert_same(*build_both(tokenizer=tokenizer, **changes))
+
+
+def test_a_tokenizer_argument_that_dcp_lacks_still_sets_the_special_ids():
+    tokenizer = MegatronTokenizer.from_pretrained(
+        str(real_tokenizer("gpt2")), {"library": "huggingface"}, eos_token="#", pad_token="%"
+    )
+    assert (tokenizer.eod, tokenizer.pad) == (2, 4)
     assert_same(*build_both(tokenizer=tokenizer, eod_mask_loss=True, reset_position_ids=True))
+
+
+def test_a_path_in_object_storage_is_refused():
+    settings = config(blend=(["s3://bucket/a"], None), object_storage_cache_path="indices")
+    with pytest.raises(dcp_data.Error, match="s3://bucket/a"):
+        ours.BlendedMegatronDatasetBuilder(GPTDataset, SIZES, lambda: True, settings).build()
+
+
+def test_a_hugging_face_tokenizer_without_tokenizer_json_gives_its_special_ids():
+    Path("bert").mkdir()
+    Path("bert/vocab.txt").write_text(
+        "\n".join(["[UNK]", "[CLS]", "[SEP]", "[MASK]", "[PAD]", *"abcdefghijklmno"])
+    )
+    Path("bert/tokenizer_config.json").write_text(
+        '{"tokenizer_class": "BertTokenizer", "eos_token": "[SEP]"}'
+    )
+    args = _parse(
+        ["--tokenizer-type", "HuggingFaceTokenizer", "--tokenizer-model", "bert", "--train-iters", 1], 0
+    )
+    write_documents("words", [[number % 20, 4, 7, 2] for number in range(300)])
+    mine, theirs = build_both(tokenizer=build_tokenizer(args), blend=(["words"], None), eod_mask_loss=True)
+    assert_same(mine, theirs)
+    assert 0 < mine[0][0]["loss_mask"].sum() <= 8
 
 
 @pytest.mark.parametrize(
@@ -142,12 +186,15 @@ def test_a_dataset_survives_pickling():
 
 def test_what_would_give_other_data_is_refused():
     cases = [
-        (MockGPTDataset, {}),
-        (GPTDataset, {"blend": None}),
-        (GPTDataset, {"add_extra_token_to_sequence": False}),
+        (MockGPTDataset, {}, "--mock-data"),
+        (SFTDataset, {}, "--sft"),
+        (GPTDataset, {"blend": None}, "--mock-data"),
+        (GPTDataset, {"add_extra_token_to_sequence": False}, "add_extra_token_to_sequence"),
     ]
-    for cls, changes in cases:
-        with pytest.raises(dcp_data.UsageError):
+    if RELEASE < (0, 21):
+        cases.append((GPTDataset, {"hybrid_context_parallel": True}, "--hybrid-context-parallel"))
+    for cls, changes, name in cases:
+        with pytest.raises(dcp_data.UsageError, match=name):
             ours.BlendedMegatronDatasetBuilder(cls, SIZES, lambda: True, config(**changes))
 
 
@@ -203,48 +250,153 @@ def test_a_rerun_replays_batches_that_the_loader_has_long_passed():
     torch.testing.assert_close(seen, expected[:16], rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("extra", [[], ["--full-validation"]], ids=str)
-def test_megatrons_training_code_takes_both_replacements(extra):
-    """The change of docs/megatron.md, in a resumed job. Only what needs a GPU is replaced."""
-    flags = ["--train-iters", 20, "--eval-interval", 5, "--eval-iters", 2, "--global-batch-size", 4, *extra]
-    flags += [
-        "--micro-batch-size",
-        2,
-        "--eval-micro-batch-size",
-        1,
-        "--num-workers",
-        0,
-        "--dataloader-type",
-        "single",
-    ]
+RESUMED_JOB = """--train-iters 20 --eval-interval 5 --eval-iters 2 --global-batch-size 4 --micro-batch-size 2
+    --eval-micro-batch-size 1 --num-workers 0"""
+
+
+def first_batches(flags, builder, build_loader, **changes):
+    """What Megatron's training code gives a resumed job. Only what needs a GPU or other ranks is replaced."""
+    args = _parse(f"{RESUMED_JOB} {flags}".split(), iteration=6)
     tensor = torch.tensor
 
-    def first_batches(builder, build_loader):
-        def provider(sizes):
-            return builder(GPTDataset, sizes, lambda: True, config(full_validation=bool(extra))).build()
+    def provider(sizes):
+        settings = config(full_validation=args.full_validation, **changes)
+        return builder(GPTDataset, sizes, lambda: True, settings).build()
 
-        args = _parse(flags, iteration=6)
-        args.consumed_train_samples, args.consumed_valid_samples = 24, 8
-        with (
-            mock.patch.object(global_vars, "_GLOBAL_ARGS", args),
-            mock.patch.object(training, "build_pretraining_data_loader", build_loader),
-            mock.patch.multiple(
-                training.mpu,
-                get_tensor_model_parallel_rank=lambda: 0,
-                get_data_parallel_rank=lambda: 0,
-                get_data_parallel_world_size=lambda: 2,
-                get_data_parallel_group=mock.Mock(),
-            ),
-            mock.patch.multiple(dist, broadcast=mock.Mock(), all_reduce=mock.Mock()),
-            mock.patch.object(torch, "tensor", lambda *given, device=None, **rest: tensor(*given, **rest)),
-        ):
-            train, valid, test = training.build_train_valid_test_data_iterators(provider)
+    with (
+        global_variables(args, consumed_train_samples=24, consumed_valid_samples=8),
+        mock.patch.object(training, "build_pretraining_data_loader", build_loader),
+        mock.patch.multiple(
+            training.mpu,
+            get_tensor_model_parallel_rank=lambda: 0,
+            get_data_parallel_rank=lambda: 0,
+            get_data_parallel_world_size=lambda: 2,
+            get_data_parallel_group=mock.Mock(),
+        ),
+        mock.patch.multiple(dist, broadcast=mock.Mock(), all_reduce=mock.Mock()),
+        mock.patch.object(torch, "tensor", lambda *given, device=None, **rest: tensor(*given, **rest)),
+        mock.patch.object(torch.accelerator, "is_available", lambda: False),
+    ):
+        train, valid, test = training.build_train_valid_test_data_iterators(provider)
         counts = {train: 5, valid: args.eval_iters + 2, test: 4}
         return args.eval_iters, [next(iterator) for iterator, count in counts.items() for _ in range(count)]
 
-    torch.testing.assert_close(
-        first_batches(ours.BlendedMegatronDatasetBuilder, ours.build_pretraining_data_loader),
-        first_batches(BlendedMegatronDatasetBuilder, training.build_pretraining_data_loader),
-        rtol=0,
-        atol=0,
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "--full-validation",
+        "--dataloader-type cyclic",
+        "--dataloader-type cyclic --no-data-sharding",
+        pytest.param("--sequence-packing-scheduler dp_balanced", marks=needs_packing),
+    ],
+)
+def test_megatrons_training_code_takes_both_replacements(flags):
+    changes = {"inter_document_masking": "packing" in flags, "blend": (["a", "b"], None)}
+    mine = first_batches(
+        flags, ours.BlendedMegatronDatasetBuilder, ours.build_pretraining_data_loader, **changes
     )
+    theirs = first_batches(
+        flags, BlendedMegatronDatasetBuilder, training.build_pretraining_data_loader, **changes
+    )
+    # For packing, a micro-batch is a list of samples.
+    for _, batches in (mine, theirs) if "packing" in flags else ():
+        assert all(isinstance(batch, list) for batch in batches)
+        batches[:] = map(default_collate, batches)
+    torch.testing.assert_close(mine, theirs, rtol=0, atol=0)
+
+
+def test_batches_on_a_gpu_are_refused_under_a_sampler_that_shuffles():
+    on_gpu = functools.partial(ours.build_pretraining_data_loader, device="cuda")
+    with pytest.raises(dcp_data.UsageError, match="--dataloader-type single"):
+        first_batches("--dataloader-type cyclic", ours.BlendedMegatronDatasetBuilder, on_gpu)
+
+
+def test_a_sampler_with_a_new_order_is_reported():
+    with (
+        mock.patch.object(MegatronPretrainingSampler, "get_start_end_idx", lambda _: (1, 3)),
+        pytest.raises(dcp_data.UsageError, match="MegatronPretrainingSampler has another order"),
+    ):
+        first_batches("", ours.BlendedMegatronDatasetBuilder, ours.build_pretraining_data_loader)
+
+
+def test_each_field_of_the_dataset_config_is_known():
+    fields = {field.name for field in dataclasses.fields(GPTDatasetConfig) if field.init}
+    assert fields <= _megatron_config.KNOWN_FIELDS
+
+
+def test_a_new_field_of_the_dataset_config_is_refused_if_the_job_sets_it():
+    later = dataclasses.make_dataclass("GPTDatasetConfig", [("stride", int, 1)], bases=(GPTDatasetConfig,))
+    settings = {
+        field.name: getattr(config(), field.name) for field in dataclasses.fields(config()) if field.init
+    }
+    with mock.patch.object(_megatron_config, "GPTDatasetConfig", later):
+        assert ours.BlendedMegatronDatasetBuilder(GPTDataset, SIZES, lambda: True, later(**settings)).build()[
+            0
+        ]
+        with pytest.raises(dcp_data.UsageError, match="GPTDatasetConfig.stride"):
+            ours.BlendedMegatronDatasetBuilder(GPTDataset, SIZES, lambda: True, later(**settings, stride=2))
+
+
+def test_a_subclass_that_overrides_a_step_of_megatrons_builder_is_refused():
+    class Builder(ours.BlendedMegatronDatasetBuilder):
+        def _build_blended_dataset_splits(self):
+            return [None] * 3
+
+    with pytest.raises(dcp_data.UsageError, match="_build_blended_dataset_splits"):
+        Builder(GPTDataset, SIZES, lambda: True, config())
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"), [("", [24, 8, 0]), ("--full-validation", [24, 0, 0]), ("--skip-train", [0, 0, 0])]
+)
+def test_the_consumed_samples_are_found_where_this_release_keeps_them(flags, expected):
+    with global_variables(_parse(f"{RESUMED_JOB} {flags}".split(), iteration=6), 24, 8):
+        assert [release.consumed_samples(subset) for subset in ("train", "valid", "test")] == expected
+    assert release.consumed_samples("train") == 0
+
+
+def test_a_counter_that_has_moved_is_an_error():
+    with global_variables(_parse(RESUMED_JOB.split(), iteration=6), 24, 8):
+        moved = SimpleNamespace(iteration=6)
+        name = "_GLOBAL_TRAIN_STATE" if RELEASE >= (0, 21) else "_GLOBAL_ARGS"
+        with (
+            mock.patch.object(global_vars, name, moved),
+            pytest.raises(dcp_data.UsageError, match="has no consumed_train_samples"),
+        ):
+            release.consumed_samples("train")
+
+
+def tokens_of_both_loaders(datasets, rank, shards):
+    dist.init_process_group("fake", store=FakeStore(), rank=rank, world_size=4)
+    try:
+        parallel_state.initialize_model_parallel(create_gloo_process_groups=False, **shards)
+        with global_variables(_parse(RESUMED_JOB.split(), iteration=0)):
+            mine = ours.build_pretraining_data_loader(datasets[0], 8)
+            theirs = training.build_pretraining_data_loader(datasets[1], 8)
+    finally:
+        parallel_state.destroy_model_parallel()
+        dist.destroy_process_group()
+    assert isinstance(mine, ours.DataLoader)
+    return [[batch["tokens"].tolist() for batch in loader] for loader in (mine, theirs)]
+
+
+@pytest.mark.parametrize(
+    ("shards", "readers"),
+    [
+        ({"gtp_remat_size": 2}, 4),
+        ({"gtp_remat_size": 2, "context_parallel_size": 2}, 2),
+        pytest.param(
+            {"gtp_remat_size": 2, "gtp_remat_num_sequence_shards": 2, "context_parallel_size": 2},
+            2,
+            marks=pytest.mark.skipif(RELEASE < (0, 20), reason="this release has no sequence shards"),
+        ),
+    ],
+    ids=str,
+)
+def test_each_rank_gets_megatrons_samples_with_weight_and_sequence_shards(shards, readers):
+    datasets = [splits[0] for splits in build_both()]
+    ranks = [tokens_of_both_loaders(datasets, rank, shards) for rank in range(4)]
+    assert all(mine == theirs for mine, theirs in ranks)
+    assert len({str(mine) for mine, _ in ranks}) == readers

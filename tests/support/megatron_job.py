@@ -1,15 +1,27 @@
 """Runs the data path of an unmodified Megatron, from its own argument parser on."""
 
 import argparse
+import contextlib
 import functools
+import multiprocessing
 import warnings
+from types import SimpleNamespace
 from unittest import mock
 
+import pytest
+import ranks  # noqa: F401  It sets a shorter list of modules to preload.
+from megatron.core import package_info
 from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
 from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
 from megatron.core.tokenizers.utils.build_tokenizer import build_tokenizer
-from megatron.training import arguments, training
+from megatron.training import argument_utils, arguments, global_vars, training
 from megatron.training.utils import get_blend_and_blend_per_split
+
+# Otherwise each forked rank would spend seconds on these imports.
+multiprocessing.set_forkserver_preload(["pytest", "dcp_data.megatron", "megatron.training", "torch._dynamo"])
+
+RELEASE = (package_info.MAJOR, package_info.MINOR)
+needs_packing = pytest.mark.skipif(RELEASE < (0, 20), reason="this release has no sequence packing")
 
 
 @functools.cache
@@ -25,15 +37,43 @@ def _parse(flags, iteration):
     if args.phase_transition_iterations:
         args.phase_transition_iterations = sorted(map(int, args.phase_transition_iterations.split(",")))
     args.eval_global_batch_size = args.eval_global_batch_size or args.global_batch_size
+    args.eval_micro_batch_size = args.eval_micro_batch_size or args.micro_batch_size
+    args.dataloader_type = args.dataloader_type or "single"
     args.rank, args.iteration = 0, iteration
-    training.update_train_iters(args)
+    if RELEASE >= (0, 21):
+        from megatron.training.config.container import update_train_iters
+    else:
+        update_train_iters = training.update_train_iters
+    update_train_iters(args)
     return args
+
+
+@contextlib.contextmanager
+def global_variables(args, consumed_train_samples=0, consumed_valid_samples=0):
+    """Puts the job's settings and progress where the installed release keeps them, without a model."""
+    progress = {
+        "consumed_train_samples": consumed_train_samples,
+        "consumed_valid_samples": consumed_valid_samples,
+    }
+    variables = {"_GLOBAL_ARGS": args}
+    if RELEASE < (0, 21):
+        vars(args).update(progress)
+    if RELEASE >= (0, 20):
+        config = SimpleNamespace(
+            train=args, validation=args, rl=args, model=SimpleNamespace(transformer=args)
+        )
+        state = global_vars.TrainState(iteration=args.iteration, **progress)
+        variables |= {"_GLOBAL_RUN_CONFIG": config, "_GLOBAL_TRAIN_STATE": state}
+    if RELEASE >= (0, 21):
+        config.data = argument_utils.DataConfig(dataloader=argument_utils.dataloader_config_from_args(args))
+    with mock.patch.multiple(global_vars, **variables):
+        yield
 
 
 def build_datasets(flags, iteration=0, sequences_per_dataset=None, **settings):
     """Megatron's train, valid and test datasets for a command line."""
     args = _parse(flags, iteration)
-    with mock.patch.object(training, "get_args", lambda: args):
+    with global_variables(args):
         sizes = training.get_train_valid_test_num_samples()
     blend, blend_per_split = get_blend_and_blend_per_split(args)
     config = GPTDatasetConfig(
