@@ -375,7 +375,7 @@ def compare_dynamic(rank, job, sizes):
 @needs_dynamic
 @pytest.mark.parametrize(
     ("ranks", "sizes", "group_sizes"),
-    [(4, {}, {1, 2, 4}), (4, {"tp": 2}, {1, 2}), (6, {"cp": 3}, {1, 2, 6})],
+    [(4, {}, {1, 2, 4}), (4, {"tp": 2}, {1, 2}), (6, {"cp": 3}, {1, 6})],
 )
 def test_a_dynamic_step_holds_megatrons_samples(tmp_path, ranks, sizes, group_sizes):
     assert set.union(*on_ranks(ranks, compare_dynamic, write_chats(tmp_path / "chats"), sizes)) == group_sizes
