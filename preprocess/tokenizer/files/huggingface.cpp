@@ -119,8 +119,8 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
                                 : "this is not a tokenizer.json, since it has no \"model\"");
   }
   // `tokenizers` 1.0 writes version 2.0. A later version may hold steps that would be passed over here.
-  if (const std::string_view version = optional_field<std::string_view>(root, "version").value_or("1.0");
-      version != "1.0" && version != "2.0") {
+  const std::string_view version = optional_field<std::string_view>(root, "version").value_or("1.0");
+  if (version != "1.0" && version != "2.0") {
     throw Error(
         std::format("the file has version {:?}, and dcp reads only 1.0 and 2.0. Use a newer dcp", version));
   }
@@ -139,7 +139,8 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
   }
   added.add_special(options.special_tokens);
   added.add_step(false);
-  if (const auto normalizer = optional_field(root, "normalizer")) read_normalizer(*normalizer, recipe.chain);
+  if (const auto normalizer = optional_field(root, "normalizer"))
+    read_normalizer(*normalizer, version, recipe.chain);
   added.add_step(true);
   if (const auto normalizer = optional_field(root, "piece_normalizer"))
     read_piece_normalizer(*normalizer, recipe.chain);

@@ -76,16 +76,21 @@ void read_template(Json processor, std::vector<std::int32_t>& prefix, std::vecto
 
 }  // namespace
 
-void read_normalizer(Json normalizer, ChainBuilder& chain) {
+void read_normalizer(Json normalizer, std::string_view version, ChainBuilder& chain) {
   const auto type = field<std::string_view>(normalizer, "type");
   if (type == "Sequence") {
-    for (const Json part : field<Array>(normalizer, "normalizers")) read_normalizer(part, chain);
+    for (const Json part : field<Array>(normalizer, "normalizers")) read_normalizer(part, version, chain);
   } else if (type == "Prepend") {
     chain.prepend({std::string(field<std::string_view>(normalizer, "prepend"))});
   } else if (type == "Replace") {
     const auto text = optional_field<std::string_view>(field(normalizer, "pattern"), "String");
     if (!text) refuse("normalizer", "Replace with a Regex");
     chain.replace(std::string(*text), std::string(field<std::string_view>(normalizer, "content")));
+  } else if (version != "1.0" && type.starts_with("NF")) {
+    throw Error(
+        std::format("{} in a file of version {} is not supported, because tokenizers 1.0 normalizes by a "
+                    "newer Unicode than dcp does. Give the model's original tokenizer.json",
+                    type, version));
   } else {
     chain.normalize_unicode(type);
   }

@@ -6,7 +6,8 @@
 
 namespace dcp {
 
-void read_normalizer(Json normalizer, ChainBuilder& chain);
+// `version` is that of the file's layout.
+void read_normalizer(Json normalizer, std::string_view version, ChainBuilder& chain);
 void read_piece_normalizer(Json normalizer, ChainBuilder& chain);
 void read_pre_tokenizer(Json pre_tokenizer, ChainBuilder& chain);
 void read_post_processor(Json processor, BpeRecipe& recipe);
