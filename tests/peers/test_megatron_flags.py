@@ -3,11 +3,12 @@
 import argparse
 import ast
 import re
+import subprocess
 from pathlib import Path
 
 import megatron.training
 import pytest
-from commands import run
+from commands import command_line, run
 from dcp_data import _core
 from megatron.training import arguments
 from training_data import batches, random_dataset
@@ -75,8 +76,12 @@ def test_refused_flags_are_refused_by_name():
 def test_implemented_flags_take_as_many_values_as_in_megatron():
     # With no data named, the command stops once it has read its flags.
     for flag in flags_that_are("implemented"):
-        refusal = run("dcp-prepare-cache", *words_for(flag), status=2).stderr
-        assert not re.search("unknown arguments|missing|At (least|most)", refusal), refusal
+        refusal = subprocess.run(
+            command_line("dcp-prepare-cache", *words_for(flag)), capture_output=True, text=True
+        ).stderr
+        assert "error: " in refusal and not re.search("unknown arguments|missing|At (least|most)", refusal), (
+            refusal
+        )
 
 
 def test_megatrons_data_code_reads_no_harmless_flag():

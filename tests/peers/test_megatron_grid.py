@@ -60,6 +60,11 @@ def megatron_rank():
         more = {"gtp_remat_size": sizes["weight_shards"] // tp}
         if "sequence_shards" in sizes:
             more["gtp_remat_num_sequence_shards"] = sizes["sequence_shards"] // tp
+        if sizes.get("use_tp_pp_dp_mapping"):  # The experts must then have as many replicas as the rest.
+            more |= {
+                "expert_gtp_remat_size": more["gtp_remat_size"],
+                "expert_model_parallel_size": sizes["cp"],
+            }
         parallel_state.initialize_model_parallel(
             tensor_model_parallel_size=tp,
             pipeline_model_parallel_size=sizes.get("pp", 1),
