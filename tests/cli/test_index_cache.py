@@ -231,6 +231,16 @@ def test_read_only_folders():
     assert run_read_only("dcp-batches", *FLAGS).stdout == expected
 
 
+@pytest.mark.parametrize("version, lacking", [("0.19", "0.20 and later"), ("0.21", "0.19")])
+def test_a_read_only_cache_with_one_releases_names_stays_in_use(version, lacking):
+    prepare(*FLAGS, "--megatron-version", version)
+    assert f"names of Megatron {lacking}" in run_read_only("dcp-prepare-cache", *FLAGS).stderr
+    for record in Path("cache").glob("*-record.json"):  # As Megatron leaves a cache.
+        record.unlink()
+    expected = run("dcp-batches", *FLAGS, "--data-cache-path", "other").stdout
+    assert run_read_only("dcp-batches", *FLAGS).stdout == expected
+
+
 def test_new_files_honour_the_umask():
     prepare(*FLAGS, umask=0o002)
     assert {path.stat().st_mode & 0o777 for path in Path("cache").iterdir()} == {0o664}
