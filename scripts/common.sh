@@ -63,11 +63,13 @@ build_targets() {
   cmake --build "$build" --parallel "$(nproc)" ${1:+--target "$@"}
 }
 
-# python_environment NAME [VERSION]: makes $cache/NAME from scripts/packages/NAME.pip, outside the checkout.
+# python_environment NAME [VERSION]: makes $cache/NAME from scripts/packages/NAME.pip, outside the checkout. The
+# packages in NAME.alone.pip, if there is one, come without their dependencies.
 # uv finds a Python of that version on this machine, or else downloads one.
 python_environment() {
-  local environment=$cache/$1 requirements=$root/scripts/packages/$1.pip search=$PATH
-  cmp -s "$requirements" "$environment/requirements.txt" && return
+  local environment=$cache/$1 lists=$root/scripts/packages search=$PATH wanted
+  wanted=$(cat "$lists/overrides.pip" "$lists/$1".*pip)
+  [[ -f $environment/requirements.txt && $(<"$environment/requirements.txt") == "$wanted" ]] && return
   if [[ ! -x $cache/uv/bin/uv ]]; then
     install_packages python3-venv ca-certificates
     python3 -m venv "$cache/uv"
@@ -77,9 +79,10 @@ python_environment() {
   echo "Installing the Python packages of $1.pip in $environment" >&2
   [[ -x $environment/bin/python ]] ||
     PATH=$search "$cache/uv/bin/uv" venv -q --clear --python "${2:->=3.10}" "$environment" || return
-  local overrides=(--overrides "$root/scripts/packages/overrides.pip")
-  "$cache/uv/bin/uv" pip install -q --python "$environment" "${overrides[@]}" -r "$requirements" || return
-  cp "$requirements" "$environment/requirements.txt"
+  local install=("$cache/uv/bin/uv" pip install -q --python "$environment")
+  "${install[@]}" --overrides "$lists/overrides.pip" -r "$lists/$1.pip" || return
+  [[ ! -f $lists/$1.alone.pip ]] || "${install[@]}" --no-deps -r "$lists/$1.alone.pip" || return
+  echo "$wanted" >"$environment/requirements.txt"
 }
 
 # The option that gives clang the standard library of the default compiler, in place of Debian's older one.
