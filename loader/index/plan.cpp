@@ -153,10 +153,10 @@ SetDescriptions describe_set(const Job& job, const SetPlan& plan, const std::str
   });
   if (set.mixing == Mixing::kSingle) return described;
 
-  std::vector<std::string> texts;
-  std::vector<double> sizes;
-  for (const Description& dataset : described.datasets) texts.push_back(dataset.text);
-  for (const DatasetPlan& dataset : plan.datasets) sizes.push_back(static_cast<double>(dataset.samples));
+  const auto texts =
+      described.datasets | std::views::transform(&Description::text) | std::ranges::to<std::vector>();
+  const auto sizes =
+      plan.datasets | std::views::transform(&DatasetPlan::samples) | std::ranges::to<std::vector<double>>();
   described.blend = set.samples ? describe_blend(job, set, texts, plan.shares, plan.samples)
                                 : describe_blend(job, set, texts, sizes, std::nullopt);
   return described;

@@ -95,6 +95,16 @@ Record update(const Job& job, const SetRequest& set, StartPolicy policy) {
   return record;
 }
 
+// The files under one release's names may be stale while those under the other's are right.
+template <typename Test>
+std::optional<Record> find_record(const Job& job, const SetRequest& set, const Test& will_do) {
+  for (const Naming naming : job.namings()) {
+    if (std::optional<Record> record = read_record(job, set, naming); record && will_do(*record))
+      return record;
+  }
+  return std::nullopt;
+}
+
 // Waits for whoever is building, since the record that they leave may do.
 template <typename Test>
 Record mend(const Job& job, const SetRequest& set, StartPolicy policy, const Test& will_do) {
@@ -106,8 +116,7 @@ Record mend(const Job& job, const SetRequest& set, StartPolicy policy, const Tes
     const Statuses status = {status_of(Naming::k0_19), status_of(Naming::kSince0_20)};
     if (status == rejected || round == 3) return update(job, set, policy);
     locks.clear();  // Thousands of ranks may be waiting.
-    if (std::optional<Record> record = read_record(job, set); record && will_do(*record))
-      return std::move(*record);
+    if (std::optional<Record> record = find_record(job, set, will_do)) return std::move(*record);
     rejected = status;
   }
 }
@@ -116,8 +125,7 @@ Record mend(const Job& job, const SetRequest& set, StartPolicy policy, const Tes
 
 Record obtain_record(const Job& job, const SetRequest& set, StartPolicy policy) {
   const auto will_do = [&](Record& record) { return can_start(job, set, record, policy); };
-  if (std::optional<Record> record = read_record(job, set); record && will_do(*record))
-    return std::move(*record);
+  if (std::optional<Record> record = find_record(job, set, will_do)) return std::move(*record);
   const IdxFile first(set.list.prefixes.front());  // A mistyped prefix must not leave a cache folder.
   return mend(job, set, policy, will_do);
 }

@@ -14,6 +14,8 @@ from dcp_data._megatron_log import log_on_rank_0
 Function = Callable[..., Any]
 
 _MAX_OBJECTS = 100_000  # A foreign dataset may hold millions of samples.
+# dcp's classes that supply data. A foreign dataset may well hold another of dcp's objects, such as a Grid.
+_SUPPLIERS = {"Dataset", "Loader", "Rerouter", "Step", "_Admitted", "_Packs"}
 
 
 class Guard:
@@ -23,13 +25,16 @@ class Guard:
         self._has_checked = False
         self._last_passed: Any = None
 
-    def of_loaders(self, function: Function) -> Function:
-        """For a function that returns the train, valid and test loaders. The first that exists is checked."""
+    def of_loaders(self, function: Function, skips_training: Callable[[], bool]) -> Function:
+        """For a function that returns the train, valid and test loaders.
+
+        The train loader is checked. In a job that only evaluates, the first loader that exists is.
+        """
 
         @functools.wraps(function)
         def checked(*arguments: Any, **keywords: Any) -> Any:
             loaders = function(*arguments, **keywords)
-            self._check(next(_each(list(loaders)), None))
+            self._check(next(_each(list(loaders)), None) if skips_training() else loaders[0])
             return loaders
 
         return checked
@@ -85,21 +90,31 @@ def _each(data: Any) -> Iterator[Any]:
 
 
 def _holds_dcp_data(source: Any) -> bool:
-    """Whether `source` is one of dcp's objects, or refers to one through iterators and other wrappers."""
+    """Whether `source` is a dataset or loader of dcp's, or refers to one through wrappers."""
     queue, seen = deque([source]), {id(source)}
     while queue:
         item = queue.popleft()
-        if any(str(base.__module__).partition(".")[0] == "dcp_data" for base in type(item).__mro__):
+        if any(map(_is_supplier, type(item).__mro__)):
             return True
-        # Modules, classes and a function's globals lead to everything in the program.
+        # Modules and classes lead to everything in the program.
         if issubclass(type(item), ModuleType | type):
             continue
-        parts = (item.__closure__ or ()) if type(item) is FunctionType else gc.get_referents(item)
+        parts = _variables_of(item) if type(item) is FunctionType else gc.get_referents(item)
         for part in parts[: _MAX_OBJECTS - len(seen)]:
             if id(part) not in seen:
                 seen.add(id(part))
                 queue.append(part)
     return False
+
+
+def _is_supplier(cls: type) -> bool:
+    return cls.__name__ in _SUPPLIERS and str(cls.__module__).startswith("dcp_data.")
+
+
+def _variables_of(function: FunctionType) -> list[Any]:
+    """What a function uses from outside itself. Its other globals would lead to everything in the program."""
+    named = (function.__globals__.get(name) for name in function.__code__.co_names)
+    return [*(function.__closure__ or ()), *named]
 
 
 def _description(source: Any) -> str:

@@ -134,7 +134,7 @@ def _guard_loaders(module: ModuleType) -> None:
     from dcp_data import _megatron_release as release
 
     name = "build_train_valid_test_data_loaders"
-    rebind(module, name, _guard.of_loaders(release.attribute(module, name)))
+    rebind(module, name, _guard.of_loaders(release.attribute(module, name), release.job_skips_training))
 
 
 def _guard_training(module: ModuleType) -> None:

@@ -126,6 +126,10 @@ def consumed_samples(subset: str) -> int:
     return int(attribute(progress, f"consumed_{subset}_samples"))
 
 
+def job_skips_training() -> bool:
+    return _progress() is not None and _is_set("validation", "skip_train")
+
+
 def job_packs_sequences() -> bool:
     """Whether Megatron's training loop will call wrap_data_iterator."""
     if not installed().has_packing or _progress() is None:

@@ -127,3 +127,11 @@ def test_a_stale_entry_is_never_linked_to():
 def test_an_unknown_release_is_refused(version):
     refusal = run("dcp-prepare-cache", *FLAGS, "--megatron-version", version, status=2).stderr
     assert f"--megatron-version {version} is not known" in refusal
+
+
+@pytest.mark.parametrize("version", ["0.19", "0.21"])
+def test_stale_files_under_other_names_do_not_hide_a_right_cache(version):
+    prepare(*FLAGS)
+    random_dataset("a", 2, documents=150)
+    prepare(*FLAGS, "--megatron-version", version)
+    assert rows(*FLAGS, "--dataloader-fast-cache-load") == rows(*FLAGS, "--data-cache-path", "other")

@@ -105,12 +105,19 @@ def test_without_an_interval_there_is_one_round_of_validation():
         ("--data-path a --log-interval 2", 2, "--log-interval"),
         ("--data-path a --ignore-unknown --fim-data", 2, "--fim-data"),
         ("--data-path a --ignore-unknown --mock-data", 2, "--mock-data"),
-        ("--data-path a --ignore-unknown --dataloader-type cyclic", 2, "--dataloader-type cyclic"),
+        ("--data-path a --ignore-unknown --max-seq-length-per-sample 64", 2, "--max-seq-length-per-sample"),
         ("--data-path a --ignore-unknown --rampup-batch-size 1 1 9", 2, "--rampup-batch-size"),
     ],
 )
 def test_mistakes_are_refused_by_name(command, flags, status, named):
     assert named in refusal(command, *TRAIN, *flags.split(), status=status)
+
+
+def test_a_cyclic_sampler_has_the_same_cache_but_no_batches():
+    job = [*TRAIN, "--data-path", "a", "--ignore-unknown"]
+    prepare(*job)
+    assert prepare(*job, "--dataloader-type", "cyclic", "--check")["ready"]
+    assert "--dataloader-type cyclic" in refusal("dcp-batches", *job, "--dataloader-type", "cyclic", status=2)
 
 
 @pytest.mark.parametrize(

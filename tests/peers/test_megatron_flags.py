@@ -28,7 +28,6 @@ READ_BUT_HARMLESS = {
     "they size the model's embedding": "make_vocab_size_divisible_by pad_vocab_size padded_vocab_size",
     "it shapes Megatron's own chats, which dcp does not read": "sft_tokenizer_prompt_format",
     "it only changes the logged loss": "sft_loss_log_mode",
-    "it must equal the sequence length": "max_seq_length_per_sample",
     "they are also the names of NumPy's functions": "load save",
 }
 

@@ -118,6 +118,21 @@ def test_data_from_dcp_may_be_wrapped_and_validation_data_may_be_the_jobs_own(tm
 
 
 @in_own_process
+def test_only_a_source_of_samples_counts_as_dcps(tmp_path):
+    ours.install()
+    train = datasets(ours.BlendedMegatronDatasetBuilder, [10, 2, 2])[0]
+    script = {"loader": ours.DataLoader(train, 0, 2, 0, 1)}
+    exec("def batches():\n    yield from loader", script)
+    set_up_data(lambda _: (script["batches"](), None, None), "--dataloader-type external")
+    with pytest.raises(dcp_data.UsageError, match="which dcp did not supply"):
+        set_up_data(
+            lambda _: (iter([{"grid": dcp_data.Grid(dp=2)}]), None, None), "--dataloader-type external"
+        )
+    # A middle pipeline stage has no training data, but may have the job's own validation data.
+    set_up_data(lambda _: (None, torch.utils.data.TensorDataset(torch.ones(4)), None), "")
+
+
+@in_own_process
 def test_other_data_is_refused_wherever_training_starts(tmp_path):
     ours.install()
     other = RerunDataIterator(itertools.repeat({}))

@@ -243,7 +243,7 @@ inline constexpr std::string_view kHarmlessFlags[] = {
     "linear-key-head-dim linear-num-key-heads linear-num-value-heads linear-value-head-dim "
     "log-max-attention-logit loss-scale loss-scale-window main-grads-dtype main-params-dtype mamba-head-dim "
     "mamba-kernel-backend mamba-num-groups mamba-num-heads mamba-state-dim mamba-training-ssm-states-dtype "
-    "max-seq-length-per-sample megatron-fsdp-enable-fine-grained-param-gather megatron-fsdp-grad-comm-dtype "
+    "megatron-fsdp-enable-fine-grained-param-gather megatron-fsdp-grad-comm-dtype "
     "megatron-fsdp-main-grads-dtype megatron-fsdp-main-params-dtype megatron-fsdp-max-pool-double-buffer "
     "mhc-fused-backend mhc-init-gating-factor mhc-keep-mappings-in-fp32 mhc-norm-eps-inside-sqrt "
     "mhc-num-residual-streams mhc-recompute-attn-cuda-graph-split mhc-recompute-layer-num "

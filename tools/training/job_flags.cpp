@@ -44,6 +44,7 @@ void JobFlags::add_order_flags(CLI::App& app) {
   DataOptions& data = options_.data;
   const FlagGroup group{app, "Samples"};
   group.value("--seq-length,--encoder-seq-length", data.seq_length, "Tokens in a sample (required)");
+  FlagGroup{app, ""}.value("--max-seq-length-per-sample", max_sample_length_);
   group.value("--seed", data.seed, "Default: 1234");
   group.value("--global-batch-size", global_batch_size_, "Default: micro-batch x data-parallel size");
   group.value("--step-batch-size-schedule", data.step_batch_size_schedule,
@@ -139,6 +140,11 @@ LoaderOptions JobFlags::options(const std::optional<Grid>& grid) const {
     if (!micro_batch_size) micro_batch_size = file->local_batch_size;
     if (!global_batch_size && file->global_batch_size > 0) global_batch_size = file->global_batch_size;
     options.sequence_parallel = true;  // torchtitan's tensor parallelism always splits the sequence too.
+  }
+  if (max_sample_length_.value_or(options.data.seq_length) != options.data.seq_length) {
+    throw UsageError(
+        "--max-seq-length-per-sample differs from --seq-length, and dcp has one length for both. Give the "
+        "samples' length as --seq-length");
   }
   packing_.apply(options);
   options.all_fields |= mtp_layers_ > 0;  // The stage that predicts further tokens reads the tokens too.

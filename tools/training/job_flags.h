@@ -39,6 +39,7 @@ class JobFlags {
   PackingFlags packing_;
   TokenizerOptions tokenizer_;
   int mtp_layers_ = 0;
+  std::optional<std::int64_t> max_sample_length_;
   std::optional<std::int64_t> micro_batch_size_;
   std::optional<std::int64_t> global_batch_size_;
 };

@@ -22,8 +22,10 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   flags.add_option("--phase", phase, "Only this phase of training, counted from 0 (default: all)");
   flags.add_flag("--json", json, "Print JSON in place of a table");
   dcp::tools::JobFlags job(command, dcp::tools::JobFlags::Serves::kAllRanks);
-  // It shapes batches, and leaves the indices as they are.
+  // These shape batches and choose the sampler, and leave the indices as they are.
   command.ignore_flag("--reset-attention-mask");
+  flags.remove_option(flags.get_option("--dataloader-type"));
+  command.ignore_flag("--dataloader-type");
 
   return command.run(argc, argv, [&] {
     const dcp::CacheReport report = dcp::prepare_cache(job.options().cache_options(), action, phase);
