@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <charconv>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
@@ -30,7 +31,8 @@ std::string process_space_tag() {
 
 bool owner_has_exited(const std::string& name) {
   const std::string tag = process_space_tag();
-  const pid_t owner = name.starts_with(tag) ? std::atoi(name.c_str() + tag.size()) : 0;
+  pid_t owner = 0;
+  if (name.starts_with(tag)) std::from_chars(name.data() + tag.size(), name.data() + name.size(), owner);
   return owner > 0 && ::kill(owner, 0) != 0 && errno == ESRCH;
 }
 

@@ -119,7 +119,7 @@ void Communicator::call(std::string_view doing, std::chrono::milliseconds limit,
   const bool in_time = done.wait_for(limit) == std::future_status::ready;
   if (in_time && !failure_) return;
   abort();  // After CUDA's errors too, or NCCL's kernel could hold up the device for ever.
-  if (in_time) throw Error(*failure_);
+  if (in_time && failure_) throw Error(*failure_);
   throw Error(std::format("NCCL timed out after {:g} s while {}. A peer has died or fallen behind",
                           std::chrono::duration<double>(limit).count(), doing));
 }

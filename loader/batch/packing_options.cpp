@@ -47,7 +47,7 @@ std::optional<PackingOptions> BatchOptions::packing() const {
   require(
       scheduler != Scheduler::kBestFit || (micro_batch_size == 1 && eval_micro_batch_size.value_or(1) == 1),
       "makes each micro-batch one pack, so --micro-batch-size must be 1");
-  const PackingOptions options = packing_for(scheduler);
+  PackingOptions options = packing_for(scheduler);
   check_options(options);
   require(longest_sample(options) >= data.seq_length,
           std::format("fits samples of at most {} tokens on these ranks, fewer than --seq-length {}. Raise "

@@ -177,14 +177,16 @@ void CacheUpdate::inspect_entries() {
   for (const Set& set : sets_) {
     for (const NamedSet& named : set.named) {
       if (!named.old) continue;
+      const Record& record = *named.old;
+      const std::optional<Description>& blend = named.descriptions.blend;
       for (const auto& [dataset, entry, old] :
-           std::views::zip(set.plan.datasets, named.entries, named.old->datasets)) {
+           std::views::zip(set.plan.datasets, named.entries, record.datasets)) {
         const SourceStamps& now = source_stamps_.at(dataset.source);
         offer(entry, old.entry, old.idx.hash == now.idx.hash && old.mask.hash == now.mask.hash);
       }
-      if (named.descriptions.blend && named.old->blend.stem == named.descriptions.blend->stem) {
-        offer(named.entries.back(), named.old->blend, true);  // Its name holds all that it depends on.
-        *set.draws = named.old->draws;
+      if (blend && record.blend.stem == blend->stem) {
+        offer(named.entries.back(), record.blend, true);  // Its name holds all that it depends on.
+        *set.draws = record.draws;
       }
     }
   }
@@ -239,7 +241,8 @@ std::vector<Record> CacheUpdate::build() {
       if (record != named.old) store(set, named.names.naming, record);
       if (!first) first = std::move(record);
     }
-    records.push_back(std::move(first).value());
+    if (!first) throw std::logic_error("a set was built under none of its names");
+    records.push_back(std::move(*first));
   }
   return records;
 }

@@ -40,7 +40,7 @@ enum class Fault { kNone, kKill, kError, kFull, kShort, kLostReply };
 
 long setting(const char* variable, long fallback = -1) {
   const char* value = std::getenv(variable);
-  return value != nullptr ? std::atol(value) : fallback;
+  return value != nullptr ? std::strtol(value, nullptr, 10) : fallback;
 }
 
 int fail_with(int code) {

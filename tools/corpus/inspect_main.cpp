@@ -5,7 +5,7 @@
 #include "tools/common/tokenizer_flags.h"
 #include "tools/corpus/inspect_command.h"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("dcp-inspect",
                               "Describes, checks and decodes a dataset, whichever tool wrote it.");
   dcp::tools::InspectFlags flags;

@@ -3,7 +3,7 @@
 #include "tools/common/command.h"
 #include "tools/corpus/merge_command.h"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("dcp-merge",
                               "Joins datasets end to end, as Megatron's merge_datasets.py does.");
   dcp::MergeOptions options;

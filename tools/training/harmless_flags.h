@@ -8,6 +8,7 @@
 namespace dcp::tools {
 
 // Groups of names without their dashes, separated by spaces.
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): each group is one text over several lines.
 inline constexpr std::string_view kHarmlessFlags[] = {
     // They choose which steps train, and leave each step's samples as they are.
     "ckpt-step finetune iterations-to-skip load override-ckpt-iteration pretrained-checkpoint "
@@ -284,5 +285,6 @@ inline constexpr std::string_view kHarmlessFlags[] = {
     "window-size yarn-beta-fast yarn-beta-slow yarn-correction-range-round-to-int "
     "yarn-original-max-position-embeddings",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace dcp::tools

@@ -17,7 +17,7 @@ constexpr std::uint64_t kClaimed = 0x100;
 
 }  // namespace
 
-constinit const std::array<WordKey, WordKey::kShortBytes + 1> WordKey::kMasks = [] {
+constinit const std::array<WordKey, WordKey::kShortBytes + 1> WordKey::kMasks = [] noexcept {
   std::array<WordKey, kShortBytes + 1> masks{};
   for (std::size_t size = 1; size <= kShortBytes; ++size) {
     masks[size] = masks[size - 1];
