@@ -64,7 +64,11 @@ Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
   }
   const index::SetRequest& request = choose_set(options_, *job);
   check_steps(*job, request);
-  set_ = open && &open->set == &request ? open : std::make_shared<const OpenedSet>(options_, job, request);
+  if (open && &open->set == &request) {
+    set_ = open;
+  } else {
+    set_ = std::make_shared<const OpenedSet>(options_, std::move(job), request);
+  }
   schedule_.limit_to(set_->samples());
 }
 

@@ -178,13 +178,12 @@ void CacheUpdate::inspect_entries() {
     for (const NamedSet& named : set.named) {
       if (!named.old) continue;
       const Record& record = *named.old;
-      const std::optional<Description>& blend = named.descriptions.blend;
       for (const auto& [dataset, entry, old] :
            std::views::zip(set.plan.datasets, named.entries, record.datasets)) {
         const SourceStamps& now = source_stamps_.at(dataset.source);
         offer(entry, old.entry, old.idx.hash == now.idx.hash && old.mask.hash == now.mask.hash);
       }
-      if (blend && record.blend.stem == blend->stem) {
+      if (const auto& blend = named.descriptions.blend; blend && record.blend.stem == blend->stem) {
         offer(named.entries.back(), record.blend, true);  // Its name holds all that it depends on.
         *set.draws = record.draws;
       }
