@@ -1,6 +1,7 @@
 #include "gpu/src/block_layout.h"
 
 #include <algorithm>
+#include <memory>
 #include <new>
 #include <ranges>
 #include <utility>
@@ -22,6 +23,25 @@ void put(std::span<const T> values, std::byte* to) {
 
 std::size_t slots_if(bool wanted, const Batch& batch) { return wanted ? batch.rows * batch.columns : 0; }
 
+std::size_t stripes_of(const Batch& batch) {
+  return (batch.rows * batch.columns + kStripeSlots - 1) / kStripeSlots;
+}
+
+// Writes the two tables by which the kernel finds a slot's segment. Returns the number of slots.
+std::int64_t place(std::span<const batch::Segment> segments, PlacedSegment* placed,
+                   std::span<std::int32_t> stripe_segments) {
+  std::int64_t end_slot = 0;
+  auto stripe = stripe_segments.begin();
+  for (const auto& [number, segment] : std::views::enumerate(segments)) {
+    end_slot += segment.length + segment.padding;
+    std::construct_at(placed + number, segment, end_slot);
+    while (stripe != stripe_segments.end() && (stripe - stripe_segments.begin()) * kStripeSlots < end_slot)
+      *stripe++ = static_cast<std::int32_t>(number);
+  }
+  std::fill(stripe, stripe_segments.end(), static_cast<std::int32_t>(segments.size()) - 1);
+  return end_slot;
+}
+
 }  // namespace
 
 BlockLayout::BlockLayout(std::span<batch::CompactBatch> batches, std::span<const std::byte> outgoing)
@@ -30,6 +50,7 @@ BlockLayout::BlockLayout(std::span<batch::CompactBatch> batches, std::span<const
   outgoing_at_ = reserve(outgoing.size());
   for (auto&& [compact, at] : std::views::zip(batches, offsets_)) {
     at.segments = reserve(compact.segments.size() * sizeof(PlacedSegment));
+    at.stripe_segments = reserve((stripes_of(compact.batch) + 1) * sizeof(std::int32_t));
     at.compact = reserve(compact.token_bytes);
     at.cu_seqlens = reserve(std::span(compact.batch.cu_seqlens).size_bytes());
     at.cu_seqlens_padded = reserve(std::span(compact.batch.cu_seqlens_padded).size_bytes());
@@ -55,11 +76,9 @@ void BlockLayout::fill(std::byte* staged, std::byte* block, const std::byte* inc
   for (std::size_t i = 0; i < batches_.size(); ++i) {
     auto& [batch, fields, rule, segments, tokens, token_bytes] = batches_[i];
     const Offsets& at = offsets_[i];
-    std::int64_t end_slot = 0;
-    for (std::byte* next = staged + at.segments; const batch::Segment& segment : segments) {
-      end_slot += segment.length + segment.padding;
-      new (std::exchange(next, next + sizeof(PlacedSegment))) PlacedSegment{segment, end_slot};
-    }
+    const std::int64_t slots =
+        place(segments, reinterpret_cast<PlacedSegment*>(staged + at.segments),
+              span_at<std::int32_t>(staged + at.stripe_segments, stripes_of(batch) + 1));
     put<std::byte>({tokens.get(), token_bytes}, staged + at.compact);
     put<std::int32_t>(batch.cu_seqlens, staged + at.cu_seqlens);
     put<std::int32_t>(batch.cu_seqlens_padded, staged + at.cu_seqlens_padded);
@@ -75,9 +94,9 @@ void BlockLayout::fill(std::byte* staged, std::byte* block, const std::byte* inc
     new (staged + i * sizeof(BatchTask))
         BatchTask{.compact = incoming != nullptr ? incoming : block + at.compact,
                   .segments = reinterpret_cast<const PlacedSegment*>(block + at.segments),
-                  .segment_count = static_cast<std::int32_t>(segments.size()),
+                  .stripe_segments = reinterpret_cast<const std::int32_t*>(block + at.stripe_segments),
                   .rule = rule,
-                  .slots = fields.need_tokens() || fields.padding ? end_slot : 0,
+                  .slots = fields.need_tokens() || fields.padding ? slots : 0,
                   .tokens = batch.tokens.data(),
                   .position_ids = batch.position_ids.data(),
                   .labels = batch.labels.data(),

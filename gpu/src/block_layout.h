@@ -25,7 +25,7 @@ class BlockLayout {
 
  private:
   struct Offsets {
-    std::size_t segments, compact, cu_seqlens, cu_seqlens_padded;
+    std::size_t segments, stripe_segments, compact, cu_seqlens, cu_seqlens_padded;
     std::size_t tokens, position_ids, labels, loss_mask, padding_mask;
   };
 

@@ -17,6 +17,9 @@ namespace dcp::gpu {
 inline constexpr int kBlockThreads = 256;
 inline constexpr int kTileSlots = 8 * kBlockThreads;
 inline constexpr int kMostRows = 65535;  // Of a CUDA grid.
+// The host notes the segment of one slot in this many, so that a thread searches only the few segments
+// between two notes. With short samples, a search of the whole table would take longer than the stores.
+inline constexpr int kStripeSlots = 256;
 
 struct Thread {
   std::int64_t first_slot;  // It takes every kBlockThreads-th from here to the end of its tile.
@@ -37,7 +40,8 @@ struct PlacedSegment {
 struct BatchTask {
   const std::byte* compact;
   const PlacedSegment* segments;
-  std::int32_t segment_count;
+  // The segment that holds the first slot of each stripe, and then the last segment.
+  const std::int32_t* stripe_segments;
   batch::MaskRule rule;
   std::int64_t slots;
   std::int64_t* tokens;
@@ -46,9 +50,10 @@ struct BatchTask {
   float* loss_mask;
   bool* padding_mask;
 
-  // The segment that holds `slot`, which is not before segment `low`.
-  DCP_HOST_DEVICE std::int32_t segment_of(std::int64_t slot, std::int32_t low) const {
-    for (std::int32_t high = segment_count - 1; low < high;) {
+  DCP_HOST_DEVICE const PlacedSegment& segment_of(std::int64_t slot) const {
+    const std::int32_t* const bounds = stripe_segments + slot / kStripeSlots;
+    std::int32_t low = bounds[0];
+    for (std::int32_t high = bounds[1]; low < high;) {
       const std::int32_t middle = low + (high - low) / 2;
       if (segments[middle].end_slot <= slot) {
         low = middle + 1;
@@ -56,7 +61,7 @@ struct BatchTask {
         high = middle;
       }
     }
-    return low;
+    return segments[low];
   }
 };
 
@@ -66,10 +71,9 @@ struct ExpandWork {
 
   DCP_HOST_DEVICE bool operator()(Thread thread) const {
     const BatchTask task = tasks[thread.row];
-    std::int32_t index = -1;
     PlacedSegment placed{};
     for (std::int64_t at = thread.first_slot, end = thread.end(task.slots); at < end; at += kBlockThreads) {
-      if (placed.end_slot <= at) placed = task.segments[index = task.segment_of(at, index + 1)];
+      if (placed.end_slot <= at) placed = task.segment_of(at);
       const batch::Segment& segment = placed.segment;
       const auto i = static_cast<std::int32_t>(at - placed.end_slot + segment.length + segment.padding);
       if (task.padding_mask != nullptr) task.padding_mask[at] = i >= segment.length;
