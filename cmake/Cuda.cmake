@@ -6,7 +6,11 @@ if(NOT DCP_BUILD_GPU)
   return()
 endif()
 find_package(CUDAToolkit 12.5 REQUIRED)
-set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "Machine code for A100 and H100, and PTX for later GPUs")
+set(architectures 80-real 90) # Machine code for Ampere and Hopper, and PTX for any later GPU.
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND architectures 100-real 120-real) # Machine code for Blackwell.
+endif()
+set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "The GPUs to build for")
 set(CMAKE_CUDA_COMPILER ${CUDAToolkit_NVCC_EXECUTABLE} CACHE FILEPATH "CUDA compiler")
 
 # nvcc refuses a host compiler that is newer than itself: nvcc 13.0 takes GCC 15 at most. Only the kernels'
