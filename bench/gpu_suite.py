@@ -4,6 +4,7 @@ The peer is a plain PyTorch version of upstream's steps, in `bench/gpu_peer.py`.
 loss masks, so a compact token takes four bytes.
 """
 
+import json
 import logging
 import os
 import statistics
@@ -79,6 +80,33 @@ def kernel(bench: Bench) -> None:
         rows.append([segment, width, f"{ours:,.0f}", f"{copy:,.0f}", f"{ours / copy:.2f}"])
         bench.target(f"Kernel's share of copy bandwidth, segments of {segment}", ours / copy, least=0.7)
     bench.table(["Mean segment", "Bytes a token", "Kernel", "Copy", "Share"], rows)
+
+
+def cost_model(bench: Bench) -> None:
+    """The planner's cost model, beside measured times.
+
+    Forward and backward passes of 160 random packs of 2,048 to 65,536 tokens on one GPU, through two layers
+    of a dense 8B model in bfloat16 with FlashAttention-2. `dcp-plan --fit` holds out a quarter of them. One
+    GPU has no ring exchange, so the ring costs are not measured.
+    """
+    _require("cuda")
+    import gpu_model
+
+    times = bench.build / "pack_times.jsonl"  # It is kept, for users to fit again.
+    packs = ({"seconds": seconds, "lengths": lengths} for lengths, seconds in gpu_model.timed_packs(160))
+    times.write_text("".join(json.dumps(pack) + "\n" for pack in packs))
+    fit = json.loads(subprocess.check_output([bench.program("dcp-plan"), "--fit", times, "--json"]))
+    errors = {"Default": "initial_", "Fitted": ""}
+    rows = [
+        [name, *(f"{fit[f'{key}{kind}_error']:.1%}" for kind in ("mean", "max"))]
+        for name, key in errors.items()
+    ]
+    bench.table(["Coefficients", "Mean error on held-out packs", "Largest error"], rows)
+    bench.text(
+        f"The fit gives `--attention-break-even {fit['attention_break_even']:.0f}` and "
+        f"`--microbatch-overhead {fit['microbatch_overhead']:.0f}`."
+    )
+    bench.target("Fitted cost model's mean error on held-out packs", 100 * fit["mean_error"], "%", most=6)
 
 
 def rerouting_on_the_host(bench: Bench) -> None:
@@ -200,4 +228,4 @@ def _timed(function: Callable[..., Any], *arguments: object) -> tuple[Any, float
     return result, time.perf_counter() - start
 
 
-PARTS = [training_thread, kernel, rerouting_on_the_host]
+PARTS = [training_thread, kernel, cost_model, rerouting_on_the_host]

@@ -20,9 +20,18 @@ PlanFlags::PlanFlags(Command& command) : app_(command.flags()), job_(command, Jo
   app_.add_option("--steps", request_.steps, "How many (default: 1)");
   app_.add_flag("--json", request_.json, "Print each step's plan as a line of JSON, in place of the table");
   app_.add_option("--svg", request_.svg_path, "Draw the first step's timelines in this file");
+  app_.add_option("--fit", times_path_,
+                  "Fit the cost model to the timed packs in this file, or -, and plan nothing")
+      ->excludes("--lengths", "--data-path", "--step", "--steps", "--svg");
 }
 
 bool PlanFlags::given(const char* flag) const { return app_.count(flag) > 0; }
+
+std::optional<FitRequest> PlanFlags::fit_request() const {
+  if (!given("--fit")) return std::nullopt;
+  const CostModel initial = job_.packing().cost_model(job_.options().grid.sizes().tp);
+  return FitRequest{times_path_, initial, request_.json};
+}
 
 PlanRequest PlanFlags::request() const {
   LoaderOptions job = job_.options();

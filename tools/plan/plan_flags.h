@@ -1,6 +1,9 @@
 // The flags of dcp-plan.
 #pragma once
 
+#include <optional>
+
+#include "tools/plan/fit_command.h"
 #include "tools/plan/plan_command.h"
 #include "tools/training/job_flags.h"
 
@@ -11,7 +14,8 @@ class PlanFlags {
   // This object must outlive the parsing.
   explicit PlanFlags(Command& command);
 
-  // After parsing.
+  // Both are for after parsing. The plan is wanted if there is no request for a fit.
+  std::optional<FitRequest> fit_request() const;
   PlanRequest request() const;
 
  private:
@@ -20,6 +24,7 @@ class PlanFlags {
   CLI::App& app_;
   JobFlags job_;
   PlanRequest request_;
+  std::string times_path_;
 };
 
 }  // namespace dcp::tools
