@@ -1,4 +1,6 @@
 // Batches on the device equal those on the host.
+#include "gpu/src/work.h"
+#include "loader/batch/expand.h"
 #include "tests/gpu/gpu_fixture.h"
 #include "tests/support/random_job.h"
 
@@ -42,6 +44,41 @@ TEST_F(Batches, OfPacks) {
     job.options.rank = job.below(job.options.grid.world_size());
     expect_equal_batches(job, consumer);
   }
+}
+
+// Empty segments, tiny ones, and ones that end at or beside the edges of the kernel's stripes and tiles.
+batch::CompactBatch random_segments(unsigned seed) {
+  constexpr std::array kLengths = {0, 0, 1, 2, gpu::kStripeSlots - 1, gpu::kStripeSlots, gpu::kTileSlots};
+  std::mt19937 random(seed);
+  batch::CompactBatch compact;
+  compact.fields.padding = true;
+  compact.batch.rows = 1;
+  for (unsigned i = 0; i <= seed || compact.batch.columns == 0; ++i) {
+    const int length = kLengths[random() % kLengths.size()];
+    const int padding = random() % 4 == 0 ? gpu::kStripeSlots - length % gpu::kStripeSlots : 0;
+    compact.segments.push_back({static_cast<std::int64_t>(compact.token_bytes), length, padding});
+    compact.token_bytes += (length + 1) * sizeof(std::uint16_t);
+    compact.batch.columns += length + padding;
+  }
+  std::generate_n(compact.reserve<std::uint8_t>(compact.token_bytes), compact.token_bytes, random);
+  return compact;
+}
+
+TEST_F(Batches, OfSegmentsOfAnyLengths) {
+  Consumer consumer;
+  const std::shared_ptr<Device> device = gpu::open_device(0);
+  const batch::BatchPool pool;
+  std::vector<batch::CompactBatch> step;
+  std::vector<BatchValues> expected;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    step.push_back(random_segments(seed));
+    expected.push_back(values_of(batch::expand(random_segments(seed), pool)));
+  }
+  for (Batch& batch : device->assemble(std::move(step))) {
+    device->hand_over(batch, consumer.stream());
+    consumer.fetch(std::move(batch));
+  }
+  EXPECT_EQ(consumer.wait(), expected);
 }
 
 TEST_F(Batches, AreNotReusedWhileASlowStreamMayReadThem) {
