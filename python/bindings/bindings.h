@@ -16,7 +16,9 @@ inline nb::object to_str(std::string_view text) {
 
 void bind_flags(nb::module_& module);
 void bind_grid(nb::module_& module);
+void bind_request(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_dataset(nb::module_& module);
 void bind_rerouter(nb::module_& module);
 void bind_thd(nb::module_& module);
 void bind_indexed_dataset(nb::module_& module);

@@ -37,7 +37,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
 
   dcp::python::bind_flags(module);
   dcp::python::bind_grid(module);
+  dcp::python::bind_request(module);
   dcp::python::bind_loader(module);
+  dcp::python::bind_dataset(module);
   dcp::python::bind_rerouter(module);
   dcp::python::bind_thd(module);
   dcp::python::bind_indexed_dataset(module);

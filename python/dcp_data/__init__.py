@@ -1,10 +1,12 @@
 """The data path of language-model training: Megatron's tokens in Megatron's order. See docs/python.md."""
 
 from dcp_data._core import Error, UsageError, __version__
+from dcp_data._dataset import Dataset, Piece
 from dcp_data._grid import Grid, Place
 from dcp_data._indexed import DatasetWriter, IndexedDataset
-from dcp_data._loader import Batch, Dataset, LengthSums, Loader, Piece, Step, StepTotals
+from dcp_data._loader import LengthSums, Loader, Step, StepTotals
 from dcp_data._preprocess import preprocess
+from dcp_data._request import Batch
 from dcp_data._rerouter import Rerouter
 from dcp_data._thd import thd_partition, thd_partitioned_indices
 

@@ -1,20 +1,14 @@
-"""A training job's batches in order, and its samples by number."""
+"""A training job's batches in order."""
 
-import importlib.util
-import os
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal, NamedTuple, NoReturn, SupportsIndex
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, NoReturn
 
 from dcp_data import _core
 from dcp_data._core import UsageError
-from dcp_data._device import current_stream, device_ordinal, torch_from_capsule
+from dcp_data._device import current_stream, device_ordinal
 from dcp_data._grid import Grid
-from dcp_data._indexed import position
-
-Batch = dict[str, Any]
-Subset = Literal["train", "valid", "test"]
-Framework = Literal["torch", "numpy"]
+from dcp_data._launch import launched_rank
+from dcp_data._request import Batch, Framework, Subset, core_of, from_dlpack
 
 _SIZE_FLAGS = [f"{axis}_parallel_size" for axis in ("data", "context", "tensor_model", "pipeline_model")]
 
@@ -53,15 +47,6 @@ class Step(list[Batch]):
         return step
 
 
-class Piece(NamedTuple):
-    """A run of a sample's tokens that comes from one document."""
-
-    dataset: str
-    document: int
-    first_token: int
-    ids: list[int]
-
-
 class Loader:
     """Yields one rank's steps in order, while C++ threads read ahead. A batch stays valid while it is held.
 
@@ -86,12 +71,12 @@ class Loader:
             raise UsageError(f"give either grid or {sizes[0]}")
         world_size = None
         if rank is None:
-            rank, world_size = _launched_rank()
+            rank, world_size = launched_rank()
             if flags.get("train_config") is not None:
                 flags.setdefault("world_size", world_size)
             elif grid is None and not sizes:
                 grid = Grid(dp=world_size)
-        request = _core.Request({"rank": rank, **flags}, _core_of(grid), subset)
+        request = _core.Request({"rank": rank, **flags}, core_of(grid), subset)
         self.rank = rank
         self.grid = Grid._wrap(request.grid)
         if world_size not in (None, self.grid.world_size):
@@ -103,7 +88,7 @@ class Loader:
         if ordinal is not None and framework == "numpy":
             raise UsageError("NumPy has no arrays on a GPU: leave out device or framework")
         self._stream = current_stream(ordinal)
-        self._core: _core.Loader | None = _core.Loader(request, _from_dlpack(framework), ordinal)
+        self._core: _core.Loader | None = _core.Loader(request, from_dlpack(framework), ordinal)
         self._start = None if subset == "train" else self.state_dict()
 
     def __len__(self) -> int:
@@ -169,55 +154,3 @@ class Loader:
         if self._core is None:
             raise UsageError("this Loader is closed")
         return self._core
-
-
-class Dataset:
-    """The samples that a Loader with the same keywords draws, by number, as whole rows with every field.
-
-    It has no threads, so it may be shared, forked and pickled, as the workers of a torch DataLoader need.
-    """
-
-    def __init__(self, *, subset: Subset = "train", framework: Framework | None = None, **flags: Any) -> None:
-        self._keywords = {"subset": subset, "framework": framework, **flags}
-        grid = flags.pop("grid", None)
-        request = _core.Request(flags, _core_of(grid), subset)
-        self._core = _core.Dataset(request, _from_dlpack(framework))
-
-    def __len__(self) -> int:
-        return self._core.size()
-
-    def __getitem__(self, index: SupportsIndex) -> Batch:
-        return self._core.read(position(index, len(self), "sample"))
-
-    def pieces(self, index: SupportsIndex) -> list[Piece]:
-        """Where a sample's inputs and its last label come from."""
-        return [Piece(*piece) for piece in self._core.pieces(position(index, len(self), "sample"))]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_core"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        Dataset.__init__(self, **self._keywords)
-
-
-def _core_of(grid: object) -> _core.Grid | None:
-    if grid is not None and not isinstance(grid, Grid):
-        raise TypeError(f"grid must be a dcp_data.Grid, not a {type(grid).__name__}")
-    return None if grid is None else grid._core
-
-
-def _from_dlpack(framework: Framework | None) -> Callable[[Any], Any] | None:
-    if framework == "numpy" or (framework is None and importlib.util.find_spec("torch") is None):
-        return None
-    if framework not in ("torch", None):
-        raise UsageError(f"framework must be torch or numpy, not {framework}")
-    return torch_from_capsule()
-
-
-def _launched_rank() -> tuple[int, int]:
-    """This process's rank, and the number of ranks."""
-    distributed = sys.modules.get("torch.distributed")
-    if distributed is not None and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank(), distributed.get_world_size()
-    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))

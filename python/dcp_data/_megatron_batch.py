@@ -10,9 +10,9 @@ from megatron.core.packed_seq_params import PackedSeqParams
 
 from dcp_data import _megatron_release as release
 from dcp_data._core import Error, UsageError
-from dcp_data._loader import Batch
 from dcp_data._megatron_groups import Groups, host_group
 from dcp_data._megatron_packing_config import has_contiguous_layout, setting
+from dcp_data._request import Batch
 from dcp_data._thd import thd_partition
 
 __all__ = ["get_batch_on_this_rank_for_sequence_packing"]

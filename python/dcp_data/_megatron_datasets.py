@@ -12,7 +12,7 @@ from megatron.core.datasets.utils import Split
 from dcp_data import _megatron_interfaces as interfaces
 from dcp_data import _megatron_release as release
 from dcp_data._core import UsageError
-from dcp_data._loader import Dataset
+from dcp_data._dataset import Dataset
 from dcp_data._megatron_config import config_keywords
 from dcp_data._megatron_guard import admit
 from dcp_data._megatron_packing import wrap_data_iterator

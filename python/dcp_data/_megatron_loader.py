@@ -12,8 +12,9 @@ from megatron.core.datasets.utils import Split
 from dcp_data import _megatron_release as release
 from dcp_data._core import UsageError
 from dcp_data._grid import Grid
-from dcp_data._loader import Batch, Loader
+from dcp_data._loader import Loader
 from dcp_data._megatron_datasets import GPTDataset
+from dcp_data._request import Batch
 
 Collate = Callable[[list[Batch]], Any]
 

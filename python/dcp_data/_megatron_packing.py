@@ -11,10 +11,11 @@ from megatron.core.rerun_state_machine import RerunDataIterator
 from dcp_data import _megatron_release as release
 from dcp_data._core import Error, UsageError
 from dcp_data._grid import Grid
-from dcp_data._loader import Batch, Loader, Step
+from dcp_data._loader import Loader, Step
 from dcp_data._megatron_groups import TIMEOUT, Groups, host_group
 from dcp_data._megatron_packing_config import cost_keywords, has_weight_shards, packing_keywords
 from dcp_data._megatron_samples import samples_in
+from dcp_data._request import Batch
 from dcp_data._rerouter import Rerouter
 
 _rerouters: dict[Any, Rerouter] = {}
