@@ -88,7 +88,7 @@ class Loader::Impl {
     return true;
   }
 
-  std::size_t held() const { return held_.size(); }
+  const std::deque<Batch>& held() const { return held_; }
 
   // Comes before any is handed over, so that a failure loses none.
   void ready(std::size_t count, Stream stream) const {
@@ -203,9 +203,27 @@ std::optional<Batch> Loader::next_batch(Stream stream) {
 std::vector<Batch> Loader::next_step(Stream stream) {
   std::vector<Batch> step;
   if (!impl().hold(true)) return step;
-  impl_->ready(impl_->held(), stream);
-  while (impl_->held() > 0) step.push_back(impl_->hand_over());
+  impl_->ready(impl_->held().size(), stream);
+  while (!impl_->held().empty()) step.push_back(impl_->hand_over());
   return step;
+}
+
+std::optional<Batch> Loader::peek_batch(Stream stream) {
+  if (!impl().hold(false)) return std::nullopt;
+  impl_->ready(1, stream);
+  return impl_->held().front();
+}
+
+std::vector<Batch> Loader::peek_step(Stream stream) {
+  if (!impl().hold(true)) return {};
+  impl_->ready(impl_->held().size(), stream);
+  return {impl_->held().begin(), impl_->held().end()};
+}
+
+void Loader::advance(std::size_t batches) {
+  if (batches > impl().held().size())
+    throw UsageError("a Loader can advance only past batches that it has shown");
+  for (std::size_t i = 0; i < batches; ++i) impl_->hand_over();
 }
 
 std::int64_t Loader::consumed_samples() const { return impl().consumed_samples(); }

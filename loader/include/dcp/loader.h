@@ -66,6 +66,11 @@ class Loader {
   // The remaining micro-batches of the current step; none at the end. After an error, the next call returns
   // the whole of that same step.
   std::vector<Batch> next_step(Stream stream = nullptr);
+  // What next_batch() and next_step() would return, without moving on. A caller whose own work on the batches
+  // may fail calls advance() afterwards, with their number, and so loses none.
+  std::optional<Batch> peek_batch(Stream stream = nullptr);
+  std::vector<Batch> peek_step(Stream stream = nullptr);
+  void advance(std::size_t batches);
 
   // The position after the last whole step that was returned.
   std::int64_t consumed_samples() const;
