@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "format/src/checksum_layout.h"
 #include "format/src/idx_layout.h"
 #include "format/src/scan_file.h"
 
@@ -17,6 +18,7 @@ constexpr const char* kLengths = "/lengths";
 constexpr const char* kDocumentSizes = "/document-sizes";
 constexpr const char* kIndex = "/index";
 constexpr const char* kManifest = "/manifest";
+constexpr const char* kChecksums = "/checksums";
 constexpr std::uint64_t kEntryBytes = 4;  // Of a length, and of a document's size.
 constexpr std::uint64_t kBatchEntries = 16 << 10;
 
@@ -38,15 +40,15 @@ void copy_array(const std::string& from, std::uint64_t entries, const File& to, 
   });
 }
 
-// Fills a new file from its start, and keeps the checksum.
+// Fills a new file from its start, and keeps its checksums.
 class Appender {
  public:
-  explicit Appender(const std::string& path) : file_(path, 0) {}
+  Appender(GrowingFile& file, ChecksumDraft& blocks) : file_(file), blocks_(blocks) {}
 
   template <typename T>
   void append(std::span<T> values) {
     file_.write_at(checksum_.size_bytes, std::as_bytes(values));
-    checksum_.append(std::as_bytes(values));
+    checksum_.append(blocks_.add(checksum_.size_bytes, std::as_bytes(values)));
   }
   // Appends `convert` of each of the first `count` values in `source`.
   template <typename In, typename Convert>
@@ -61,15 +63,39 @@ class Appender {
       append(std::span(out));
     }
   }
-  Checksum finish() {
-    file_.sync(checksum_.size_bytes);
-    return checksum_;
-  }
+  const Checksum& checksum() const { return checksum_; }
 
  private:
-  GrowingFile file_;
+  GrowingFile& file_;
+  ChecksumDraft& blocks_;
   Checksum checksum_;
 };
+
+[[noreturn]] void fail_damaged(const std::string& directory, std::string_view what) {
+  throw Error(
+      std::format("{}: the {} stored here are damaged. Delete this folder and run again", directory, what));
+}
+
+// A sealed draft lacks checksums if an interrupted publish() has moved them, or if an older release sealed
+// it.
+void restore_checksums(const std::string& directory, const std::string& prefix) {
+  const auto left_or = [&](const char* name, const std::string& moved) {
+    return file_status(directory + name) ? directory + name : moved;
+  };
+  const Manifest manifest = read_manifest_file(left_or(kManifest, manifest_path(prefix)));
+  const auto fits = [&](const ChecksumHeader& header) {
+    return header.idx == manifest.idx && header.bin == manifest.bin;
+  };
+  if (file_status(checksums_path(prefix)) &&
+      checksum_layout::decode(File::open(checksums_path(prefix))).transform(fits).value_or(false)) {
+    return;
+  }
+  const std::string partial = directory + kChecksums + ".partial";
+  const File tokens = File::open(left_or(kTokens, prefix + ".bin"));
+  if (!fits(write_checksums_of(File::open(directory + kIndex), tokens, partial)))
+    fail_damaged(directory, "tokens");
+  rename_file(partial, directory + kChecksums);
+}
 
 }  // namespace
 
@@ -78,11 +104,15 @@ DatasetDraft::DatasetDraft(const std::string& directory, DType dtype, bool multi
     : directory_(unsealed(directory)),
       dtype_(dtype),
       tokens_(directory + kTokens, kept.tokens.size_bytes),
+      token_checksums_(directory, PairFile::kBin),
       lengths_(open_array(directory + kLengths, kept.counts.sequences * kEntryBytes)),
       document_sizes_(open_array(directory + kDocumentSizes, kept.counts.documents * kEntryBytes)),
       modes_(multimodal ? std::optional(open_array(directory + "/modes", kept.counts.sequences))
                         : std::nullopt),
-      reserved_(kept.counts) {}
+      reserved_(kept.counts) {
+  if (kept.tokens.size_bytes != 0 && !token_checksums_.restore(File::open(directory + kTokens), kept.tokens))
+    fail_damaged(directory, "tokens");
+}
 
 bool DatasetDraft::holds(const std::string& directory, const DraftExtent& extent) {
   const auto has = [&](const char* name, std::uint64_t size_bytes) {
@@ -120,7 +150,7 @@ DraftExtent DatasetDraft::write(const DatasetCounts& place, const DocumentBlock&
       block.modes.size() != (modes_ ? extent.counts.sequences : 0)) {
     throw UsageError(directory_ + ": a block's tokens, lengths, documents and modes do not add up");
   }
-  extent.tokens.append(block.tokens);
+  extent.tokens = token_checksums_.add(place.tokens * size_of(dtype_), block.tokens);
   tokens_.write_at(place.tokens * size_of(dtype_), block.tokens);
   lengths_.write_at(place.sequences * kEntryBytes, std::as_bytes(block.sequence_lengths));
   document_sizes_.write_at(place.documents * kEntryBytes, std::as_bytes(block.sequences_per_document));
@@ -130,8 +160,10 @@ DraftExtent DatasetDraft::write(const DatasetCounts& place, const DocumentBlock&
 
 Checksum DatasetDraft::copy_tokens(const std::string& path, std::uint64_t size_bytes) {
   const std::uint64_t start = reserved_.tokens * size_of(dtype_);
-  return scan_file(File::open(path), size_bytes,
-                   [&](std::uint64_t offset, auto bytes) { tokens_.write_at(start + offset, bytes); });
+  return scan_pieces(File::open(path), size_bytes, [&](std::uint64_t offset, auto bytes) {
+    tokens_.write_at(start + offset, bytes);
+    return token_checksums_.add(start + offset, bytes);
+  });
 }
 
 DraftExtent DatasetDraft::append_draft(const std::string& directory, const DraftExtent& extent) {
@@ -143,20 +175,20 @@ DraftExtent DatasetDraft::append_draft(const std::string& directory, const Draft
 }
 
 DraftExtent DatasetDraft::append_dataset(const DatasetIndex& index) {
-  DraftExtent extent{{.documents = index.document_count(),
+  DraftExtent extent{{.documents = index.document_count() + index.uncovered_sequences(),
                       .sequences = index.sequence_count(),
                       .tokens = index.token_count()},
                      copy_tokens(index.prefix() + ".bin", index.bin_bytes())};
   lengths_.write_at(reserved_.sequences * kEntryBytes, index.lengths().bytes());
   if (modes_) modes_->write_at(reserved_.sequences, index.modes().bytes());
 
-  // As in Megatron's merge, sequences that no document closes join the next dataset's first document.
-  std::int64_t previous_bound = -static_cast<std::int64_t>(unclosed_sequences_);
+  std::int64_t previous_bound = 0;
   std::vector<std::uint32_t> sizes;
-  for (std::uint64_t done = 0; done < index.document_count(); done += sizes.size()) {
-    sizes.resize(std::min(kBatchEntries, index.document_count() - done));
+  for (std::uint64_t done = 0; done < extent.counts.documents; done += sizes.size()) {
+    sizes.resize(std::min(kBatchEntries, extent.counts.documents - done));
     for (std::size_t i = 0; i < sizes.size(); ++i) {
-      const std::int64_t bound = index.document_bounds()[done + i + 1];
+      const std::int64_t bound =
+          done + i < index.document_count() ? index.document_bounds()[done + i + 1] : previous_bound + 1;
       if (bound - previous_bound > std::numeric_limits<std::uint32_t>::max()) {
         throw Error(std::format("{}: document {} has 2^32 or more sequences", index.prefix(), done + i));
       }
@@ -165,7 +197,6 @@ DraftExtent DatasetDraft::append_dataset(const DatasetIndex& index) {
     extent.counts.empty_documents += std::ranges::count(sizes, 0U);
     document_sizes_.write_at((reserved_.documents + done) * kEntryBytes, std::as_bytes(std::span(sizes)));
   }
-  unclosed_sequences_ = index.sequence_count() - previous_bound;
   reserved_ += extent.counts;
   return extent;
 }
@@ -177,12 +208,13 @@ void DatasetDraft::sync(const DraftExtent& extent) {
   if (modes_) modes_->sync();
 }
 
-Checksum DatasetDraft::write_index(const std::string& path, const DatasetCounts& counts) const {
+Checksum DatasetDraft::write_index(GrowingFile& file, ChecksumDraft& checksums,
+                                   const DatasetCounts& counts) const {
   const idx::Header header{.dtype = static_cast<std::uint8_t>(dtype_),
                            .sequences = counts.sequences,
                            .bounds = counts.documents + 1};
   const auto width = static_cast<std::int64_t>(size_of(dtype_));
-  Appender out(path);
+  Appender out(file, checksums);
   out.append(std::span(&header, 1));
   out.append_converted<std::int32_t>(lengths_, counts.sequences, [](auto length) { return length; });
   std::int64_t offset = 0;
@@ -194,10 +226,9 @@ Checksum DatasetDraft::write_index(const std::string& path, const DatasetCounts&
   out.append_converted<std::uint32_t>(document_sizes_, counts.documents,
                                       [&](auto sequences) { return bound += sequences; });
   if (modes_) out.append_converted<std::int8_t>(*modes_, counts.sequences, [](auto mode) { return mode; });
-  if (std::cmp_not_equal(offset, counts.tokens * width) || bound + unclosed_sequences_ != counts.sequences) {
-    throw Error(directory_ + ": the lengths stored here are damaged. Delete this folder and run again");
-  }
-  return out.finish();
+  if (std::cmp_not_equal(offset, counts.tokens * width) || std::cmp_not_equal(bound, counts.sequences))
+    fail_damaged(directory_, "lengths");
+  return out.checksum();
 }
 
 Manifest DatasetDraft::seal(const DraftExtent& whole, Provenance provenance) {
@@ -205,9 +236,18 @@ Manifest DatasetDraft::seal(const DraftExtent& whole, Provenance provenance) {
     throw UsageError(directory_ + ": a reserved block was not written");
   }
   const std::string partial_index = directory_ + kIndex + ".partial";
-  Manifest manifest{dtype_, whole.counts, whole.tokens, write_index(partial_index, whole.counts),
-                    std::move(provenance)};
-  tokens_.sync(whole.tokens.size_bytes);
+  Manifest manifest{dtype_, whole.counts, whole.tokens, {}, std::move(provenance)};
+  {
+    GrowingFile index(partial_index, 0);
+    ChecksumDraft index_checksums(directory_, PairFile::kIdx);
+    manifest.idx = write_index(index, index_checksums, whole.counts);
+    const File checksums = File::open_for_update(directory_ + kChecksums);
+    ChecksumDraft::write(checksums, index_checksums, manifest.idx, token_checksums_, manifest.bin);
+    checksums.start_writeback(0, 0);  // The next two syncs then leave little for its own to do.
+    index.sync(manifest.idx.size_bytes);
+    tokens_.sync(whole.tokens.size_bytes);
+    checksums.sync();
+  }
   manifest.bin_mark = FileMark::of(directory_ + kTokens);
   manifest.idx_mark = FileMark::of(partial_index);
   write_file_atomically(directory_ + kManifest, to_json(manifest));
@@ -224,11 +264,14 @@ void DatasetDraft::publish(const std::string& directory, const std::string& pref
   const auto move_if_left = [&](const char* name, const std::string& destination) {
     if (file_status(directory + name)) rename_file(directory + name, destination);
   };
+  if (!file_status(directory + kChecksums)) restore_checksums(directory, prefix);
   create_directories(sidecar_directory(prefix));
-  // The .idx goes first and comes back last, so that it never stands beside another dataset's .bin.
+  // The .idx goes first and comes back last, so that it never stands beside another dataset's .bin or
+  // checksums.
   const std::string parent = directory_of(prefix);
   if (remove_file(prefix + ".idx")) sync_directory(parent);
   move_if_left(kManifest, manifest_path(prefix));
+  move_if_left(kChecksums, checksums_path(prefix));
   move_if_left(kTokens, prefix + ".bin");
   sync_directory(sidecar_directory(prefix));
   sync_directory(parent);

@@ -1,6 +1,6 @@
 // A dataset in the making, in a folder of its own (see docs/formats.md). A draft outlives its process: it can
-// be reopened at any extent that was synced. Sealing gives it an index and a manifest, after which publishing
-// takes only renames.
+// be reopened at any extent that was synced. Sealing gives it an index, checksums and a manifest, after which
+// publishing takes only renames.
 //
 // Thread safety: write() and sync() may run on many threads at once, and beside reserve().
 #pragma once
@@ -10,6 +10,7 @@
 
 #include "dcp/dataset_index.h"
 #include "dcp/dataset_writer.h"
+#include "format/src/checksum_draft.h"
 #include "format/src/growing_file.h"
 
 namespace dcp {
@@ -40,6 +41,7 @@ class DatasetDraft {
   DraftExtent write(const DatasetCounts& place, const DocumentBlock& block);
   // These copy to the end, on all cores.
   DraftExtent append_draft(const std::string& directory, const DraftExtent& extent);
+  // Each sequence that no document covers becomes a document.
   DraftExtent append_dataset(const DatasetIndex& index);
 
   // Makes a leading part that has been written durable.
@@ -54,17 +56,17 @@ class DatasetDraft {
 
  private:
   Checksum copy_tokens(const std::string& path, std::uint64_t size_bytes);
-  Checksum write_index(const std::string& path, const DatasetCounts& counts) const;
+  Checksum write_index(GrowingFile& file, ChecksumDraft& checksums, const DatasetCounts& counts) const;
 
   const std::string directory_;
   const DType dtype_;
   GrowingFile tokens_;
+  ChecksumDraft token_checksums_;
   // The index's arrays cannot be placed until the counts are known, so they wait in files of their own.
   const File lengths_;
   const File document_sizes_;
   const std::optional<File> modes_;
   DatasetCounts reserved_;
-  std::uint64_t unclosed_sequences_ = 0;
 };
 
 }  // namespace dcp

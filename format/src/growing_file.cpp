@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include <cstring>
+#include <system_error>
 
 namespace dcp {
 namespace {
@@ -19,10 +20,17 @@ GrowingFile::GrowingFile(const std::string& path, std::uint64_t kept_bytes, Cach
       stored_(kept_bytes / kSegmentBytes),
       full_(stored_) {
   file_.resize(kept_bytes);
-  if (!direct_ || kept_bytes % kSegmentBytes == 0) return;
-  Segment& last = segments_[stored_];
-  last.filled_bytes = kept_bytes % kSegmentBytes;
-  file_.read_at(stored_ * kSegmentBytes, last.memory.extend(kSegmentBytes).first(last.filled_bytes));
+  if (!direct_) return;
+  if (kept_bytes % kSegmentBytes != 0) {
+    Segment& last = segments_[stored_];
+    last.filled_bytes = kept_bytes % kSegmentBytes;
+    file_.read_at(stored_ * kSegmentBytes, last.memory.extend(kSegmentBytes).first(last.filled_bytes));
+  }
+  try {
+    storer_ = std::jthread([this](const std::stop_token& stop) { store_segments(stop); });
+  } catch (const std::system_error&) {
+    direct_.reset();  // The system has no thread to spare, so each piece is written as it comes.
+  }
 }
 
 void GrowingFile::write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) {
@@ -59,8 +67,6 @@ void GrowingFile::write_in_segment(std::uint64_t offset_bytes, std::span<const s
   segment.filled_bytes += bytes.size();
   if (segment.filled_bytes < kSegmentBytes) return;
   while (segments_.contains(full_) && segments_[full_].filled_bytes == kSegmentBytes) ++full_;
-  if (!storer_.joinable())
-    storer_ = std::jthread([this](const std::stop_token& stop) { store_segments(stop); });
   lock.unlock();
   changed_.notify_all();
 }

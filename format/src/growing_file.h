@@ -47,7 +47,7 @@ class GrowingFile {
   void store(std::uint64_t first, const std::vector<std::span<const std::byte>>& segments) const;
 
   const File file_;
-  const std::optional<File> direct_;
+  std::optional<File> direct_;  // Only the constructor changes it.
 
   std::mutex mutex_;  // Guards the members below.
   std::condition_variable_any changed_;

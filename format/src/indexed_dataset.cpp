@@ -25,7 +25,7 @@ IndexedDataset::IndexedDataset(DatasetIndex index, Access access) : index_(std::
     throw Error(std::format("{}: the dataset was replaced after its .idx was read; start again", prefix));
   }
   check_bin_size(prefix, bin.status().size_bytes, index_.bin_bytes());
-  bin_ = FileReader(std::move(bin), access);
+  bin_ = CheckedReader(FileReader(std::move(bin), access), PairFile::kBin, index_.checksums());
 }
 
 void IndexedDataset::read(std::uint64_t sequence, std::uint64_t first, std::span<std::byte> out) const {
@@ -43,12 +43,9 @@ std::vector<std::int64_t> IndexedDataset::sequence(std::uint64_t sequence) const
 }
 
 std::vector<std::int64_t> IndexedDataset::document(std::uint64_t document) const {
-  if (document >= index_.document_count()) {
-    throw Error(std::format("{}: there is no document {}; it has {}, counted from 0", index_.prefix(),
-                            document, index_.document_count()));
-  }
+  const auto [begin, end] = index_.sequences_of(document);
   std::vector<std::int64_t> tokens;
-  for (auto s = index_.document_bounds()[document]; s < index_.document_bounds()[document + 1]; ++s) {
+  for (std::uint64_t s = begin; s < end; ++s) {
     const std::vector<std::int64_t> part = sequence(s);
     tokens.append_range(part);
   }

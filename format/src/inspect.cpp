@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "format/src/idx_layout.h"
+#include "format/src/recorded_checksums.h"
 #include "format/src/scan_file.h"
 
 namespace dcp {
@@ -57,15 +58,6 @@ class IdCheck {
   std::mutex mutex_;
 };
 
-void compare(const std::string& path, const Checksum& found, const Checksum& recorded) {
-  if (found == recorded) return;
-  throw Error(
-      std::format("{}: its checksum is {:08x} over {} bytes, but the manifest records {:08x} over {}. The "
-                  "file was damaged "
-                  "or replaced: copy or preprocess it again",
-                  path, found.crc32, found.size_bytes, recorded.crc32, recorded.size_bytes));
-}
-
 }  // namespace
 
 LengthStatistics measure_documents(const DatasetIndex& index) {
@@ -101,6 +93,7 @@ LengthStatistics measure_documents(const DatasetIndex& index) {
     if (bucket >= statistics.histogram.size()) statistics.histogram.resize(bucket + 1);
     ++statistics.histogram[bucket];
   }
+  statistics.tokens = tokens;
   advance_to(index.sequence_count());
   return statistics;
 }
@@ -108,23 +101,31 @@ LengthStatistics measure_documents(const DatasetIndex& index) {
 std::optional<IdRange> verify_contents(const IndexedDataset& dataset, const std::optional<Manifest>& manifest,
                                        std::optional<std::int64_t> vocab_size) {
   const DatasetIndex& index = dataset.index();
-  if (manifest) {
-    Checksum found;
-    found.append(index.bytes());
-    compare(index.prefix() + ".idx", found, manifest->idx);
-  }
+  const BlockChecksums* const blocks = index.checksums().get();
+  if (blocks != nullptr) blocks->check_own_file();
+  index.check_all();
+  index.check_document_bounds();
   const std::string path = index.prefix() + ".bin";
   IdCheck ids(vocab_size.value_or(std::numeric_limits<std::int64_t>::max()));
-  const Checksum found =
-      scan_file(File::open(path), index.bin_bytes(), [&](std::uint64_t offset, auto bytes) {
+  const Checksum scanned =
+      scan_pieces(File::open(path), index.bin_bytes(), [&](std::uint64_t offset, auto bytes) {
+        Checksum piece;
+        blocks != nullptr ? blocks->check(PairFile::kBin, offset, bytes) : piece.append(bytes);
         visit_dtype(index.dtype(), [&]<typename T>(T) {
           if constexpr (std::is_integral_v<T>) {
             ids.add(offset / sizeof(T),
                     std::span(reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)));
           }
         });
+        return piece;
       });
-  if (manifest) compare(path, found, manifest->bin);
+  if (manifest) {
+    Checksum idx;
+    idx.append(index.bytes());
+    // Blocks that all match add up to the checksum in their header.
+    check_against_manifest(index.prefix(), idx, blocks != nullptr ? blocks->header().bin : scanned,
+                           *manifest);
+  }
   if (ids.first_bad) {
     throw Error(std::format(
         "{}: token {} has the id {}, which is outside {}", path, ids.first_bad->first, ids.first_bad->second,

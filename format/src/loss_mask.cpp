@@ -8,9 +8,17 @@
 
 namespace dcp {
 
+bool has_loss_mask(const std::string& prefix) {
+  const std::string mask = loss_mask_prefix(prefix);
+  return file_status(mask + ".idx") || file_status(mask + ".bin");
+}
+
 void check_loss_mask(const DatasetIndex& tokens) {
   const std::string& prefix = tokens.prefix();
   const DatasetIndex mask(loss_mask_prefix(prefix));
+  // A flipped bit should be reported as that, and not as the mask of another dataset.
+  tokens.check_all();
+  mask.check_all();
   if (mask.dtype() != DType::kUInt8)
     refuse_loss_mask(prefix, std::format("it holds {}, not uint8", name_of(mask.dtype())));
   if (!std::ranges::equal(mask.lengths().bytes(), tokens.lengths().bytes()) ||

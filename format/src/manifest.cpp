@@ -78,6 +78,10 @@ std::string manifest_path(const std::string& prefix) { return sidecar_directory(
 std::optional<Manifest> read_manifest(const std::string& prefix) {
   const std::string path = manifest_path(prefix);
   if (!file_status(path)) return std::nullopt;
+  return read_manifest_file(path);
+}
+
+Manifest read_manifest_file(const std::string& path) {
   try {
     const auto json = nlohmann::json::parse(read_file(path));
     if (const int version = json.at("version"); version != kManifestVersion) {

@@ -2,10 +2,12 @@
 
 #include <deque>
 
+#include "dcp/block_checksums.h"
 #include "dcp/inspect.h"
 #include "dcp/loss_mask.h"
 #include "format/src/leased_draft.h"
 #include "format/src/merge_inputs.h"
+#include "format/src/recorded_checksums.h"
 
 namespace dcp {
 namespace {
@@ -36,6 +38,7 @@ bool is_up_to_date(const std::deque<Output>& outputs, const std::string& job) {
 
 DraftExtent copy(const MergePart& part, LeasedDraft& draft) {
   const DatasetIndex index(part.prefix);
+  index.check_all();
   measure_documents(index);
   const DraftExtent extent = draft->append_dataset(index);
   if (index.status() != part.idx || file_status(part.prefix + ".bin") != part.bin) {
@@ -43,10 +46,11 @@ DraftExtent copy(const MergePart& part, LeasedDraft& draft) {
   }
   Checksum idx;
   idx.append(index.bytes());
-  if (part.manifest && (part.manifest->bin != extent.tokens || part.manifest->idx != idx)) {
-    throw Error(part.prefix +
-                ": its checksums are not the manifest's. Copy or preprocess it again, or, if it " +
-                "was changed on purpose, delete " + manifest_path(part.prefix));
+  // The output gets fresh checksums, which would vouch for any damage that came along.
+  if (part.manifest) check_against_manifest(part.prefix, idx, extent.tokens, *part.manifest);
+  if (const auto& blocks = index.checksums();
+      blocks && (blocks->header().idx != idx || blocks->header().bin != extent.tokens)) {
+    fail_against_checksums(part.prefix);
   }
   return extent;
 }

@@ -3,22 +3,17 @@
 #include <algorithm>
 #include <filesystem>
 #include <format>
-#include <map>
 #include <set>
 
 #include "dcp/indexed_dataset.h"
 #include "dcp/loss_mask.h"
+#include "format/src/merge_repeats.h"
 
 namespace dcp {
 namespace {
 
 namespace fs = std::filesystem;
 using Part = MergePart;
-
-bool is_same_dataset(const std::string& a, const std::string& b) {
-  std::error_code missing;
-  return fs::equivalent(a + ".bin", b + ".bin", missing) || fs::equivalent(a + ".idx", b + ".idx", missing);
-}
 
 std::vector<std::string> find_prefixes(const MergeOptions& options) {
   std::vector<std::string> prefixes;
@@ -50,12 +45,27 @@ std::vector<std::string> find_prefixes(const MergeOptions& options) {
   return prefixes;
 }
 
+// Some merge tools leave bounds that stop short. Where each document so far is one sequence, so are the rest.
+void check_repairable(const DatasetIndex& index) {
+  if (index.uncovered_sequences() == 0) return;
+  for (std::uint64_t document = 0; document < index.document_count(); ++document) {
+    const auto [begin, end] = index.sequences_of(document);
+    if (end - begin <= 1) continue;
+    throw Error(std::format(
+        "{}.idx: its document bounds leave out the last {} sequences. Its documents have several sequences "
+        "each, so the missing bounds cannot be worked out: merge its parts with dcp-merge, or preprocess it "
+        "again",
+        index.prefix(), index.uncovered_sequences()));
+  }
+}
+
 Part examine(const std::string& prefix, bool multimodal) {
   const DatasetIndex index = IndexedDataset(prefix, Access::kPread).index();
   if (index.sequence_count() != 0 && index.modes().empty() == multimodal) {
     throw Error(prefix + (multimodal ? ": it has no modes, so it cannot be merged with --multimodal"
                                      : ": it is multimodal; give --multimodal so that its modes are kept"));
   }
+  check_repairable(index);
   const FileStatus bin = File::open(prefix + ".bin").status();
   // Sizes are enough to go by, since the checksums are compared later, and damage must not pass for another
   // dataset.
@@ -67,14 +77,11 @@ Part examine(const std::string& prefix, bool multimodal) {
                   [](const auto& input) { return !input.path.ends_with(".bin"); });
     manifest->provenance.inputs.shrink_to_fit();
   }
-  return {prefix, index.dtype(), index.status(), bin, manifest};
+  return {prefix, index.dtype(), index.status(), bin, manifest, index.uncovered_sequences()};
 }
 
 std::vector<Part> examine_masks(const std::vector<Part>& parts) {
-  const auto has_mask = [](const Part& part) {
-    const std::string mask = loss_mask_prefix(part.prefix);
-    return file_status(mask + ".idx") || file_status(mask + ".bin");
-  };
+  const auto has_mask = [](const Part& part) { return has_loss_mask(part.prefix); };
   const auto masked = std::ranges::find_if(parts, has_mask);
   if (masked == parts.end()) return {};
   std::vector<Part> masks;
@@ -95,30 +102,6 @@ void check_widths(const std::vector<Part>& parts) {
     if (part.dtype == parts[0].dtype) continue;
     throw Error(std::format("{} holds {} tokens and {} holds {}; datasets of mixed widths cannot be merged",
                             parts[0].prefix, name_of(parts[0].dtype), part.prefix, name_of(part.dtype)));
-  }
-}
-
-// Naming a dataset twice may be meant. Merging it with an earlier merge of itself is a slip.
-void check_repeats(const std::vector<Part>& parts, std::vector<std::string>& notes) {
-  std::map<fs::path, std::string> prefixes;
-  std::set<std::string> repeated;
-  for (const Part& part : parts) {
-    if (!prefixes.emplace(fs::canonical(part.prefix + ".bin"), part.prefix).second)
-      repeated.insert(part.prefix);
-  }
-  for (const std::string& prefix : repeated)
-    notes.push_back(prefix + " was named more than once, and its documents are repeated as often");
-  for (const Part& part : parts) {
-    if (!part.manifest) continue;
-    for (const InputRecord& input : part.manifest->provenance.inputs) {
-      std::error_code gone;
-      const auto found = prefixes.find(fs::canonical(input.path, gone));
-      if (found == prefixes.end() || is_same_dataset(found->second, part.prefix)) continue;
-      throw Error(
-          std::format("{} was merged from {}, which is an input too, so its documents would be doubled. "
-                      "Leave one of them out",
-                      part.prefix, found->second));
-    }
   }
 }
 
@@ -182,8 +165,9 @@ std::string identify(const std::vector<Part>& parts) {
 
 MergeInputs find_merge_inputs(const MergeOptions& options, std::vector<std::string>& notes) {
   MergeInputs inputs;
+  const std::set<std::string> named(options.inputs.begin(), options.inputs.end());
   for (const std::string& prefix : find_prefixes(options))
-    inputs.parts.push_back(examine(prefix, options.multimodal));
+    inputs.parts.emplace_back(examine(prefix, options.multimodal)).is_from_folder = !named.contains(prefix);
   inputs.masks = examine_masks(inputs.parts);
   for (const Part& mask : inputs.masks) {
     if (is_same_dataset(mask.prefix, options.output_prefix))
@@ -192,6 +176,11 @@ MergeInputs find_merge_inputs(const MergeOptions& options, std::vector<std::stri
   check_widths(inputs.parts);
   inputs.provenance = combine(inputs.parts, notes);
   check_repeats(inputs.parts, notes);
+  for (const Part& part : inputs.parts) {
+    if (part.uncovered_sequences == 0) continue;
+    notes.push_back(std::format("the last {} sequences of {} were in no document, and each is now a document",
+                                part.uncovered_sequences, part.prefix));
+  }
   const std::string identity = "merge 1" + identify(inputs.parts) + identify(inputs.masks);
   inputs.provenance.job = fingerprint(std::as_bytes(std::span(identity)));
   return inputs;

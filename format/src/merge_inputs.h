@@ -17,6 +17,8 @@ struct MergePart {
   FileStatus idx;
   FileStatus bin;
   std::optional<Manifest> manifest;
+  std::uint64_t uncovered_sequences = 0;
+  bool is_from_folder = false;  // The user named its folder, and not the dataset.
 };
 
 struct MergeInputs {

@@ -11,6 +11,16 @@
 namespace dcp {
 
 Checksum scan_file(const File& file, std::uint64_t size_bytes, const PieceVisitor& visit) {
+  return scan_pieces(file, size_bytes, [&](std::uint64_t offset, std::span<const std::byte> bytes) {
+    Checksum piece;
+    piece.append(bytes);
+    if (visit) visit(offset, bytes);
+    return piece;
+  });
+}
+
+Checksum scan_pieces(const File& file, std::uint64_t size_bytes,
+                     const std::function<Checksum(std::uint64_t, std::span<const std::byte>)>& visit) {
   constexpr std::uint64_t kPieceBytes = 512 << 10;  // Stays in the cache between the read and the visit.
   allow_forks();
   ::posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
@@ -26,10 +36,7 @@ Checksum scan_file(const File& file, std::uint64_t size_bytes, const PieceVisito
     ByteBuffer& buffer = buffers.local();
     buffer.clear();
     file.read_at(offset, buffer.extend(std::min(kPieceBytes, size_bytes - offset)));
-    Checksum piece;
-    piece.append(buffer.bytes());
-    if (visit) visit(offset, buffer.bytes());
-    return piece;
+    return visit(offset, buffer.bytes());
   };
   const auto join = [&](const Checksum& piece) { whole.append(piece); };
   using tbb::filter_mode;

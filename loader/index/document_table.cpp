@@ -5,9 +5,9 @@
 #include <optional>
 #include <ranges>
 
+#include "dcp/checked_reader.h"
 #include "dcp/dataset_index.h"
 #include "dcp/error.h"
-#include "dcp/file_reader.h"
 #include "dcp/indexed_dataset.h"
 #include "format/src/joined.h"
 
@@ -38,7 +38,8 @@ class LossMask {
     File bin = File::open(loss_mask_prefix(prefix_) + ".bin");
     check_bin_size(loss_mask_prefix(prefix_), bin.status().size_bytes, tokens.token_count());
     if (source.mask_status != bin.status()) refuse_loss_mask(prefix_, "it changed while it was being read");
-    flags_ = FileReader(std::move(bin), Access::kMapped);
+    flags_ = CheckedReader(FileReader(std::move(bin), Access::kMapped), PairFile::kBin,
+                           DatasetIndex(loss_mask_prefix(prefix_)).checksums());
   }
 
   std::int64_t count(std::int64_t first_token, std::int64_t size) {
@@ -57,7 +58,7 @@ class LossMask {
 
  private:
   std::string prefix_;
-  FileReader flags_;
+  CheckedReader flags_;
   std::vector<std::uint8_t> buffer_;
 };
 
@@ -97,6 +98,8 @@ void pack(const PackingOptions& options, DocumentTable& table) {
 DocumentTable tabulate_documents(const DataOptions& options, const Source& source, Split split) {
   const DatasetIndex index(source.prefix);
   source.check_unchanged(index.status());
+  index.check_all();
+  index.check_document_bounds();
   std::optional<LossMask> mask;
   if (options.sft) mask.emplace(source, index);
   const auto first_document_from = [&](std::int64_t sequence) {

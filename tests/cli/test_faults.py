@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 from chats import TinyTokenizer, chat, write_records
+from checksums import check_checksums
 from commands import command_line, run
 from corpora import BYTES, compress, jsonl, random_texts
 from faults import calls_of, faults
@@ -115,6 +116,15 @@ def merging_chats():
     return [*MERGE, "new", "--overwrite"]
 
 
+def adding_checksums():
+    """To a dataset and a mask as an older release wrote them."""
+    write_chats(NEW)
+    run(*SFT)
+    for path in Path("out").glob("*/checksums"):
+        path.unlink()
+    return ["dcp-inspect", "--add-checksums", "out/c_messages_document"]
+
+
 def new_cache():
     """With so many files that one call syncs them all."""
     random_dataset("a", 0), random_dataset("b", 1)
@@ -145,6 +155,7 @@ JOBS = {
     "last task with shards": (lambda: last_task("--no-merge"), 45),
     "merging": (merging, 100),
     "merging chats": (merging_chats, 100),
+    "adding checksums": (adding_checksums, 20),
     "new cache": (new_cache, 100),
     "stale cache": (stale_cache, 60),
     "chat cache": (chat_cache, 40),
@@ -158,9 +169,8 @@ def is_work(path):
 def results():
     """The bytes of all the published files that hold no times."""
     files = (path for path in Path("out").rglob("*") if not is_work(path))
-    return {
-        path: path.read_bytes() for path in files if path.suffix in (".bin", ".idx", ".npy", ".txt", ".jsonl")
-    }
+    endings = (".bin", ".idx", "checksums", ".npy", ".txt", ".jsonl")
+    return {path: path.read_bytes() for path in files if path.name.endswith(endings)}
 
 
 def large_files():
@@ -186,6 +196,9 @@ def check_whole(old, new):
             assert [manifest[file.suffix[1:]]["crc32"] for file in pair] == [
                 zlib.crc32(found[file]) for file in pair
             ]
+            checksums = path.with_suffix(".dcp") / "checksums"
+            if checksums in found or path not in old or checksums in old:
+                check_checksums(path.with_suffix(""))
             mask = path.with_stem(path.stem + "_loss_mask")
             if mask in found and versions != version_of([mask, mask.with_suffix(".bin")]):
                 flags = ["--sft", "--data-path", path.with_suffix(""), "--split", 1, "--dry-run"]
@@ -195,7 +208,7 @@ def check_whole(old, new):
                 [file for file in new if file.name.startswith(path.name.removesuffix("description.txt"))]
             )
     for shards in {path.parent for path in found if path.parent.suffix == ".shards"}:
-        version_of([path for path in new if path.parent == shards])
+        version_of([path for path in new if shards in path.parents])
 
 
 def choose_faults(calls, kinds, count):

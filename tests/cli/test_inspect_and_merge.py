@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from checksums import checksums_path
 from commands import command_line, run
 from corpora import BYTES, EOD, check_dataset, random_texts, read_pair
 from training_data import preprocess, write_documents, write_index
@@ -98,11 +99,50 @@ def test_the_older_layout_is_read_and_merged_into_the_present_one(tmp_path):
         ("idx", 34 + 36 + 8, struct.pack("<q", 2), "checksum"),
     ],
 )
-def test_damage_is_found(tmp_path, extension, offset, contents, message):
+def test_damage_is_found_without_block_checksums(tmp_path, extension, offset, contents, message):
     prefix = preprocess(tmp_path / "d", ["ab", "cd", "ef"], *BYTES)
+    checksums_path(prefix).unlink()
     patch(f"{prefix}.{extension}", offset, contents)
     assert message in inspect_error(prefix, "--verify")
     assert message in merge(tmp_path / "all", prefix, status=1).stderr
+    assert not list(tmp_path.glob("all*"))
+
+
+def with_bounds(prefix, bounds):
+    """Four sequences of four tokens."""
+    write_documents(prefix, np.arange(1, 17).reshape(4, 4))
+    index = Path(f"{prefix}.idx").read_bytes()
+    arrays = index[34 : 34 + 4 * 12] + np.array(bounds, np.int64).tobytes()
+    Path(f"{prefix}.idx").write_bytes(index[:26] + struct.pack("<Q", len(bounds)) + arrays)
+    return prefix
+
+
+def varlen_error(prefix):
+    job = ["--data-path", prefix, "--seq-length", 16, "--global-batch-size", 1, "--train-iters", 1]
+    return run("dcp-prepare-cache", *job, "--use-varlen-dataset", "--split", 1, status=1).stderr
+
+
+@pytest.mark.parametrize("bounds", [[0], [0, 1, 2], [0, 1, 1, 2, 3]])
+def test_bounds_that_stop_short_are_refused_and_repaired_by_a_merge(tmp_path, bounds):
+    prefix = with_bounds(tmp_path / "short", bounds)
+    for error in (inspect_error(prefix, "--verify"), varlen_error(prefix)):
+        assert f"short.idx: its document bounds stop at sequence {bounds[-1]} of 4" in error
+    found = inspect(prefix)
+    assert found["mean"] <= found["longest"] and "in no document" in found["notes"][0]
+
+    whole = with_bounds(tmp_path / "whole", [*bounds, *range(bounds[-1] + 1, 5)])
+    assert "each is now a document" in merge(tmp_path / "repaired", prefix, whole, prefix).stdout
+    merge(tmp_path / "expected", whole, whole, whole)
+    assert read_pair(tmp_path / "repaired") == read_pair(tmp_path / "expected")
+    inspect(tmp_path / "repaired", "--verify")
+
+
+@pytest.mark.parametrize("bounds", [[0, 2, 3], [1, 2, 4], [0, 3, 2, 4], [0, -1, 4], [0, 9, 4], [0, 2, 5], []])
+def test_bounds_that_cannot_be_repaired_are_refused(tmp_path, bounds):
+    prefix = with_bounds(tmp_path / "d", bounds)
+    merge_error = merge(tmp_path / "all", prefix, status=1).stderr
+    for error in (inspect_error(prefix, "--verify"), varlen_error(prefix), merge_error):
+        assert "d.idx: " in error and "bounds" in error
     assert not list(tmp_path.glob("all*"))
 
 
@@ -125,6 +165,58 @@ def test_a_merge_equals_one_run_and_leaves_itself_out(tmp_path):
     assert inspect(output)["eod_id"] == EOD
     assert "both an input and the output" in merge(output, tmp_path / "." / "all", status=2).stderr
     assert "--overwrite" in merge(output, tmp_path / "p3_text_document", status=1).stderr
+
+
+def merged_in_place(folder):
+    """The parts have equal sizes, and start alike."""
+    folder.mkdir()
+    for name in "ab":
+        preprocess(folder / name, ["x" * 5000, name], *BYTES)
+    merge(folder / "all", folder)
+    return folder
+
+
+@pytest.mark.parametrize("fate", ["moved", "copied", "linked", "renamed", "parted"])
+def test_an_earlier_merge_is_not_taken_in_wherever_it_has_gone(tmp_path, fate):
+    old, new = merged_in_place(tmp_path / "old"), tmp_path / "new"
+    inputs = [new]
+    if fate == "copied":
+        shutil.copytree(old, new, copy_function=shutil.copy)
+    elif fate == "linked":
+        new.symlink_to(old)
+    else:
+        old.rename(new)
+    if fate == "renamed":
+        for path in list(new.glob("[ab]_*")):
+            path.rename(new / f"renamed-{path.name}")
+    elif fate == "parted":
+        inputs = [new / "all", shutil.copytree(new, tmp_path / "far") / "b_text_document"]
+    assert "would be doubled" in merge(tmp_path / "again", *inputs, status=1).stderr
+    before = read_pair(new / "all")
+    merge(new / "all", new, flags=["--overwrite"])
+    assert read_pair(new / "all") == before
+
+
+def test_an_earlier_merge_beside_changed_parts_is_merged_only_by_name(tmp_path):
+    folder = merged_in_place(tmp_path / "old").rename(tmp_path / "new")
+    # These start as the old parts do, and are as long.
+    parts = [preprocess(folder / name, ["x" * 5000, name.upper()], *BYTES, "--overwrite") for name in "ab"]
+    assert "has the name of one of its inputs" in merge(tmp_path / "again", folder, status=1).stderr
+    merge(tmp_path / "again", folder / "all", *parts)
+    check_dataset(tmp_path / "again", [text for name in "abAB" for text in ["x" * 5000, name]])
+
+
+def test_merges_of_deleted_parts_are_joined_unless_they_share_one(tmp_path):
+    folder = merged_in_place(tmp_path / "parts")
+    merge(folder / "only-a", folder / "a_text_document")
+    merge(folder / "only-c", preprocess(folder / "c", ["c"], *BYTES))
+    for path in folder.glob("[abc]_*.[bi]??"):
+        path.unlink()
+    assert "doubled" in merge(tmp_path / "again", folder, status=1).stderr
+    for path in folder.glob("only-a.[bi]??"):
+        path.unlink()
+    merge(tmp_path / "again", folder)
+    check_dataset(tmp_path / "again", ["x" * 5000, "a", "x" * 5000, "b", "c"])
 
 
 def test_what_cannot_be_mixed_is_refused(tmp_path):

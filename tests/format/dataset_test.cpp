@@ -50,7 +50,8 @@ TEST(Dataset, HasMegatronsBytes) {
             (DatasetCounts{.documents = 3, .empty_documents = 1, .sequences = 3, .tokens = 6}));
   EXPECT_EQ(manifest.bin, checksum_of(scratch / "d.bin"));
   EXPECT_EQ(manifest.idx, checksum_of(scratch / "d.idx"));
-  EXPECT_THAT(scratch.entries(), ElementsAre("d.bin", "d.dcp", "d.dcp/manifest.json", "d.idx"));
+  EXPECT_THAT(scratch.entries(),
+              ElementsAre("d.bin", "d.dcp", "d.dcp/checksums", "d.dcp/manifest.json", "d.idx"));
 }
 
 TEST(Dataset, EveryDtypeReadsBackThroughBothKindsOfAccess) {
@@ -189,6 +190,7 @@ TEST(IndexedDataset, RefusesABinReplacedAfterItsIndexWasRead) {
 TEST(IndexedDataset, ADamagedIndexNeverReadsOutsideTheData) {
   const Scratch scratch;
   write_dataset(scratch / "d", {{{1, 2}, {3}}, {{4, 5, 6}}});
+  remove_tree(scratch / "d.dcp");  // Its checksums would refuse all damage.
   const std::string good = read_file(scratch / "d.idx");
   std::mt19937 random(2);
   int refused = 0;

@@ -123,6 +123,7 @@ TEST(Index, AnOffsetInsideATokenIsRefused) {
   writer.add_sequence<std::int32_t>(std::array{7});
   writer.end_document();
   writer.finish();
+  remove_tree(scratch / "d.dcp");  // Its checksums would find the damage first.
   scratch.write("d.idx", read_file(scratch / "d.idx").replace(38, 1, "\1"));
   EXPECT_THAT([&] { DatasetIndex(scratch / "d"); }, FailsWith("d.idx", "inside a token"));
 }

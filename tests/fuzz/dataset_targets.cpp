@@ -1,4 +1,6 @@
 // Datasets and their caches.
+#include <cstring>
+
 #include "dcp/batch_reader.h"
 #include "dcp/dataset_writer.h"
 #include "dcp/index_cache.h"
@@ -123,6 +125,25 @@ Target manifest() {
           }};
 }
 
+// The header's own checksum is put right, so that damage gets past that check.
+Target checksums() {
+  const auto scratch = std::make_shared<Scratch>();
+  const std::string prefix = *scratch / "d";
+  write_dataset(prefix);
+  const std::vector<std::int64_t> first = IndexedDataset(prefix).document(0);
+  return {{read_file(checksums_path(prefix))}, [=](std::string input) {
+            constexpr std::size_t kCoveredBytes = 60;
+            if (input.size() >= kCoveredBytes + sizeof(std::uint32_t)) {
+              const std::uint32_t crc = crc32_of(std::as_bytes(std::span(input)).first(kCoveredBytes));
+              std::memcpy(input.data() + kCoveredBytes, &crc, sizeof(crc));
+            }
+            scratch->write("d.dcp/checksums", input);
+            const IndexedDataset dataset(prefix);
+            run_all({[&] { require(dataset.document(0) == first, "checksums never change what is read"); },
+                     [&] { verify_contents(dataset, read_manifest(prefix), std::nullopt); }});
+          }};
+}
+
 // The examples lack their fingerprints, as older records do, so that damage gets past that check.
 template <bool kVariableLength>
 Target cache_record() {
@@ -182,6 +203,7 @@ std::vector<NamedTarget> dataset_targets() {
           {"legacy_idx", legacy_idx},
           {"npy", npy},
           {"manifest", manifest},
+          {"checksums", checksums},
           {"cache_record", cache_record<false>},
           {"cache_record_varlen", cache_record<true>},
           {"blend_list", blend_list}};

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from checksums import check_checksums
 from commands import command_line, run
 
 BYTES = ["--tokenizer-type", "ByteTokenizer", "--append-eod"]
@@ -73,6 +74,7 @@ def read_pair(prefix):
 def check_dataset(prefix, values):
     same = read_pair(prefix) == expected_pair(values)  # pytest would take minutes to explain a difference.
     assert same, f"{prefix} does not hold the expected documents"
+    check_checksums(prefix)
     run("dcp-inspect", prefix, "--verify")
 
 
@@ -106,7 +108,8 @@ class Job:
 
     def check_tidy(self):
         name = self.prefix().name
-        assert self.files() == [f"{name}.bin", f"{name}.dcp", f"{name}.dcp/manifest.json", f"{name}.idx"]
+        endings = [".bin", ".dcp", ".dcp/checksums", ".dcp/manifest.json", ".idx"]
+        assert self.files() == [name + ending for ending in endings]
 
     def rejects(self, name="rejects"):
         lines = Path(f"{self.prefix()}.dcp/{name}.jsonl").read_text().splitlines()

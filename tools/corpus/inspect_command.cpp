@@ -4,6 +4,8 @@
 #include <format>
 #include <print>
 
+#include "dcp/add_checksums.h"
+#include "dcp/error.h"
 #include "dcp/inspect.h"
 #include "dcp/tokenizer.h"
 #include "format/src/joined.h"
@@ -41,7 +43,7 @@ struct Findings {
   std::vector<std::string> notes;
 
   double mean_length() const {
-    return static_cast<double>(counts.tokens) /
+    return static_cast<double>(lengths.tokens) /
            static_cast<double>(std::max<std::uint64_t>(counts.documents, 1));
   }
   std::optional<std::int32_t> bos_id() const {
@@ -53,12 +55,13 @@ struct Findings {
 };
 
 void print_as_json(const InspectFlags& flags, const DatasetIndex& index, const Findings& found) {
+  const bool has_blocks = index.checksums() != nullptr;
   Json histogram = Json::array();
   for (std::size_t bucket = first_bucket(found.lengths); bucket < found.lengths.histogram.size(); ++bucket) {
     const auto [low, high] = bucket_bounds(bucket);
     histogram.push_back({{"from", low}, {"to", high}, {"documents", found.lengths.histogram[bucket]}});
   }
-  Json result = describe_dataset(flags.prefix, index.dtype(), found.counts);
+  Json result = describe_dataset(index.prefix(), index.dtype(), found.counts);
   result.update({{"layout", index.is_legacy() ? "TNTIDX" : "MMIDIDX"},
                  {"multimodal", !index.modes().empty()},
                  {"tokenizer", found.tokenizer ? describe_tokenizer(*found.tokenizer) : Json()},
@@ -69,7 +72,8 @@ void print_as_json(const InspectFlags& flags, const DatasetIndex& index, const F
                  {"longest", found.lengths.longest},
                  {"histogram", histogram},
                  {"verified", flags.verify},
-                 {"checksums_verified", flags.verify && found.manifest},
+                 {"block_checksums", has_blocks},
+                 {"checksums_verified", flags.verify && (has_blocks || found.manifest)},
                  {"id_range", found.ids ? Json{found.ids->lowest, found.ids->highest} : Json()},
                  {"notes", found.notes}});
   print_json(result);
@@ -89,7 +93,7 @@ void print_histogram(const LengthStatistics& lengths) {
 }
 
 void print_as_text(const InspectFlags& flags, const DatasetIndex& index, const Findings& found) {
-  std::println("{}{}{}", flags.prefix, index.is_legacy() ? " (older TNTIDX layout)" : "",
+  std::println("{}{}{}", index.prefix(), index.is_legacy() ? " (older TNTIDX layout)" : "",
                index.modes().empty() ? "" : " (multimodal)");
   print_counts(index.dtype(), found.counts);
   found.tokenizer ? print_tokenizer(*found.tokenizer) : print_row("tokenizer", "not recorded");
@@ -104,26 +108,49 @@ void print_as_text(const InspectFlags& flags, const DatasetIndex& index, const F
   print_row("length",
             std::format("shortest {}, mean {:.1f}, longest {}", format_count(found.lengths.shortest),
                         found.mean_length(), format_count(found.lengths.longest)));
+  print_row("checksums", index.checksums() ? "for each block, checked on every read"
+                                           : "no block checksums; dcp-inspect --add-checksums adds them");
   if (flags.verify) {
     print_row(
         "verified",
         std::format(
-            "structure{}{}", found.manifest ? ", checksums" : " (no checksums are recorded)",
+            "structure{}{}",
+            index.checksums() || found.manifest ? ", checksums" : " (no checksums are recorded)",
             found.ids ? std::format(", ids from {} to {}", found.ids->lowest, found.ids->highest) : ""));
   }
   print_histogram(found.lengths);
   print_notes(found.notes);
 }
 
-}  // namespace
-
-void run_inspect(InspectFlags flags) {
-  std::string& prefix = flags.prefix;
-  // Tab completion gives a file's name, or stops at the dot.
+// Tab completion gives a file's name, or stops at the dot.
+std::string without_ending(std::string prefix) {
   for (const std::string_view ending : {".bin", ".idx", "."}) {
     if (prefix.ends_with(ending) && !file_status(prefix + ".idx"))
       prefix.resize(prefix.size() - ending.size());
   }
+  return prefix;
+}
+
+void add_and_report(const std::vector<std::string>& prefixes, bool json) {
+  using enum ChecksumOutcome::Status;
+  Json datasets = Json::array();
+  std::vector<std::string> errors;
+  for (const ChecksumOutcome& outcome : add_checksums(prefixes)) {
+    if (outcome.status == kFailed) {
+      errors.push_back(outcome.error);
+    } else if (json) {
+      datasets.push_back(
+          {{"prefix", outcome.prefix}, {"status", outcome.status == kAdded ? "added" : "up_to_date"}});
+    } else {
+      std::println("{}: {}", printable(outcome.prefix),
+                   outcome.status == kAdded ? "checksums added" : "checksums are up to date");
+    }
+  }
+  if (json) print_json({{"datasets", datasets}});
+  if (!errors.empty()) throw Error(joined(errors, "\n"));
+}
+
+void inspect(const std::string& prefix, const InspectFlags& flags) {
   const IndexedDataset dataset(prefix, Access::kPread);
   const DatasetIndex& index = dataset.index();
   Findings found;
@@ -132,13 +159,28 @@ void run_inspect(InspectFlags flags) {
   if (!found.manifest && file_status(manifest_path(prefix))) {
     found.notes.push_back(manifest_path(prefix) + " describes other files, and is ignored");
   }
+  if (!index.checksums() && file_status(checksums_path(prefix))) {
+    const std::string left = std::format(
+        "{} describes files of other sizes. If another tool has replaced the dataset, delete {} and run "
+        "dcp-inspect --add-checksums {}",
+        checksums_path(prefix), sidecar_directory(prefix), prefix);
+    if (flags.verify) throw Error(left);
+    found.notes.push_back(left);
+  }
+  if (index.uncovered_sequences() != 0) {
+    found.notes.push_back(std::format("the last {} sequences are in no document; --verify says what to do",
+                                      index.uncovered_sequences()));
+  }
   if (found.manifest) found.tokenizer = found.manifest->provenance.tokenizer;
   std::unique_ptr<Tokenizer> tokenizer;
   if (flags.tokenizer.named() || flags.document)
-    tokenizer = tokenizer_of(flags.prefix, found.tokenizer, flags.tokenizer);
+    tokenizer = tokenizer_of(prefix, found.tokenizer, flags.tokenizer);
   if (tokenizer && !found.tokenizer) found.tokenizer = tokenizer->info();
 
-  if (flags.verify || !flags.document) found.lengths = measure_documents(index);
+  if (flags.verify || !flags.document) {
+    index.check_all();
+    found.lengths = measure_documents(index);
+  }
   if (flags.verify) {
     found.ids = verify_contents(dataset, found.manifest,
                                 found.tokenizer ? found.tokenizer->vocab_size : flags.tokenizer.vocab_size);
@@ -147,6 +189,15 @@ void run_inspect(InspectFlags flags) {
   found.counts = {index.document_count(), found.lengths.histogram.empty() ? 0 : found.lengths.histogram[0],
                   index.sequence_count(), index.token_count()};
   flags.json ? print_as_json(flags, index, found) : print_as_text(flags, index, found);
+}
+
+}  // namespace
+
+void run_inspect(InspectFlags flags) {
+  for (std::string& prefix : flags.prefixes) prefix = without_ending(prefix);
+  if (flags.add_checksums) return add_and_report(flags.prefixes, flags.json);
+  if (flags.prefixes.size() != 1) throw UsageError("name one dataset; only --add-checksums takes several");
+  inspect(flags.prefixes[0], flags);
 }
 
 }  // namespace dcp::tools

@@ -3,15 +3,17 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "dcp/tokenizer_info.h"
 
 namespace dcp::tools {
 
 struct InspectFlags {
-  std::string prefix;
+  std::vector<std::string> prefixes;
   std::optional<std::int64_t> document;
   bool verify = false;
+  bool add_checksums = false;
   bool json = false;
   TokenizerOptions tokenizer;
 };

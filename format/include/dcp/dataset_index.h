@@ -1,8 +1,11 @@
 // The reader of a dataset's .idx file (see docs/formats.md).
 //
-// Opening takes constant time: it checks the header and the file's size. A DatasetIndex is an immutable value
-// that holds no descriptor, and may be copied, shared between threads and used after a fork.
-// An index in the older TNTIDX layout is converted in memory instead.
+// Opening takes constant time: it checks the header and the file's size. An index in the older TNTIDX layout
+// is converted in memory instead. If the dataset has block checksums, locate() and sequences_of() check the
+// entries that they use. The arrays are unchecked: call check_all() before you rely on them.
+//
+// A DatasetIndex is an immutable value that holds no descriptor, and may be copied, shared between threads
+// and used after a fork.
 #pragma once
 
 #include <cstddef>
@@ -11,12 +14,15 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dcp/dtype.h"
 #include "dcp/file.h"
 
 namespace dcp {
+
+class BlockChecksums;
 
 // A view of an array in an .idx file, whose 34-byte header leaves every array misaligned.
 template <typename T>
@@ -42,18 +48,24 @@ class PackedArray {
 // An .idx file alone, for work that needs lengths and no tokens.
 class DatasetIndex {
  public:
-  explicit DatasetIndex(const std::string& prefix);
+  enum class Checksums : bool { kIgnore, kUse };
+
+  explicit DatasetIndex(const std::string& prefix, Checksums checksums = Checksums::kUse);
 
   const std::string& prefix() const { return prefix_; }
   // Of the .idx file, when it was opened.
   const FileStatus& status() const { return status_; }
   std::span<const std::byte> bytes() const { return file_.bytes(); }
 
+  // Null if the dataset has none.
+  const std::shared_ptr<const BlockChecksums>& checksums() const { return checksums_; }
   bool is_legacy() const { return converted_ != nullptr; }
 
   DType dtype() const { return dtype_; }
   std::uint64_t sequence_count() const { return lengths_.size(); }
   std::uint64_t document_count() const { return document_bounds_.size() - 1; }
+  // The sequences after the last document. Some merge tools leave such an index, and Megatron rejects it.
+  std::uint64_t uncovered_sequences() const { return sequence_count() - document_bounds_[document_count()]; }
   // The size that the .bin file must have.
   std::uint64_t bin_bytes() const { return bin_bytes_; }
   std::uint64_t token_count() const { return bin_bytes_ / size_of(dtype_); }
@@ -67,13 +79,26 @@ class DatasetIndex {
 
   // Where tokens [first, first + count) of a sequence start in the .bin file. Checks the whole range.
   std::uint64_t locate(std::uint64_t sequence, std::uint64_t first, std::uint64_t count) const;
+  // A document's first sequence, and the one after its last.
+  std::pair<std::uint64_t, std::uint64_t> sequences_of(std::uint64_t document) const;
+
+  // Checks the whole file against its block checksums, if it has them.
+  void check_all() const;
+  // Throws unless every sequence is in exactly one document. This reads all the bounds.
+  void check_document_bounds() const;
 
  private:
   void read_layout(std::span<const std::byte> all);
+  // Checks the blocks that hold `count` entries of an array.
+  template <typename T>
+  void check_entries(const PackedArray<T>& array, std::uint64_t first, std::uint64_t count = 1) const;
+  void check_range(std::uint64_t offset_bytes, std::uint64_t size_bytes) const;
+  std::pair<std::uint64_t, std::uint64_t> ordered_bounds(std::uint64_t document) const;
 
   std::string prefix_;
   FileStatus status_;
   MappedFile file_;
+  std::shared_ptr<const BlockChecksums> checksums_;
   std::shared_ptr<const std::vector<std::byte>> converted_;
   DType dtype_ = DType::kUInt16;
   std::uint64_t bin_bytes_ = 0;

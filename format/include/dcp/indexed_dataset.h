@@ -1,6 +1,7 @@
 // The reader of Megatron's MMapIndexedDataset: PREFIX.idx and PREFIX.bin (see docs/formats.md).
 //
-// Opening takes constant time: it checks the header and both file sizes. Each read checks its own range.
+// Opening takes constant time: it checks the header and both file sizes. Each read checks its own range,
+// and the block checksums of what it reads, if the dataset has them.
 // A dataset is an immutable value that may be copied, shared between threads and used after a fork.
 #pragma once
 
@@ -10,8 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "dcp/checked_reader.h"
 #include "dcp/dataset_index.h"
-#include "dcp/file_reader.h"
 
 namespace dcp {
 
@@ -33,7 +34,7 @@ class IndexedDataset {
 
  private:
   DatasetIndex index_;
-  FileReader bin_;
+  CheckedReader bin_;
 };
 
 }  // namespace dcp

@@ -16,6 +16,7 @@ namespace dcp {
 struct LengthStatistics {
   std::uint64_t shortest = 0;
   std::uint64_t longest = 0;
+  std::uint64_t tokens = 0;  // Of all the documents. Sequences that none of them covers do not count.
   // Entry 0 counts the empty documents, and entry b those with 2^(b-1) to 2^b - 1 tokens.
   std::vector<std::uint64_t> histogram;
 };
@@ -28,8 +29,9 @@ struct IdRange {
   std::int64_t highest = 0;
 };
 
-// Reads both files on all cores. Throws Error if they differ from the manifest's checksums, or if an id is
-// negative or not below `vocab_size`. Returns nothing for an empty or floating-point dataset.
+// Reads both files on all cores. Throws Error if they differ from their block checksums or the manifest's
+// checksums, if a sequence is in no document, or if an id is negative or not below `vocab_size`. Returns
+// nothing for an empty or floating-point dataset.
 std::optional<IdRange> verify_contents(const IndexedDataset& dataset, const std::optional<Manifest>& manifest,
                                        std::optional<std::int64_t> vocab_size);
 

@@ -13,6 +13,9 @@ inline constexpr const char* kLossMaskSuffix = "_loss_mask";
 
 inline std::string loss_mask_prefix(const std::string& prefix) { return prefix + kLossMaskSuffix; }
 
+// Whether either of the mask's files exists.
+bool has_loss_mask(const std::string& prefix);
+
 // Throws unless the mask has the shape of `tokens` and, as far as manifests tell, was made with them.
 void check_loss_mask(const DatasetIndex& tokens);
 // `prefix` is that of the tokens.

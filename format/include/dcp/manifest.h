@@ -80,8 +80,9 @@ std::string manifest_path(const std::string& prefix);
 
 // Nothing if the dataset has no manifest. A damaged one, or one from a later release, is an Error.
 std::optional<Manifest> read_manifest(const std::string& prefix);
-// The same, but nothing also where another tool has replaced the pair and left the manifest behind. A file
-// whose time is not the recorded one, such as a copy, is judged by its sample.
+Manifest read_manifest_file(const std::string& path);
+// Like read_manifest(), but nothing also where another tool has replaced the pair and left the manifest
+// behind. A file whose time is not the recorded one, such as a copy, is judged by its sample.
 std::optional<Manifest> read_current_manifest(const std::string& prefix);
 
 // What a writer finds at the prefix that it is to write.

@@ -1,0 +1,53 @@
+// Random access to a dataset's .idx or .bin file that checks every block that a read touches. It copies
+// first and checks the copy, so what it returns is right even if the file is being written over.
+//
+// A CheckedReader is an immutable value that may be copied, shared between threads and used after a fork.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "dcp/block_checksums.h"
+#include "dcp/file_reader.h"
+
+namespace dcp {
+
+class CheckedReader {
+ public:
+  CheckedReader() = default;
+  // If `checksums` is null, reads are not checked.
+  CheckedReader(FileReader data, PairFile file, std::shared_ptr<const BlockChecksums> checksums)
+      : data_(std::move(data)), file_(file), checksums_(std::move(checksums)) {}
+
+  bool is_checked() const { return checksums_ != nullptr; }
+  // Whether the data file does. The checksums answer for their own file.
+  bool holds_descriptor() const { return data_.holds_descriptor(); }
+
+  // Fills `out`. A damaged block, or a range past the end, is an Error that names the file and the offset.
+  void read(std::uint64_t offset_bytes, std::span<std::byte> out) const {
+    if (checksums_) return read_checked(offset_bytes, out);
+    data_.read(offset_bytes, out);
+  }
+
+  template <typename T>
+  T read(std::uint64_t offset_bytes) const {
+    T value{};
+    read(offset_bytes, std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+
+  // Starts fetching what a read at this offset needs into the processor's cache.
+  void prefetch(std::uint64_t offset_bytes) const;
+
+ private:
+  void read_checked(std::uint64_t offset_bytes, std::span<std::byte> out) const;
+
+  FileReader data_;
+  PairFile file_ = PairFile::kBin;
+  std::shared_ptr<const BlockChecksums> checksums_;
+};
+
+}  // namespace dcp

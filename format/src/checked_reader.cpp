@@ -1,0 +1,49 @@
+#include "dcp/checked_reader.h"
+
+#include <algorithm>
+#include <array>
+#include <format>
+
+#include "dcp/error.h"
+
+namespace dcp {
+
+void CheckedReader::read_checked(std::uint64_t offset_bytes, std::span<std::byte> out) const {
+  const std::uint64_t file_bytes = checksums_->size_of(file_);
+  if (offset_bytes > file_bytes || out.size() > file_bytes - offset_bytes) {
+    throw Error(std::format("{}: cannot read {} bytes from byte {}: the file has {}",
+                            checksums_->path_of(file_), out.size(), offset_bytes, file_bytes));
+  }
+  const std::uint64_t block_mask = block_bytes_of(file_) - 1;
+  alignas(64) std::array<std::byte, 20 << 10> buffer;  // Filled before each use.
+  while (!out.empty()) {
+    const std::uint64_t start = offset_bytes & ~block_mask;
+    std::size_t done = 0;
+    if (start == offset_bytes && out.size() > buffer.size()) {
+      done = out.size() & ~block_mask;
+      data_.read(start, out.first(done));
+      checksums_->check(file_, start, out.first(done));
+    } else {
+      // The blocks reach past what was asked for. A short range takes one read, which matters under pread.
+      const std::uint64_t end = std::min(
+          {(offset_bytes + out.size() + block_mask) & ~block_mask, file_bytes, start + buffer.size()});
+      const std::span<std::byte> blocks = std::span(buffer).first(end - start);
+      data_.read(start, blocks);
+      checksums_->check(file_, start, blocks);
+      done = std::min(out.size(), end - offset_bytes);
+      std::copy_n(blocks.data() + (offset_bytes - start), done, out.data());
+    }
+    offset_bytes += done;
+    out = out.subspan(done);
+  }
+}
+
+void CheckedReader::prefetch(std::uint64_t offset_bytes) const {
+  if (!checksums_) return data_.prefetch(offset_bytes);
+  const std::uint64_t start = offset_bytes & ~(block_bytes_of(file_) - 1);
+  data_.prefetch(start);
+  data_.prefetch(start + 64);
+  checksums_->prefetch(file_, start);
+}
+
+}  // namespace dcp
