@@ -4,7 +4,6 @@
 #include <format>
 #include <ranges>
 
-#include "dcp/dataset_index.h"
 #include "dcp/error.h"
 #include "loader/batch/document_batches.h"
 #include "loader/batch/gpt_samples.h"
@@ -21,12 +20,16 @@ void check_number(std::string_view what, std::int64_t number, std::int64_t first
   }
 }
 
-SamplePiece piece_of(const batch::OpenDataset& dataset, const DatasetIndex& index, batch::Extent extent) {
+SamplePiece piece_of(const batch::OpenDataset& dataset, batch::Extent extent) {
+  const IdxLayout& layout = dataset.layout;
+  const std::uint64_t bounds_at = layout.offsets_at() + layout.sequences * sizeof(std::int64_t);
   const auto start_bytes = [&](std::int64_t document) {
-    const auto sequence = static_cast<std::uint64_t>(index.document_bounds()[document]);
-    return sequence < index.sequence_count() ? index.locate(sequence, 0, 0) : index.bin_bytes();
+    const auto sequence = dataset.idx.at<std::uint64_t>(bounds_at + document * sizeof(std::int64_t));
+    return sequence < layout.sequences
+               ? dataset.idx.at<std::uint64_t>(layout.offsets_at() + sequence * sizeof(std::int64_t))
+               : layout.bin_bytes;
   };
-  const auto later = std::views::iota(std::int64_t{1}, static_cast<std::int64_t>(index.document_count()) + 1);
+  const auto later = std::views::iota(std::int64_t{1}, static_cast<std::int64_t>(layout.document_bounds));
   const auto document = static_cast<std::int64_t>(
       std::ranges::partition_point(later,
                                    [&](std::int64_t d) { return start_bytes(d) <= extent.offset_bytes; }) -
@@ -34,7 +37,7 @@ SamplePiece piece_of(const batch::OpenDataset& dataset, const DatasetIndex& inde
   std::vector<std::int32_t> ids(extent.tokens);
   batch::read_tokens(dataset, extent.offset_bytes, std::span(ids));
   const auto first_token =
-      static_cast<std::int64_t>((extent.offset_bytes - start_bytes(document)) / size_of(index.dtype()));
+      static_cast<std::int64_t>((extent.offset_bytes - start_bytes(document)) / size_of(layout.dtype));
   return {*dataset.prefix, document, first_token, {ids.begin(), ids.end()}};
 }
 
@@ -84,14 +87,16 @@ std::vector<SamplePiece> BatchReader::pieces_of(std::int64_t number) const {
     window.seek(number);
     extents.assign_range(window.extents());
   }
-  const DatasetIndex index(*dataset.prefix);
   std::vector<SamplePiece> pieces;
   for (const batch::Extent extent : extents) {
-    if (extent.tokens > 0) pieces.push_back(piece_of(dataset, index, extent));
+    if (extent.tokens > 0) pieces.push_back(piece_of(dataset, extent));
   }
+  set.files.check_not_overwritten(std::array{SampleId{number, cursor.source()}});
   return pieces;
 }
 
 const std::vector<std::string>& BatchReader::sources() const { return reader_->set().set.list.prefixes; }
+
+DataPin BatchReader::pin() const { return {reader_->set().files.pin().encode()}; }
 
 }  // namespace dcp

@@ -16,7 +16,7 @@ using Documents = std::span<const LocatedDocument>;
 
 void mark_unsupervised(const OpenDataset& dataset, std::int64_t first_token, std::span<std::int32_t> tokens) {
   std::vector<std::uint8_t> flags(tokens.size());
-  dataset.mask->read(first_token, std::as_writable_bytes(std::span(flags)));
+  dataset.mask.read(first_token, std::as_writable_bytes(std::span(flags)));
   std::int32_t all = 0;
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     all |= tokens[i];
@@ -130,10 +130,10 @@ std::vector<LocatedDocument> locate_documents(const OpenedSet& set, std::int64_t
     const std::int64_t item = cursor.seek(sample);
     const OpenDataset& dataset = cursor.dataset();
     std::array<std::int64_t, 2> bounds = {item, item + 1};
-    if (set.job->options.best_fit) dataset.document_index->read(item, bounds);
+    if (set.job->options.best_fit) dataset.document_index.read(item, std::span(bounds));
     for (std::int64_t row = bounds[0]; row < bounds[1]; ++row) {
       std::array<std::int64_t, 3> stored{};
-      dataset.sample_index->read(3 * row, stored);
+      dataset.sample_index.read(3 * row, std::span(stored));
       if (stored[0] < 0 || stored[1] < 1 || stored[1] > set.job->options.seq_length)
         fail_damaged(dataset, sample);
       documents.push_back({{sample, cursor.source()}, {stored[0], stored[1], stored[2]}});

@@ -1,34 +1,24 @@
-// Bounds the descriptors and mappings that open files hold. The pool owns the files, and their users keep
-// weak pointers; a file that is dropped while in use closes when that use ends. Thread-safe.
+// Bounds the descriptors and mappings that open files hold. All the pools of a process share one budget: half of
+// its mappings and a quarter of its descriptors. The pool owns the files, and their users keep weak pointers; a
+// file that is dropped while in use closes when that use ends. Thread-safe, and usable after a fork.
 #pragma once
 
-#include <cstddef>
 #include <memory>
-#include <mutex>
-#include <random>
-#include <vector>
 
 namespace dcp::batch {
 
 class HandlePool {
  public:
-  // Takes this share of the process's mappings, and half as much of its descriptors. A job has a loader for
-  // each split, and needs both for itself too.
-  explicit HandlePool(double share);
+  // Reads the process's limits again.
+  HandlePool();
+  HandlePool(const HandlePool&) = delete;
+  HandlePool& operator=(const HandlePool&) = delete;
+  // Drops the files that were kept through this pool.
+  ~HandlePool();
 
-  // May drop another file to make room.
-  void keep(std::shared_ptr<const void> file, bool holds_descriptor);
-
- private:
-  struct Kind {
-    std::size_t most = 0;
-    std::vector<std::shared_ptr<const void>> files;
-  };
-
-  std::mutex mutex_;
-  Kind mapped_;
-  Kind unmapped_;
-  std::minstd_rand random_;
+  // May drop other files, of any pool, to make room.
+  void keep(std::shared_ptr<const void> file, bool holds_descriptor) const;
+  void drop(const void* file) const;
 };
 
 }  // namespace dcp::batch

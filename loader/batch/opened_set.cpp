@@ -5,6 +5,7 @@
 
 #include "dcp/error.h"
 #include "loader/index/sequence_counts.h"
+#include "loader/index/warm_start.h"
 
 namespace dcp::batch {
 namespace {
@@ -28,6 +29,14 @@ void check_other_splits(const index::Job& job, const index::SetRequest& own, con
   }
 }
 
+index::Pin pin_of(const BatchOptions& options, const index::Job& job, const index::SetRequest& set,
+                  const index::Pin* earlier) {
+  const index::StartPolicy policy = {.is_first_rank = options.rank == 0,
+                                     .has_other_ranks = options.grid.world_size() > 1,
+                                     .may_build = !options.dataloader_fast_cache_load};
+  return earlier != nullptr ? index::pin_set(job, set, policy, *earlier) : index::pin_set(job, set, policy);
+}
+
 bool is_16_bit(const index::DatasetRecord& dataset) { return dataset.layout.dtype == DType::kUInt16; }
 
 Encoding encoding_of(const index::Job& job, const index::SetRequest& set, const index::Record& record) {
@@ -40,16 +49,17 @@ Encoding encoding_of(const index::Job& job, const index::SetRequest& set, const 
 }  // namespace
 
 OpenedSet::OpenedSet(const BatchOptions& options, std::shared_ptr<const index::Job> given_job,
-                     const index::SetRequest& given_set)
+                     const index::SetRequest& given_set, const index::Pin* earlier)
     : job(std::move(given_job)),
       set(given_set),
       files(*job, set,
-            {.check_everything = options.rank == 0, .may_build = !options.dataloader_fast_cache_load},
+            pin_of(options, *job, set, earlier),
             options.mmap_bin_files),
       rules(token_rules(options, files.record().tokens)),
       encoding(encoding_of(*job, set, files.record())) {
-  if (options.rank == 0) check_other_splits(*job, set, files.record().tokens);
-  if (options.rank == 0 && !options.data.per_dataset_sequences_path.empty()) {
+  if (options.rank != 0 || earlier != nullptr) return;
+  check_other_splits(*job, set, files.record().tokens);
+  if (!options.data.per_dataset_sequences_path.empty()) {
     check_sequence_counts(options.data.per_dataset_sequences_path, set, files.record());
   }
 }

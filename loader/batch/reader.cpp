@@ -36,7 +36,10 @@ Share share_of(const BatchOptions& options) {
 }  // namespace
 
 Reader::Reader(const BatchOptions& options)
-    : Reader(options, std::make_shared<const index::Job>(options.cache_options()), nullptr) {}
+    : Reader(options, options.pin.transform([](const DataPin& pin) { return index::Pin::decode(pin.bytes); })) {}
+
+Reader::Reader(const BatchOptions& options, const std::optional<index::Pin>& pin)
+    : Reader(options, std::make_shared<const index::Job>(options.cache_options(), pin ? pin->start : index::WorkingDirectory::current()), nullptr, pin ? &*pin : nullptr) {}
 
 Reader::Reader(const Reader& other, std::int64_t consumed_samples)
     : Reader(
@@ -45,10 +48,10 @@ Reader::Reader(const Reader& other, std::int64_t consumed_samples)
             options.consumed_samples = consumed_samples;
             return options;
           }(),
-          other.set_->job, other.set_) {}
+          other.set_->job, other.set_, &other.set_->files.pin()) {}
 
 Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
-               const std::shared_ptr<const OpenedSet>& open)
+               const std::shared_ptr<const OpenedSet>& open, const index::Pin* pin)
     : options_(std::move(options)),
       by_step_(options_.data.has_document_samples()),
       rows_(rows_of(options_)),
@@ -67,7 +70,7 @@ Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
   if (open && &open->set == &request) {
     set_ = open;
   } else {
-    set_ = std::make_shared<const OpenedSet>(options_, std::move(job), request);
+    set_ = std::make_shared<const OpenedSet>(options_, std::move(job), request, pin);
   }
   schedule_.limit_to(set_->samples());
 }

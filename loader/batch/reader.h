@@ -34,8 +34,9 @@ class Reader {
   Batch read_sample(std::int64_t number) const;
 
  private:
+  Reader(const BatchOptions& options, const std::optional<index::Pin>& pin);
   Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
-         const std::shared_ptr<const OpenedSet>& open);
+         const std::shared_ptr<const OpenedSet>& open, const index::Pin* pin);
 
   void check_steps(const index::Job& job, const index::SetRequest& set) const;
   CompactBatch gather_gpt(const Step& step, std::int64_t microbatch) const;

@@ -65,7 +65,7 @@ const T& entry(const LoaderState& state, const std::string& key) {
 LoaderState state_of(const Reader& reader, std::int64_t consumed_samples) {
   const OpenedSet& set = reader.set();
   const DataOptions& options = set.job->options;
-  const index::Record record = set.files.newest_record();
+  const index::Record& record = set.files.record();
   return {{"version", kStateVersion},
           {"consumed_samples", consumed_samples},
           {"phase_start", set.set.first_sample},

@@ -15,13 +15,13 @@ class SetCursor {
 
   // Returns the row of the dataset's sample index, or its pack.
   std::int64_t seek(std::int64_t sample) {
-    const std::vector<NpyArray>& blend = files_.blend();
-    open(blend.empty() ? 0 : blend[0].at(sample));
-    return dataset_.shuffle_index->at(blend.empty() ? sample : blend[1].at(sample));
+    if (blend_.empty()) blend_ = files_.open_blend();
+    open(blend_.empty() ? 0 : blend_[0].at(sample));
+    return dataset_.shuffle_index.at(blend_.empty() ? sample : blend_[1].at(sample));
   }
 
   void open(std::int64_t source) {
-    if (source == source_) return;
+    if (source == source_ && source >= 0) return;
     dataset_ = {};  // Its descriptors may be needed.
     source_ = -1;
     dataset_ = files_.open(source);
@@ -33,6 +33,7 @@ class SetCursor {
 
  private:
   SetFiles& files_;
+  std::vector<OpenFile<NpyArray>> blend_;
   std::int64_t source_ = -1;
   OpenDataset dataset_;
 };

@@ -22,11 +22,11 @@ struct Extent {
 template <typename Token>
 void read_tokens(const OpenDataset& dataset, std::uint64_t offset_bytes, std::span<Token> out) {
   if (is_dtype<Token>(dataset.layout.dtype))
-    return dataset.bin->read(offset_bytes, std::as_writable_bytes(out));
+    return dataset.bin.read(offset_bytes, std::as_writable_bytes(out));
   visit_dtype(dataset.layout.dtype, [&]<typename Stored>(Stored) {
     if constexpr (std::is_integral_v<Stored>) {
       std::vector<Stored> stored(out.size());
-      dataset.bin->read(offset_bytes, std::as_writable_bytes(std::span(stored)));
+      dataset.bin.read(offset_bytes, std::as_writable_bytes(std::span(stored)));
       if (!std::ranges::all_of(stored, [](Stored id) { return std::in_range<Token>(id); })) {
         throw Error(std::format("{}.bin: an id after byte {} does not fit in 32 bits", *dataset.prefix,
                                 offset_bytes));

@@ -31,7 +31,7 @@ void run_together(const DatasetPlan& plan, const Work&... work) {
 }
 
 void read_lengths(const DatasetPlan& plan, std::span<std::int32_t> lengths) {
-  const File idx = File::open(plan.source->prefix + ".idx");
+  const File idx = File::open(plan.source->location + ".idx");
   idx.read_at(IdxLayout::lengths_at() + plan.part.first_sequence * sizeof(std::int32_t),
               std::as_writable_bytes(lengths));
   plan.source->check_unchanged(idx.status());

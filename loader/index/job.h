@@ -11,6 +11,7 @@
 #include "loader/index/blend_list.h"
 #include "loader/index/split_rule.h"
 #include "loader/index/step_sizes.h"
+#include "loader/index/working_directory.h"
 
 namespace dcp::index {
 
@@ -39,10 +40,12 @@ inline constexpr std::string_view kPhasesRepeat =
     "earlier phase's samples. Give each phase its own seed";
 
 struct Job {
-  explicit Job(DataOptions given);
+  explicit Job(DataOptions given, WorkingDirectory given_start = WorkingDirectory::current());
 
-  // Where a dataset's indices go.
-  std::string directory_of(const std::string& prefix) const;
+  // Where a dataset's indices go, as the user typed it.
+  std::string typed_directory_of(const std::string& prefix) const;
+  // The same folder, as a path that can be opened now.
+  std::string directory_of(const std::string& prefix) const { return start.resolve(typed_directory_of(prefix)); }
   // Where a set's blend and record go.
   std::string directory_of(const SetRequest& set) const { return directory_of(set.list.prefixes.front()); }
   // Both namings. The first is that of the job's release, or 0.19's if it names none.
@@ -64,6 +67,7 @@ struct Job {
   std::string sample_kind(const SetRequest& set) const;
 
   DataOptions options;
+  WorkingDirectory start;  // Relative paths in the options start here.
   SplitRule split_rule;
   std::int64_t train_samples = 0;  // Of all phases.
   std::vector<SetRequest> sets;    // The phases of training come first, in order.

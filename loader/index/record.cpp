@@ -30,9 +30,11 @@ static void to_json(nlohmann::json& out, const DatasetRecord& dataset) {
   out = {{"idx", dataset.idx},       {"bin", dataset.bin},     {"mask", dataset.mask},
          {"layout", dataset.layout}, {"entry", dataset.entry}, {"documents", dataset.documents}};
   if (dataset.table.rows != 0) out["table"] = dataset.table;
+  if (!dataset.checksums.hash.empty()) out["checksums"] = dataset.checksums;
+  if (!dataset.mask_checksums.hash.empty()) out["mask_checksums"] = dataset.mask_checksums;
 }
 static void from_json(const nlohmann::json& in, DatasetRecord& dataset) {
-  dataset = {{in.at("idx"), in.at("bin"), in.at("mask")},
+  dataset = {{in.at("idx"), in.at("bin"), in.at("mask"), in.value("checksums", Stamp()), in.value("mask_checksums", Stamp())},
              in.at("layout"),
              in.at("entry"),
              in.at("documents"),
@@ -71,27 +73,26 @@ bool fits(const Record& record, const SetRequest& set) {
 
 }  // namespace
 
-bool recognise_source(const std::string& prefix, DatasetRecord& record) {
-  return recognise(prefix + ".idx", record.idx) &&
-         (record.mask.hash.empty() || recognise(loss_mask_prefix(prefix) + ".bin", record.mask));
+std::optional<Record> parse_record(std::string_view text, const std::string& origin) {
+  try {
+    const auto json = nlohmann::json::parse(text);
+    if (const int version = json.at("version"); version > kRecordVersion) {
+      throw Error(std::format(
+          "{}: the record has version {}, and this dcp reads version {}. Upgrade dcp, or delete the file",
+          origin, version, kRecordVersion));
+    }
+    return is_intact(text) ? std::optional(json.get<Record>()) : std::nullopt;
+  } catch (const nlohmann::json::exception&) {
+    return std::nullopt;
+  }
 }
 
 std::optional<Record> read_record(const Job& job, const SetRequest& set, Naming naming) {
   const std::string path = job.record_path(set, naming);
   if (!file_status(path)) return std::nullopt;
-  try {
-    const std::string text = read_file(path);
-    const auto json = nlohmann::json::parse(text);
-    if (const int version = json.at("version"); version > kRecordVersion) {
-      throw Error(std::format(
-          "{}: the record has version {}, and this dcp reads version {}. Upgrade dcp, or delete the file",
-          path, version, kRecordVersion));
-    }
-    auto record = json.get<Record>();
-    return is_intact(text) && fits(record, set) ? std::optional(std::move(record)) : std::nullopt;
-  } catch (const nlohmann::json::exception&) {
-    return std::nullopt;
-  }
+  std::optional<Record> record = parse_record(read_file(path), path);
+  if (record && !fits(*record, set)) record.reset();
+  return record;
 }
 
 std::optional<Record> read_record(const Job& job, const SetRequest& set) {

@@ -33,9 +33,6 @@ struct DatasetRecord : SourceStamps {
   bool operator==(const DatasetRecord&) const = default;
 };
 
-// Whether the files that decide a dataset's indices, its .idx and any loss mask, are still the recorded ones.
-bool recognise_source(const std::string& prefix, DatasetRecord& record);
-
 struct Record {
   std::int64_t samples = 0;
   std::string tokenizer_description;  // Its part in the entries' names.
@@ -53,5 +50,16 @@ std::optional<Record> read_record(const Job& job, const SetRequest& set, Naming 
 // Under the first of the job's namings that has one. dcp reads the same samples through either.
 std::optional<Record> read_record(const Job& job, const SetRequest& set);
 std::string to_json(const Record& record);
+// Nothing if the text is damaged. `origin` names it in the Error for a later release's record.
+std::optional<Record> parse_record(std::string_view text, const std::string& origin);
+
+// Calls `visit` with each stamp, always in the same order.
+void for_each_stamp(auto& record, const auto& visit) {
+  for (auto& dataset : record.datasets) {
+    for (auto* stamp : {&dataset.idx, &dataset.bin, &dataset.mask}) visit(*stamp);
+    for (auto& stamp : dataset.entry.files) visit(stamp);
+  }
+  for (auto& stamp : record.blend.files) visit(stamp);
+}
 
 }  // namespace dcp::index

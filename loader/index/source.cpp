@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "dcp/block_checksums.h"
 #include "dcp/error.h"
 #include "dcp/indexed_dataset.h"
 #include "dcp/manifest.h"
@@ -19,9 +20,23 @@ namespace {
   throw Error(prefix + ": the dataset changed while its indices were being built; start again");
 }
 
+void check_blocks(const std::string& prefix, PairFile part) {
+  File stored = File::open(checksums_path(prefix));
+  ChecksumHeader header = ChecksumHeader::read(stored);
+  const BlockChecksums checksums(prefix, std::move(header), FileReader(std::move(stored), Access::kPread));
+  const File file = File::open(checksums.path_of(part));
+  const std::uint64_t size_bytes = checksums.size_of(part);
+  std::vector<std::byte> buffer;
+  for (std::uint64_t done = 0; done < size_bytes; done += buffer.size()) {
+    buffer.resize(std::min<std::uint64_t>(256 << 10, size_bytes - done));
+    file.read_at(done, buffer);
+    checksums.check(part, done, buffer);
+  }
+}
+
 void examine(const Job& job, Source& source) {
   const SplitRule& rule = job.split_rule;
-  const std::string& prefix = source.prefix;
+  const std::string& prefix = source.location = job.start.resolve(source.prefix);
   const IdxFile idx(prefix);
   source.idx_status = idx.status();
   const IdxLayout& layout = source.layout = idx.layout();
@@ -62,16 +77,45 @@ void Source::check_unchanged(const FileStatus& idx) const {
 }
 
 SourceStamps Source::stamps(SourceStamps known) const {
+  const SourceStamps before = known;
   const auto renew = [&](Stamp& stamp, const std::string& path, const FileStatus& surveyed, StampOf* method) {
-    if (!stamp.hash.empty() && stamp.looks_like(surveyed)) return;
+    if (!stamp.hash.empty() && stamp.confirm(surveyed)) return;
     const File file = File::open(path);
     stamp = method(file);
     if (file.status() != surveyed) fail_changed(prefix);
   };
-  renew(known.idx, prefix + ".idx", idx_status, stamp_of);
-  renew(known.bin, prefix + ".bin", bin_status, sampled_stamp_of);
-  if (mask_status) renew(known.mask, loss_mask_prefix(prefix) + ".bin", *mask_status, stamp_of);
+  const std::string mask_prefix = loss_mask_prefix(location);
+  renew(known.idx, location + ".idx", idx_status, stamp_of);
+  renew(known.bin, location + ".bin", bin_status, sampled_stamp_of);
+  if (mask_status) renew(known.mask, mask_prefix + ".bin", *mask_status, stamp_of);
+  // Checksums that another tool has left behind look unchanged, so new data has them looked at again.
+  if (!known.is_same_data(before)) known.checksums = known.mask_checksums = {};
+  known.find_checksums(location);
+  const auto is_new = [&](Stamp SourceStamps::* file, Stamp SourceStamps::* checksums) {
+    return !(known.*checksums).hash.empty() &&
+           ((known.*file).hash != (before.*file).hash || (known.*checksums).hash != (before.*checksums).hash);
+  };
+  if (is_new(&SourceStamps::idx, &SourceStamps::checksums)) check_blocks(location, PairFile::kIdx);
+  if (is_new(&SourceStamps::mask, &SourceStamps::mask_checksums)) check_blocks(mask_prefix, PairFile::kBin);
   return known;
+}
+
+void SourceStamps::find_checksums(const std::string& location) {
+  const auto find = [](Stamp& stamp, const std::string& pair, std::optional<std::uint64_t> idx_bytes,
+                       std::uint64_t bin_bytes) {
+    if (stamp.hash.empty() || !stamp.confirm(file_status(checksums_path(pair))))
+      stamp = checksums_stamp_of(pair, idx_bytes, bin_bytes);
+  };
+  find(checksums, location, idx.size_bytes, bin.size_bytes);
+  if (!mask.hash.empty()) find(mask_checksums, loss_mask_prefix(location), std::nullopt, mask.size_bytes);
+}
+
+bool SourceStamps::is_same_data(const SourceStamps& other) const {
+  const auto agree = [](const Stamp& a, const Stamp& b) {
+    return a.hash.empty() || b.hash.empty() || a.hash == b.hash;
+  };
+  return idx.hash == other.idx.hash && bin.hash == other.bin.hash && mask.hash == other.mask.hash &&
+         agree(checksums, other.checksums) && agree(mask_checksums, other.mask_checksums);
 }
 
 std::optional<std::string> unread_mask_warning(const DataOptions& options, const std::string& prefix) {

@@ -26,12 +26,20 @@ struct SourceStamps {
   Stamp idx;
   Stamp bin;   // Sampled.
   Stamp mask;  // Of the loss mask's .bin file. Empty without --sft.
+  // From checksums_stamp_of(), for the tokens and for the mask. Older records lack them.
+  Stamp checksums;
+  Stamp mask_checksums;
 
+  // Takes the stamps of the checksum files as they are now. `location` is the dataset's prefix.
+  void find_checksums(const std::string& location);
+  // Whether the hashes agree. Checksums count only if both sides have them, since they may be added later.
+  bool is_same_data(const SourceStamps& other) const;
   bool operator==(const SourceStamps&) const = default;
 };
 
 struct Source {
-  std::string prefix;
+  std::string prefix;    // As the user typed it, for names and messages.
+  std::string location;  // The prefix to open files by.
   FileStatus idx_status;
   FileStatus bin_status;
   std::optional<FileStatus> mask_status;  // Only for --sft.
@@ -47,7 +55,8 @@ struct Source {
   }
   // Throws unless `idx` is still the file that was surveyed.
   void check_unchanged(const FileStatus& idx) const;
-  // Hashes each file whose size or time is not that of its `known` stamp.
+  // Hashes each file whose size or time is not that of its `known` stamp. The indices are built from the .idx
+  // and the mask, so those are checked against the dataset's checksums whenever they or the checksums are new.
   SourceStamps stamps(SourceStamps known) const;
 };
 

@@ -7,11 +7,11 @@
 #include <new>
 #include <vector>
 
+#include "dcp/block_checksums.h"
 #include "dcp/checksum.h"
 #include "dcp/error.h"
 
 namespace dcp::index {
-namespace {
 
 std::optional<File> open_if_present(const std::string& path) {
   // Another builder may remove the file and put it back between any two calls.
@@ -24,8 +24,6 @@ std::optional<File> open_if_present(const std::string& path) {
     }
   }
 }
-
-}  // namespace
 
 Hasher::Hasher() : state_(XXH3_createState(), XXH3_freeState) {
   if (!state_) throw std::bad_alloc();
@@ -50,28 +48,35 @@ Stamp stamp_of(const File& file) {
     file.read_at(done, buffer);
     hasher.append(buffer);
   }
-  return {status.size_bytes, status.modified_ns, hasher.hash()};
+  return {status.size_bytes, status.modified_ns, hasher.hash(), status.inode};
 }
 
 Stamp sampled_stamp_of(const File& file) {
   const FileStatus status = file.status();
-  return {status.size_bytes, status.modified_ns, sampled_fingerprint(file)};
+  return {status.size_bytes, status.modified_ns, sampled_fingerprint(file), status.inode};
 }
 
-std::optional<File> open_recognised(const std::string& path, Stamp& stamp, StampOf* method) {
-  std::optional<File> file = open_if_present(path);
-  if (!file) return std::nullopt;
+Stamp checksums_stamp_of(const std::string& prefix, std::optional<std::uint64_t> idx_bytes,
+                         std::uint64_t bin_bytes) {
+  const std::string path = checksums_path(prefix);
+  const std::optional<File> file = file_status(path) ? open_if_present(path) : std::nullopt;
+  if (!file) return {};
   const FileStatus status = file->status();
-  if (stamp.looks_like(status)) return file;
-  if (status.size_bytes != stamp.size_bytes || method(*file).hash != stamp.hash) return std::nullopt;
-  stamp.modified_ns = status.modified_ns;
-  return file;
+  const ChecksumHeader header = ChecksumHeader::read(*file);
+  if (!header.describes(idx_bytes.value_or(header.idx.size_bytes), bin_bytes)) return {};
+  return {status.size_bytes, status.modified_ns, header.identity, status.inode};
 }
 
 bool recognise(const std::string& path, Stamp& stamp, StampOf* method) {
   const std::optional<FileStatus> status = file_status(path);
-  return stamp.looks_like(status) ||
-         (status && status->size_bytes == stamp.size_bytes && open_recognised(path, stamp, method));
+  if (stamp.confirm(status)) return true;
+  if (!status || status->size_bytes != stamp.size_bytes) return false;
+  const std::optional<File> file = open_if_present(path);
+  if (!file) return false;
+  Stamp now = method(*file);
+  if (now.size_bytes != stamp.size_bytes || now.hash != stamp.hash) return false;
+  stamp = std::move(now);
+  return true;
 }
 
 }  // namespace dcp::index

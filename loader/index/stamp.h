@@ -19,10 +19,20 @@ struct Stamp {
   std::int64_t modified_ns = 0;
   std::string hash;  // XXH3-128, as from fingerprint().
 
+  std::uint64_t inode = 0;  // 0 if unknown. It is neither stored nor compared, since a copy has another.
+
   bool looks_like(const std::optional<FileStatus>& status) const {
     return status && status->size_bytes == size_bytes && status->modified_ns == modified_ns;
   }
-  bool operator==(const Stamp&) const = default;
+  // The same check, which also takes the inode if it passes.
+  bool confirm(const std::optional<FileStatus>& status) {
+    if (!status || !looks_like(status)) return false;
+    inode = status->inode;
+    return true;
+  }
+  bool operator==(const Stamp& other) const {
+    return size_bytes == other.size_bytes && modified_ns == other.modified_ns && hash == other.hash;
+  }
 };
 
 class Hasher {
@@ -42,12 +52,18 @@ Stamp stamp_of(const File& file);
 // that tells apart datasets whose lengths, and so whose .idx files, are equal.
 Stamp sampled_stamp_of(const File& file);
 
+// The stamp of a dataset's checksum file, whose hash is the identity in its header. It is empty if there is no
+// such file, or if a pair of other sizes left it behind. Without `idx_bytes`, only the .bin's size counts.
+Stamp checksums_stamp_of(const std::string& prefix, std::optional<std::uint64_t> idx_bytes,
+                         std::uint64_t bin_bytes);
+
 using StampOf = Stamp(const File&);
+
+// Nothing if the file does not exist.
+std::optional<File> open_if_present(const std::string& path);
 
 // Whether the file exists and has the stamp's contents. It is opened only if the quick check cannot decide.
 // Where only its time differs, the stamp takes the new time.
 bool recognise(const std::string& path, Stamp& stamp, StampOf* method = stamp_of);
-// The same check on the file that is opened. Nothing if it fails.
-std::optional<File> open_recognised(const std::string& path, Stamp& stamp, StampOf* method = stamp_of);
 
 }  // namespace dcp::index

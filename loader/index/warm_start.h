@@ -1,20 +1,21 @@
-// How a loader comes by the record of its sample set: from the cache if a quick check passes, else by
-// building.
+// How a loader pins its sample set at the start: from the cache's record if a quick check passes, else by
+// building. Nothing repairs a cache after the start.
 #pragma once
 
 #include "loader/index/job.h"
-#include "loader/index/record.h"
+#include "loader/index/pin.h"
 
 namespace dcp::index {
 
 struct StartPolicy {
-  bool check_everything = true;  // Otherwise the caller checks each dataset when it opens it.
+  bool is_first_rank = true;  // It checks every file. The others do so only for a small blend.
+  bool has_other_ranks = false;
   bool may_build = true;
 };
 
-Record obtain_record(const Job& job, const SetRequest& set, StartPolicy policy);
+Pin pin_set(const Job& job, const SetRequest& set, StartPolicy policy);
 
-// For a caller that found one of the datasets stale. Another process may have mended the cache since.
-Record renew_record(const Job& job, const SetRequest& set, std::size_t dataset, StartPolicy policy);
+// For a later open within a job: `earlier` is the pin of this set, or of another phase of training.
+Pin pin_set(const Job& job, const SetRequest& set, StartPolicy policy, const Pin& earlier);
 
 }  // namespace dcp::index

@@ -28,6 +28,11 @@ void bind_dataset(nb::module_& module) {
   nb::class_<PythonDataset>(module, "Dataset")
       .def(nb::init<const Request&, nb::object>(), nb::arg(), nb::arg().none())
       .def("size", [](const PythonDataset& self) { return self.reader.sample_count(); })
+      .def("pin",
+           [](const PythonDataset& self) {
+             const DataPin pin = self.reader.pin();
+             return nb::bytes(pin.bytes.data(), pin.bytes.size());
+           })
       .def("read",
            [](PythonDataset& self, std::int64_t number) {
              return self.form(without_gil([&] { return self.reader.read_sample(number); }));

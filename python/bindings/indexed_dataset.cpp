@@ -1,13 +1,15 @@
 // A document takes well under a microsecond to read, so all that is done for each one is done here.
-#include "dcp/indexed_dataset.h"
+#include "dcp/dataset_identity.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include <format>
 
 #include "python/bindings/arrays.h"
 #include "python/bindings/buffer.h"
+#include "python/bindings/interruptible.h"
 
 namespace dcp::python {
 namespace {
@@ -25,12 +27,13 @@ std::int64_t position(nb::handle index, std::int64_t size, const char* what) {
 
 class Reader {
  public:
-  explicit Reader(IndexedDataset dataset)
-      : dataset_(std::move(dataset)),
+  explicit Reader(IdentifiedDataset opened)
+      : dataset_(std::move(opened.dataset)), identity_(std::move(opened.identity)),
         empty_(nb::module_::import_("numpy").attr("empty")),
         dtype_(nb::module_::import_("numpy").attr("dtype")(name_of(index().dtype()))) {}
 
   const DatasetIndex& index() const { return dataset_.index(); }
+  const std::string& identity() const { return identity_; }
   nb::object dtype() const { return dtype_; }
 
   nb::object read(nb::handle number, std::int64_t first, std::optional<std::int64_t> count) const {
@@ -79,14 +82,16 @@ class Reader {
   }
 
   IndexedDataset dataset_;
+  std::string identity_;
   nb::object empty_;
   nb::object dtype_;
 };
 
-// The mapped bytes of one of the index's arrays.
+// The mapped bytes of one of the index's arrays. Reads through them are unchecked, so all are checked first.
 template <auto kArray>
 auto index_bytes(const Reader& reader) {
   const std::span<const std::byte> bytes = (reader.index().*kArray)().bytes();
+  if (!bytes.empty()) without_gil([&] { reader.index().check_all(); });
   return nb::ndarray<nb::numpy, const std::uint8_t>(bytes.data(), {bytes.size()}, owner_of(reader.index()));
 }
 
@@ -96,13 +101,18 @@ void bind_indexed_dataset(nb::module_& module) {
   module.def("position", position);
   nb::class_<Reader>(module, "IndexedDataset")
       .def("__init__",
-           [](Reader* self, const nb::bytes& prefix, bool mmap) {
-             const auto open = [mmap, path = std::string(prefix.c_str(), prefix.size())] {
+           [](Reader* self, const nb::bytes& prefix, bool mmap, const std::optional<std::string>& identity) {
+ const auto open = [&, path = std::string(prefix.c_str(), prefix.size())] {
                const nb::gil_scoped_release release;
-               return IndexedDataset(path, mmap ? Access::kMapped : Access::kPread);
+               const Access access = mmap ? Access::kMapped : Access::kPread;
+ return identity ? reopen_identified(path, access, *identity) : open_identified(path, access);
              };
              new (self) Reader(open());
-           })
+ }, nb::arg(), nb::arg(), nb::arg().none())
+ .def("identity", &Reader::identity)
+ .def("size", [](const Reader& self) { return self.index().sequence_count(); })
+ .def("document_count", [](const Reader& self) { return self.index().document_count(); })
+ .def("sequences_of", [](const Reader& self, std::uint64_t document) { const auto [first, end] = self.index().sequences_of(document); return nb::make_tuple(first, end); })
       .def("dtype", &Reader::dtype)
       .def("token_count", [](const Reader& self) { return self.index().token_count(); })
       .def("lengths", index_bytes<&DatasetIndex::lengths>)

@@ -26,7 +26,9 @@ Request::Request(const nb::dict& keywords, const std::optional<Grid>& grid, cons
   flags.add_option("--sample-counts", counts)->expected(3);
   flags.add_flag("--cu-seqlens-by-row", form.cu_seqlens_by_row);
   flags.add_flag("--dataset-id", form.dataset_id);
-  parse_keywords(command, keywords);
+  const auto given = nb::steal<nb::dict>(PyDict_Copy(keywords.ptr()));
+  const nb::object pin = given.attr("pop")("_pin", nb::none());  // Bytes, which no flag can hold.
+  parse_keywords(command, given);
 
   options = without_gil([&] { return job.options(grid); });
   if (!counts.empty()) {
@@ -36,6 +38,10 @@ Request::Request(const nb::dict& keywords, const std::optional<Grid>& grid, cons
   }
   options.to_end_of_data = !counts.empty();
   options.rank = rank;
+  if (!pin.is_none()) {
+    const auto bytes = nb::cast<nb::bytes>(pin);
+    options.pin = DataPin{std::string(bytes.c_str(), bytes.size())};
+  }
   options.validation_set = validation_set;
   const auto split = std::ranges::find(kSplits, subset, [](Split named) { return name_of(named); });
   if (split == kSplits.end()) throw UsageError("subset must be train, valid or test, not " + subset);

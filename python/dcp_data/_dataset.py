@@ -1,10 +1,15 @@
 """A training job's samples by number."""
 
+import os
+from functools import cached_property
 from typing import Any, NamedTuple, SupportsIndex
 
 from dcp_data import _core
 from dcp_data._indexed import position
 from dcp_data._request import Batch, Framework, Subset, core_of, from_dlpack
+
+# The files that are read before the pin is, so the pin's working directory does not reach them.
+_FILE_KEYWORDS = ("tokenizer_model", "vocab_file", "merge_file", "train_config")
 
 
 class Piece(NamedTuple):
@@ -20,27 +25,43 @@ class Dataset:
     """The samples that a Loader with the same keywords draws, by number, as whole rows with every field.
 
     It has no threads, so it may be shared, forked and pickled, as the workers of a torch DataLoader need.
+    A copy reads the same data as the original, or raises an error that names the file which has changed.
     """
 
     def __init__(self, *, subset: Subset = "train", framework: Framework | None = None, **flags: Any) -> None:
         self._keywords = {"subset": subset, "framework": framework, **flags}
-        grid = flags.pop("grid", None)
-        request = _core.Request(flags, core_of(grid), subset)
-        self._core = _core.Dataset(request, from_dlpack(framework))
+        self._pinned: dict[str, Any] = {}
+        self._samples  # noqa: B018  (The data is pinned now, and not at the first read.)
+        for name in _FILE_KEYWORDS:
+            if isinstance(path := flags.get(name), str | os.PathLike) and os.path.exists(path):
+                self._pinned[name] = os.path.realpath(path)
+
+    @cached_property
+    def _samples(self) -> _core.Dataset:
+        """A copy opens at its first read, where a DataLoader's worker can pass an error to its parent."""
+        flags = self._keywords | self._pinned
+        grid, subset, framework = flags.pop("grid", None), flags.pop("subset"), flags.pop("framework")
+        return _core.Dataset(_core.Request(flags, core_of(grid), subset), from_dlpack(framework))
+
+    def _pinned_keywords(self) -> dict[str, Any]:
+        """With these added to its keywords, another Dataset or a Loader reads the same data as this one."""
+        if "_pin" not in self._pinned:
+            self._pinned["_pin"] = self._samples.pin()
+        return self._pinned
 
     def __len__(self) -> int:
-        return self._core.size()
+        return self._samples.size()
 
     def __getitem__(self, index: SupportsIndex) -> Batch:
-        return self._core.read(position(index, len(self), "sample"))
+        return self._samples.read(position(index, len(self), "sample"))
 
     def pieces(self, index: SupportsIndex) -> list[Piece]:
         """Where a sample's inputs and its last label come from."""
-        return [Piece(*piece) for piece in self._core.pieces(position(index, len(self), "sample"))]
+        return [Piece(*piece) for piece in self._samples.pieces(position(index, len(self), "sample"))]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_core"}
+        self._pinned_keywords()
+        return {name: value for name, value in vars(self).items() if name != "_samples"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        Dataset.__init__(self, **self._keywords)
+        vars(self).update({"_pinned": {}} | state)  # Older pickles have no pin.

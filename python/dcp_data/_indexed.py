@@ -1,7 +1,9 @@
 """Megatron's .bin and .idx files, as NumPy arrays."""
 
 import os
+import pathlib
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from types import TracebackType
 from typing import Any, SupportsIndex, overload
 
@@ -18,26 +20,48 @@ position = _core.position
 class IndexedDataset:
     """The sequences of PREFIX.bin and PREFIX.idx, with the members of Megatron's class of this name.
 
-    Opening takes constant time. A dataset may be shared between threads, forked and pickled.
+    Opening takes constant time. A dataset may be shared between threads, forked and pickled. A copy reads the
+    same data as the original, or raises an error that names the file which has changed.
     """
 
     def __init__(self, path_prefix: Path, mmap: bool = True) -> None:
         self.path_prefix = os.fspath(path_prefix)
-        self._arguments = (os.path.abspath(path_prefix), mmap)
-        self._files = _core.IndexedDataset(os.fsencode(path_prefix), mmap)
-        self.dtype: np.dtype[Any] = self._files.dtype()
-        self.token_count = self._files.token_count()
-        self.sequence_lengths: NDArray[np.int32] = self._files.lengths().view(np.int32)
-        #: Document d is the sequences from document_indices[d] up to document_indices[d + 1].
-        self.document_indices: NDArray[np.int64] = self._files.document_bounds().view(np.int64)
-        modes = self._files.modes()
-        self.sequence_modes: NDArray[np.int8] | None = modes.view(np.int8) if len(modes) else None
+        self._files = _core.IndexedDataset(os.fsencode(path_prefix), mmap, None)
+        self._reopening = (os.fsencode(pathlib.Path(path_prefix).absolute()), mmap, self._files.identity())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._arguments
+    def __getstate__(self) -> dict[str, Any]:
+        opened = ("_files", "sequence_lengths", "document_indices", "sequence_modes")
+        return {name: value for name, value in vars(self).items() if name not in opened}
+
+    @cached_property
+    def _files(self) -> _core.IndexedDataset:
+        """A copy opens at its first use, where a DataLoader's worker can pass an error to its parent."""
+        return _core.IndexedDataset(*self._reopening)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._files.dtype()
+
+    @property
+    def token_count(self) -> int:
+        return self._files.token_count()
+
+    @cached_property
+    def sequence_lengths(self) -> NDArray[np.int32]:
+        return self._files.lengths().view(np.int32)
+
+    @cached_property
+    def document_indices(self) -> NDArray[np.int64]:
+        """Document d is the sequences from document_indices[d] up to document_indices[d + 1]."""
+        return self._files.document_bounds().view(np.int64)
+
+    @cached_property
+    def sequence_modes(self) -> NDArray[np.int8] | None:
+        modes = self._files.modes()
+        return modes.view(np.int8) if len(modes) else None
 
     def __len__(self) -> int:
-        return len(self.sequence_lengths)
+        return self._files.size()
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
         return map(self.get, range(len(self)))
@@ -58,12 +82,12 @@ class IndexedDataset:
 
     @property
     def document_count(self) -> int:
-        return len(self.document_indices) - 1
+        return self._files.document_count()
 
     def document(self, index: SupportsIndex) -> NDArray[Any]:
         """All the sequences of a document, joined."""
         number = position(index, self.document_count, "document")
-        first, end = self.document_indices[number : number + 2]
+        first, end = self._files.sequences_of(number)
         return np.concatenate([np.empty(0, self.dtype), *map(self.get, range(first, end))])
 
 

@@ -22,7 +22,8 @@ Collate = Callable[[list[Batch]], Any]
 class DataLoader:
     """What torch's DataLoader yields under MegatronPretrainingSampler: whole rows, with every field.
 
-    Each iter() starts at `consumed_samples`. A `collate_fn` gets each micro-batch as a list of its samples.
+    Each iter() starts at `consumed_samples`, on the data that `dataset` was made from. A `collate_fn` gets
+    each micro-batch as a list of its samples.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class DataLoader:
         self._keywords = {
             "num_workers": num_workers,
             **dataset.keywords,
+            **dataset._pinned_keywords(),
             # Megatron groups micro-batches into steps itself, so each round of the ranks is a step here.
             "micro_batch_size": micro_batch_size,
             "consumed_samples": consumed_samples,

@@ -1,9 +1,11 @@
 // Random access to a file: mapped where the system allows it, and through pread otherwise.
 //
+// A mapped file that is cut gives an Error, as it does under pread. For that, mapping a file installs a handler
+// for SIGBUS, which passes on every signal that a FileReader did not cause.
+//
 // A FileReader is an immutable value that may be copied, shared between threads and used after a fork.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -26,17 +28,10 @@ class FileReader {
   FileReader(File file, Access access);
 
   // A mapped file holds no descriptor.
-  bool holds_descriptor() const { return unmapped_ != nullptr; }
+  bool holds_descriptor() const;
 
   // Fills `out`. A range past the end of the file is an Error.
-  void read(std::uint64_t offset_bytes, std::span<std::byte> out) const {
-    if (is_mapped(offset_bytes, out.size())) {
-      if (scattered_ && out.size() > kLongReadBytes) request(offset_bytes, out.size());
-      std::copy_n(mapped_.bytes().data() + offset_bytes, out.size(), out.data());
-    } else {
-      read_unmapped(offset_bytes, out);
-    }
-  }
+  void read(std::uint64_t offset_bytes, std::span<std::byte> out) const;
 
   template <typename T>
   T read(std::uint64_t offset_bytes) const {
@@ -47,23 +42,16 @@ class FileReader {
 
   // Starts fetching mapped bytes into the processor's cache.
   void prefetch(std::uint64_t offset_bytes) const {
-    if (is_mapped(offset_bytes, 1)) __builtin_prefetch(mapped_.bytes().data() + offset_bytes);
+    if (offset_bytes < mapped_.size()) __builtin_prefetch(mapped_.data() + offset_bytes);
   }
 
  private:
-  static constexpr std::size_t kLongReadBytes = 16 << 10;
+  struct Source;
 
-  bool is_mapped(std::uint64_t offset_bytes, std::size_t size_bytes) const {
-    return offset_bytes <= mapped_.bytes().size() && size_bytes <= mapped_.bytes().size() - offset_bytes;
-  }
-  // Has the system fetch a mapped range at once, in place of page by page.
-  void request(std::uint64_t offset_bytes, std::size_t size_bytes) const;
   void read_unmapped(std::uint64_t offset_bytes, std::span<std::byte> out) const;
 
-  std::string path_;
-  MappedFile mapped_;
-  bool scattered_ = false;
-  std::shared_ptr<const File> unmapped_;
+  std::shared_ptr<Source> source_;
+  std::span<const std::byte> mapped_;
 };
 
 }  // namespace dcp

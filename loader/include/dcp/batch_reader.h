@@ -17,6 +17,12 @@
 
 namespace dcp {
 
+// The identity of the data that a reader started on: its working directory, and the size, time and hash of
+// each file. It takes under 1 KB for each dataset, and may be sent to another process.
+struct DataPin {
+  std::string bytes;
+};
+
 // Members that are Megatron's flags have its meaning and default.
 struct BatchOptions {
   DataOptions data;
@@ -24,7 +30,7 @@ struct BatchOptions {
   int validation_set = 0;  // With `data.multiple_validation_sets`.
 
   Grid grid;
-  int rank = 0;  // Rank 0 checks the whole cache at the start, and the others check what they open.
+  int rank = 0;  
   std::int64_t micro_batch_size = 1;
   std::optional<std::int64_t> eval_micro_batch_size;
   std::int64_t consumed_samples = 0;  // Where to start: the samples that all ranks together have read.
@@ -53,6 +59,9 @@ struct BatchOptions {
 
   bool mmap_bin_files = true;
   bool dataloader_fast_cache_load = false;  // Fail at once in place of building the cache.
+  // From a reader with the same data options. This one then gets that reader's data, or an Error that names
+  // the file which has changed.
+  std::optional<DataPin> pin;
 
   // These options as a planner takes them, unchecked.
   PackingOptions packing_for(Scheduler scheduler) const;
@@ -98,6 +107,7 @@ class BatchReader {
   std::vector<SamplePiece> pieces_of(std::int64_t number) const;
   // The datasets that SampleId::source counts.
   const std::vector<std::string>& sources() const;
+  DataPin pin() const;
 
  private:
   std::shared_ptr<const batch::Reader> reader_;
