@@ -3,6 +3,7 @@
 //   FAULT_NO_LINKS=1       has no hard links
 //   FAULT_NO_LOCKS=1       has no locks
 //   FAULT_READ_DELAY_MS=N  waits before each pread
+//   FAULT_STALE_AFTER=N    makes each descriptor fail with ESTALE after N calls of pread
 //   FAULT_LOG=FILE         appends a line for each call: its name, its path and any size
 //   FAULT_AT=N             spoils call N, counted from 0, in the way of FAULT_KIND:
 //     kill, term, stop     sends that signal; a killed write is half done
@@ -20,6 +21,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -119,6 +121,12 @@ off_t take_unstored(int file) {
   return node ? node.mapped() : -1;
 }
 
+// The calls of pread on a descriptor since it was opened.
+std::atomic<long>& reads_of(int file) {
+  static std::array<std::atomic<long>, 1 << 16> reads;
+  return reads[static_cast<std::size_t>(file) % reads.size()];
+}
+
 // Nothing really needs to reach the disk. What is lost reads as zeros.
 int store(const char* call, int file, off_t start) {
   const int result = apply(fault_of(call, path_of(file), start >= 0), [] { return 0; });
@@ -144,6 +152,7 @@ int open(const char* path, int flags, ...) {
 }
 
 int close(int file) {
+  reads_of(file) = 0;
   const off_t start = take_unstored(file);
   const int result = start >= 0 ? store("close", file, start) : 0;
   const int code = errno;
@@ -162,6 +171,7 @@ ssize_t read(int file, void* out, size_t size) {
 
 ssize_t pread(int file, void* out, size_t size, off_t offset) {
   if (const long delay = setting("FAULT_READ_DELAY_MS"); delay > 0) ::usleep(delay * 1000);
+  if (const long most = setting("FAULT_STALE_AFTER"); most >= 0 && reads_of(file)++ >= most) return fail_with(ESTALE);
   return transfer(fault_of("pread", path_of(file), false, std::to_string(size)), size,
                   [&](size_t count) { return REAL(pread)(file, out, count, offset); });
 }

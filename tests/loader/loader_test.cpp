@@ -108,7 +108,7 @@ TEST_F(LoaderTest, SkipsNothingAfterAPassingError) {
   EXPECT_EQ(values, expected);
 }
 
-TEST_F(LoaderTest, RebuildsACacheThatIsDeletedUnderARunningJob) {
+TEST_F(LoaderTest, GoesOnWhenItsCacheIsDeleted) {
   const Values expected = read_all(options_);
   const BatchReader reader(options_);
   std::filesystem::remove_all(scratch_ / "cache");

@@ -1,6 +1,7 @@
 // Files that change under a job that is reading them.
 #include <sys/resource.h>
 
+#include <csignal>
 #include <thread>
 
 #include "dcp/index_cache.h"
@@ -45,6 +46,22 @@ class ReplacementTest : public ::testing::TestWithParam<bool> {
   std::string prefix(int dataset) const { return scratch_ / std::to_string(dataset); }
   std::string bin(int dataset) const {
     return (GetParam() ? loss_mask_prefix(prefix(dataset)) : prefix(dataset)) + ".bin";
+  }
+
+  void add_checksums() const {
+    for (int i = 0; i < kDatasets; ++i) {
+      fs::copy(scratch_ / "ones.dcp", prefix(i) + ".dcp");
+      if (GetParam()) fs::copy(scratch_ / "ones_loss_mask.dcp", loss_mask_prefix(prefix(i)) + ".dcp");
+    }
+  }
+
+  // Keeps the file's time, as a failing disk does.
+  static void flip_bit(const std::string& path, std::size_t offset_bytes) {
+    const auto time = fs::last_write_time(path);
+    std::string bytes = read_file(path);
+    bytes[offset_bytes] ^= 1;
+    File::open_for_update(path).write_at(0, std::as_bytes(std::span(bytes)));
+    fs::last_write_time(path, time);
   }
 
   BatchReader open_with_a_small_pool() const {
@@ -113,6 +130,7 @@ TEST_P(ReplacementTest, AnOpenFileThatIsWrittenOverIsRefused) {
   EXPECT_EQ(count_refusals(reader), 0);
   const std::string bytes = changed_in_the_middle(7);
   File::open_for_update(bin(7)).write_at(0, std::as_bytes(std::span(bytes)));
+  std::this_thread::sleep_for(std::chrono::seconds(1));  // Times are looked at once a second.
   EXPECT_EQ(count_refusals(reader), 1);
   EXPECT_THAT([&] { reader.read_step(0); }, FailsWith(bin(7)));
 }
@@ -122,6 +140,109 @@ TEST_P(ReplacementTest, AFileThatShrinksIsNamed) {
   reader.read_sample(0);
   fs::resize_file(bin(0), 100);
   EXPECT_THAT([&] { reader.read_sample(0); }, FailsWith(bin(0), "cut"));
+}
+
+TEST_P(ReplacementTest, AMappedFileThatShrinksIsNamedAndMayBeRestored) {
+  options_.mmap_bin_files = true;
+  add_checksums();
+  const BatchReader reader = open_with_a_small_pool();
+  reader.read_sample(0);
+  const std::string bytes = read_file(bin(0));
+  fs::resize_file(bin(0), 100);
+  EXPECT_THAT([&] { reader.read_sample(0); }, FailsWith(bin(0), "cut"));
+  File::open_for_update(bin(0)).write_at(0, std::as_bytes(std::span(bytes)));
+  EXPECT_EQ(count_refusals(reader), 0);
+}
+
+// So it is on NFS after another host has replaced the file: the old handle fails, and the name still works.
+TEST_P(ReplacementTest, AHandleThatFailsIsOpenedAgain) {
+  add_checksums();
+  for (const bool mapped : {true, false}) {
+    options_.mmap_bin_files = mapped;
+    const BatchReader reader(options_);
+    EXPECT_EQ(count_refusals(reader), 0);
+    for (const auto& entry : std::vector(fs::recursive_directory_iterator(scratch_.root()), {})) {
+      if (!entry.is_regular_file()) continue;
+      const File old = File::open_for_update(entry.path());
+      fs::copy(entry, scratch_ / "copy");
+      fs::rename(scratch_ / "copy", entry);
+      old.resize(0);
+    }
+    EXPECT_EQ(count_refusals(reader), 0);
+  }
+}
+
+TEST_P(ReplacementTest, AFlippedBitIsNamedWithItsOffsetEvenIfItWasReadBefore) {
+  add_checksums();
+  for (const bool mapped : {true, false}) {
+    options_.mmap_bin_files = mapped;
+    const BatchReader reader(options_);
+    EXPECT_EQ(count_refusals(reader), 0);
+    flip_bit(bin(3), 5000);
+    EXPECT_THAT([&] { reader.read_step(0); }, FailsWith(bin(3), "offset 4096"));
+    flip_bit(bin(3), 5000);
+    EXPECT_EQ(count_refusals(reader), 0);
+  }
+}
+
+TEST_P(ReplacementTest, NoCacheIsBuiltFromAFlippedBit) {
+  add_checksums();
+  // Either flip leaves a file that looks right: a flag of 0, or a document bound that GPT samples ignore.
+  const std::string path = GetParam() ? bin(3) : prefix(3) + ".idx";
+  flip_bit(path, GetParam() ? 5000 : 46);
+  EXPECT_THAT([&] { prepare_cache(options_.cache_options()); }, FailsWith(path, "checksum"));
+}
+
+TEST_P(ReplacementTest, ChecksumsThatAreAddedUnderARunningJobAreHarmlessAndUsed) {
+  const BatchReader reader = open_with_a_small_pool();
+  reader.read_sample(0);
+  add_checksums();
+  EXPECT_EQ(count_refusals(reader), 0);
+  flip_bit(bin(3), 5000);
+  EXPECT_THAT([&] { reader.read_step(0); }, FailsWith(bin(3), "offset 4096"));
+}
+
+TEST_P(ReplacementTest, WithoutChecksumsANewTimeNamesTheCommandThatAddsThem) {
+  const BatchReader reader = open_with_a_small_pool();
+  fs::last_write_time(prefix(3) + ".bin", fs::file_time_type::clock::now());
+  EXPECT_THAT([&] { reader.read_step(0); },
+              FailsWith(prefix(3) + ".bin", "dcp-inspect --add-checksums " + prefix(3)));
+}
+
+TEST_P(ReplacementTest, CachedIndicesThatAreWrittenOverAreRefused) {
+  options_.data.data_path = {prefix(0)};
+  const BatchReader reader = open_with_a_small_pool();
+  reader.read_sample(0);
+  for (const auto& entry : fs::directory_iterator(scratch_ / "cache")) {
+    if (!entry.path().string().ends_with("shuffle_index.npy")) continue;
+    const std::string bytes(1, '\x7f');
+    File::open_for_update(entry.path()).write_at(entry.file_size() - 1, std::as_bytes(std::span(bytes)));
+  }
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  for (int again = 0; again < 2; ++again)
+    EXPECT_THAT([&] { reader.read_sample(0); }, FailsWith("shuffle_index.npy", "changed"));
+}
+
+TEST_P(ReplacementTest, AllReadersShareOneBudgetAndGiveItBack) {
+  const auto descriptors = [] { return std::ssize(list_directory("/proc/self/fd")); };
+  const auto before = descriptors();
+  std::vector<BatchReader> readers;
+  for (int i = 0; i < 8; ++i) readers.push_back(open_with_a_small_pool());
+  for (const BatchReader& reader : readers) EXPECT_EQ(count_refusals(reader), 0);
+  EXPECT_EQ(descriptors() - before, 64 / 4);
+  readers.clear();
+  EXPECT_EQ(descriptors(), before);
+}
+
+TEST(BusError, OneThatNoReaderCausedStillEndsTheProcess) {
+  const Scratch scratch;
+  const std::string path = scratch.write("file", std::string(10'000, 'x'));
+  const FileReader reader(File::open(path), Access::kMapped);
+  const MappedFile mapped(File::open(path));
+  fs::resize_file(path, 0);
+  EXPECT_THAT([&] { reader.read<char>(9000); }, FailsWith(path, "byte 9000"));
+  EXPECT_DEATH(static_cast<void>(*static_cast<const volatile std::byte*>(mapped.bytes().data())), "");
+  EXPECT_DEATH(std::raise(SIGBUS), "");
 }
 
 INSTANTIATE_TEST_SUITE_P(Loader, ReplacementTest, ::testing::Bool(),
