@@ -1,7 +1,7 @@
 """The loader.
 
 The dataset is 700 MB, so that tokens come from memory and not from the processor's cache. In Python, batches
-hold torch tensors.
+hold torch tensors. dcp checks every read against the dataset's block checksums.
 """
 
 import gc
@@ -45,7 +45,7 @@ class Case:
         )
 
 
-PLAIN = Case("length 4096, batch 8", least_in_cpp=10, least_in_python=6)
+PLAIN = Case("length 4096, batch 8", least_in_cpp=10, least_in_python=15)
 MASKED = Case("the same, with EOD resets and mask", masks=True, least_in_cpp=10, least_in_python=15)
 CASES = [
     PLAIN,
@@ -55,6 +55,15 @@ CASES = [
     Case("length 131,072, batch 1", length=131072, batch=1),
 ]
 SCHEDULERS = ["dp_balanced", "best_fit", "default_dynamic_cp"]
+
+
+def add_checksums(bench: Bench, *prefixes: object) -> None:
+    run_process(bench.program("dcp-inspect"), "--add-checksums", *prefixes)
+
+
+def write_checked_dataset(bench: Bench, prefix: Path, seed: int) -> None:
+    write_dataset(prefix, DOCUMENTS, seed, sparse=False)
+    add_checksums(bench, prefix)
 
 
 def open_loader(job: TrainingJob, **keywords: Any) -> Any:
@@ -110,7 +119,7 @@ def gpt_samples(bench: Bench) -> None:
 
     Million tokens a second, beside megatron-core's `GPTDataset` under its best `DataLoader` setting.
     """
-    write_dataset(bench.scratch / "data", DOCUMENTS, seed=0, sparse=False)
+    write_checked_dataset(bench, bench.scratch / "data", seed=0)
     rows, same = [], []
     for case in (case for case in CASES if bench.wants(case.name)):
         job = case.job(bench.scratch)
@@ -142,7 +151,7 @@ def cold_cache(bench: Bench) -> None:
 
     Million tokens a second in Python, at length 4096 and batch 8. Both read a tenth of the data.
     """
-    write_dataset(bench.scratch / "data", DOCUMENTS, seed=0, sparse=False)
+    write_checked_dataset(bench, bench.scratch / "data", seed=0)
     job = PLAIN.job(bench.scratch)
     open_loader(job).close()
 
@@ -157,6 +166,7 @@ def cold_cache(bench: Bench) -> None:
     peer, workers = min((bench.best_of_peer(partial(cold, count)), count) for count in (0, cores()))
     row = [f"{rate(peer)} ({workers} workers)", rate(ours), f"{peer / ours:.1f}x"]
     bench.table(["megatron-core", "dcp", "Speed-up"], [row])
+    bench.target("Speed-up in Python with a cold page cache", peer / ours, "x", least=3)
 
 
 def documents(bench: Bench) -> None:
@@ -166,8 +176,7 @@ def documents(bench: Bench) -> None:
     4,096, most of them padding. megatron-core has no loader of tokenized documents to compare with.
     """
     prefix = bench.scratch / "data"
-    write_dataset(prefix, DOCUMENTS, seed=1, sparse=False)
-    write_loss_mask(prefix)
+    write_checked_dataset(bench, prefix, seed=1)
     job: list[object] = ["--data-path", prefix, "--split", "1", "--data-cache-path", bench.scratch / "cache"]
     job += ["--overflow", "split", "--train-iters", 300]
     packed = ["--seq-length", 16384, "--max-seqlen-per-dp-cp-rank", 16384, "--sequence-packing-scheduler"]
@@ -175,6 +184,9 @@ def documents(bench: Bench) -> None:
     rows = []
     for kind, ranks in itertools.product(["--use-varlen-dataset", "--sft"], [1, 8]):
         if bench.wants(f"{kind} {ranks}"):
+            if kind == "--sft" and not Path(f"{prefix}_loss_mask.idx").exists():  # Only --sft accepts a mask.
+                write_loss_mask(prefix)
+                add_checksums(bench, f"{prefix}_loss_mask")
             flags = [*job, kind, "--data-parallel-size", ranks, "--global-batch-size", 128 * ranks]
             flags += ["--stop-after-tokens", TOKENS // 8]
             rates = [rate(bench.best(partial(time_cpp, bench, [*flags, *layout]))) for layout in layouts]
@@ -201,7 +213,7 @@ def slow_reads(bench: Bench) -> None:
     With 5 ms added to every `pread`, a consumer in Python takes 1M tokens a second for 30 s. Most of its
     waiting is at the start, while threads are added.
     """
-    write_dataset(bench.scratch / "data", DOCUMENTS, seed=0, sparse=False)
+    write_checked_dataset(bench, bench.scratch / "data", seed=0)
     open_loader(PLAIN.job(bench.scratch)).close()  # Builds the cache at full speed.
     faults = [f"LD_PRELOAD={bench.build / 'tests/bin/libfilesystem_faults.so'}", "FAULT_READ_DELAY_MS=5"]
     found = json.loads(run_process("env", *faults, sys.executable, __file__, bench.scratch).output)
@@ -228,7 +240,7 @@ def long_run(bench: Bench) -> None:
     The figures include Python and its imports. What is not private is mapped data and indices, which their
     files bound and the system can take back.
     """
-    write_dataset(bench.scratch / "data", DOCUMENTS, seed=0, sparse=False)
+    write_checked_dataset(bench, bench.scratch / "data", seed=0)
     readings = run_call(watch_memory, replace(MASKED, tokens=8 * TOKENS).job(bench.scratch)).output
     rows = [[f"{figure:,.1f}" for figure in reading] for reading in readings]
     bench.table(["Billion tokens", "Resident MB", "Of that, private"], rows)

@@ -49,7 +49,8 @@ void catch_bus_errors() {
 bool BusErrorGuard::recover(const void* address) {
   if (current == nullptr) return false;
   const std::span<const std::byte> bytes = current->mapping_;
-  if (reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(bytes.data()) >= bytes.size())
+  if (reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(bytes.data()) >=
+      bytes.size())
     return false;
   current->lost_ = true;  // Before any thread can see the zeros.
   return ::mmap(const_cast<std::byte*>(bytes.data()), bytes.size(), PROT_READ,

@@ -16,7 +16,8 @@ void catch_bus_errors();
 // So test `lost` after reading.
 class BusErrorGuard {
  public:
-  BusErrorGuard(std::span<const std::byte> mapping, std::atomic<bool>& lost) : mapping_(mapping), lost_(lost) {
+  BusErrorGuard(std::span<const std::byte> mapping, std::atomic<bool>& lost)
+      : mapping_(mapping), lost_(lost) {
     current = this;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }

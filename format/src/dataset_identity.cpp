@@ -32,10 +32,13 @@ Mark mark_of(const std::string& path, const std::optional<FileStatus>& opened) {
 void check_mark(const std::string& prefix, const std::string& path, const Mark& now, std::istream& identity) {
   Mark before;
   identity >> before.contents >> before.modified_ns;
-  if (now.contents != before.contents) fail_changed(path, "it has other contents. Restore it, or start again");
+  if (now.contents != before.contents)
+    fail_changed(path, "it has other contents. Restore it, or start again");
   if (now.modified_ns == before.modified_ns) return;
-  fail_changed(path, "it has a new modification time, which may mean an edit. Start again. To make a new time "
-                     "harmless, first run dcp-inspect --add-checksums " + prefix);
+  fail_changed(path,
+               "it has a new modification time, which may mean an edit. Start again. To make a new time "
+               "harmless, first run dcp-inspect --add-checksums " +
+                   prefix);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
-// Bounds the descriptors and mappings that open files hold. All the pools of a process share one budget: half of
-// its mappings and a quarter of its descriptors. The pool owns the files, and their users keep weak pointers; a
-// file that is dropped while in use closes when that use ends. Thread-safe, and usable after a fork.
+// Bounds the descriptors and mappings that open files hold. All the pools of a process share one budget: half
+// of its mappings and a quarter of its descriptors. The pool owns the files, and their users keep weak
+// pointers; a file that is dropped while in use closes when that use ends. Thread-safe, and usable after a
+// fork.
 #pragma once
 
 #include <memory>

@@ -52,9 +52,7 @@ OpenedSet::OpenedSet(const BatchOptions& options, std::shared_ptr<const index::J
                      const index::SetRequest& given_set, const index::Pin* earlier)
     : job(std::move(given_job)),
       set(given_set),
-      files(*job, set,
-            pin_of(options, *job, set, earlier),
-            options.mmap_bin_files),
+      files(*job, set, pin_of(options, *job, set, earlier), options.mmap_bin_files),
       rules(token_rules(options, files.record().tokens)),
       encoding(encoding_of(*job, set, files.record())) {
   if (options.rank != 0 || earlier != nullptr) return;

@@ -25,7 +25,8 @@ struct Share {
 
 struct OpenedSet {
   // `job` has `set`. `earlier` is null at the start of a job, and else the pin that it started with.
-  OpenedSet(const BatchOptions& options, std::shared_ptr<const index::Job> job, const index::SetRequest& set, const index::Pin* earlier);
+  OpenedSet(const BatchOptions& options, std::shared_ptr<const index::Job> job, const index::SetRequest& set,
+            const index::Pin* earlier);
 
   std::int64_t samples() const { return files.record().samples; }
   CompactBatch empty_batch(const Share& share, std::int64_t rows) const;

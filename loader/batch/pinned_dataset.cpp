@@ -7,8 +7,8 @@
 namespace dcp::batch {
 namespace {
 
-// Checksums may have been added since the record was made. They are taken if the data is still the pinned data
-// after they were found: writers remove the old .idx before they replace anything else.
+// Checksums may have been added since the record was made. They are taken if the data is still the pinned
+// data after they were found: writers remove the old .idx before they replace anything else.
 index::SourceStamps with_added_checksums(const index::SourceStamps& pinned, const std::string& location) try {
   if (!pinned.checksums.hash.empty()) return pinned;
   index::SourceStamps now = pinned;
@@ -18,7 +18,8 @@ index::SourceStamps with_added_checksums(const index::SourceStamps& pinned, cons
     return status && stamp.looks_like(status) && (stamp.inode == 0 || stamp.inode == status->inode);
   };
   const bool is_taken =
-      !now.checksums.hash.empty() && now.is_same_data(pinned) && is_unchanged(pinned.bin, location + ".bin") &&
+      !now.checksums.hash.empty() && now.is_same_data(pinned) &&
+      is_unchanged(pinned.bin, location + ".bin") &&
       (pinned.mask.hash.empty() || is_unchanged(pinned.mask, loss_mask_prefix(location) + ".bin")) &&
       is_unchanged(pinned.idx, location + ".idx");
   return is_taken ? now : pinned;
@@ -79,10 +80,11 @@ void PinnedDataset::add_checksums(Checksums& checksums, const std::string& prefi
   const auto make_reader = [prefix, identity = stamp.hash](File file, bool) {
     ChecksumHeader header = ChecksumHeader::read(file);
     if (header.identity != identity) {
-      throw Error(std::format(
-          "{}.bin: the dataset changed while the job was reading it: {} now describes other data. Restore the "
-          "dataset, or start the job again",
-          prefix, file.path()));
+      throw Error(
+          std::format("{}.bin: the dataset changed while the job was reading it: {} now describes other "
+                      "data. Restore the "
+                      "dataset, or start the job again",
+                      prefix, file.path()));
     }
     // The file is small, so reading around a page fault pays.
     return BlockChecksums(prefix, std::move(header), FileReader(std::move(file), Access::kMapped));

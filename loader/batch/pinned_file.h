@@ -22,8 +22,8 @@ class PinnedFile {
   PinnedFile(const index::Pin& pin, std::string name, index::Stamp stamp, Proof proof);
 
   File open();
-  // Throws if the file that was opened has been written over in place, which no descriptor or mapping is proof
-  // against. It costs one stat, unless the proof is kChecksums.
+  // Throws if the file that was opened has been written over in place, which no descriptor or mapping is
+  // proof against. It costs one stat, unless the proof is kChecksums.
   void check_not_overwritten();
   // Throws `error`, which a read of the file gave, and adds what a new time tells about its cause.
   [[noreturn]] void fail(const Error& error) const;

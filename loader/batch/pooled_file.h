@@ -1,5 +1,5 @@
-// A pinned file whose reader lives in the handle pool. It is opened when it is needed: at its first read, after
-// the pool has dropped it, and after a read has failed.
+// A pinned file whose reader lives in the handle pool. It is opened when it is needed: at its first read,
+// after the pool has dropped it, and after a read has failed.
 #pragma once
 
 #include <functional>

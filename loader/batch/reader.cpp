@@ -36,10 +36,14 @@ Share share_of(const BatchOptions& options) {
 }  // namespace
 
 Reader::Reader(const BatchOptions& options)
-    : Reader(options, options.pin.transform([](const DataPin& pin) { return index::Pin::decode(pin.bytes); })) {}
+    : Reader(options,
+             options.pin.transform([](const DataPin& pin) { return index::Pin::decode(pin.bytes); })) {}
 
 Reader::Reader(const BatchOptions& options, const std::optional<index::Pin>& pin)
-    : Reader(options, std::make_shared<const index::Job>(options.cache_options(), pin ? pin->start : index::WorkingDirectory::current()), nullptr, pin ? &*pin : nullptr) {}
+    : Reader(options,
+             std::make_shared<const index::Job>(options.cache_options(),
+                                                pin ? pin->start : index::WorkingDirectory::current()),
+             nullptr, pin ? &*pin : nullptr) {}
 
 Reader::Reader(const Reader& other, std::int64_t consumed_samples)
     : Reader(

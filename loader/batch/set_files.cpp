@@ -66,8 +66,8 @@ SetFiles::Watched& SetFiles::dataset_at(std::size_t number) {
   const std::lock_guard lock(slot.mutex);
   if (!slot.owner) {
     const std::string& prefix = set_.list.prefixes[number];
-    slot.owner =
-        std::make_unique<Watched>(context_, prefix, job_.typed_directory_of(prefix), record().datasets[number]);
+    slot.owner = std::make_unique<Watched>(context_, prefix, job_.typed_directory_of(prefix),
+                                           record().datasets[number]);
     slot.dataset = slot.owner.get();
   }
   return *slot.owner;

@@ -102,7 +102,8 @@ std::vector<std::int64_t> phase_bounds(const DataOptions& options, std::int64_t 
 }
 
 // Each split's sources, and the rule that divides the sources which they share.
-std::pair<std::array<BlendList, 3>, SplitRule> read_sources(const DataOptions& options, const WorkingDirectory& start) {
+std::pair<std::array<BlendList, 3>, SplitRule> read_sources(const DataOptions& options,
+                                                            const WorkingDirectory& start) {
   const bool per_split_flags =
       !options.train_data_path.empty() || !options.valid_data_path.empty() || !options.test_data_path.empty();
   const std::array ways = {!options.data_path.empty(), !options.data_args_path.empty(), per_split_flags,
@@ -114,14 +115,15 @@ std::pair<std::array<BlendList, 3>, SplitRule> read_sources(const DataOptions& o
   }
   if (per_split_flags || !options.per_split_data_args_path.empty()) {
     if (!options.split.empty()) throw UsageError("--split cannot be used when each split has its own data");
-    if (!per_split_flags) return {read_per_split_data_args(start.resolve(options.per_split_data_args_path)), {}};
+    if (!per_split_flags)
+      return {read_per_split_data_args(start.resolve(options.per_split_data_args_path)), {}};
     return {{parse_blend_list(options.train_data_path, "--train-data-path"),
              parse_blend_list(options.valid_data_path, "--valid-data-path"),
              parse_blend_list(options.test_data_path, "--test-data-path")},
             {}};
   }
   const bool argonne = !options.data_file_list.empty();
-  const BlendList list = argonne                     ? read_data_file_list(start.resolve(options.data_file_list))
+  const BlendList list = argonne ? read_data_file_list(start.resolve(options.data_file_list))
                          : options.data_path.empty() ? read_data_args(start.resolve(options.data_args_path))
                                                      : parse_blend_list(options.data_path, "--data-path");
   return {{list, list, list},
@@ -153,7 +155,8 @@ StepSizes step_sizes_of(const DataOptions& options, Split split) {
   return StepSizes(options.global_batch_size);
 }
 
-Job::Job(DataOptions given, WorkingDirectory given_start) : options(std::move(given)), start(std::move(given_start)) {
+Job::Job(DataOptions given, WorkingDirectory given_start)
+    : options(std::move(given)), start(std::move(given_start)) {
   std::array<BlendList, 3> lists;
   std::tie(lists, split_rule) = read_sources(options, start);
   check_values(options);

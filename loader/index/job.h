@@ -45,7 +45,9 @@ struct Job {
   // Where a dataset's indices go, as the user typed it.
   std::string typed_directory_of(const std::string& prefix) const;
   // The same folder, as a path that can be opened now.
-  std::string directory_of(const std::string& prefix) const { return start.resolve(typed_directory_of(prefix)); }
+  std::string directory_of(const std::string& prefix) const {
+    return start.resolve(typed_directory_of(prefix));
+  }
   // Where a set's blend and record go.
   std::string directory_of(const SetRequest& set) const { return directory_of(set.list.prefixes.front()); }
   // Both namings. The first is that of the job's release, or 0.19's if it names none.

@@ -10,7 +10,8 @@ namespace {
 constexpr int kPinVersion = 1;
 
 [[noreturn]] void fail_unreadable() {
-  throw UsageError("this pin of a job's data is damaged, or comes from a later dcp. Open the data without it");
+  throw UsageError(
+      "this pin of a job's data is damaged, or comes from a later dcp. Open the data without it");
 }
 
 }  // namespace

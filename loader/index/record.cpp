@@ -34,7 +34,8 @@ static void to_json(nlohmann::json& out, const DatasetRecord& dataset) {
   if (!dataset.mask_checksums.hash.empty()) out["mask_checksums"] = dataset.mask_checksums;
 }
 static void from_json(const nlohmann::json& in, DatasetRecord& dataset) {
-  dataset = {{in.at("idx"), in.at("bin"), in.at("mask"), in.value("checksums", Stamp()), in.value("mask_checksums", Stamp())},
+  dataset = {{in.at("idx"), in.at("bin"), in.at("mask"), in.value("checksums", Stamp()),
+              in.value("mask_checksums", Stamp())},
              in.at("layout"),
              in.at("entry"),
              in.at("documents"),

@@ -56,7 +56,8 @@ struct Source {
   // Throws unless `idx` is still the file that was surveyed.
   void check_unchanged(const FileStatus& idx) const;
   // Hashes each file whose size or time is not that of its `known` stamp. The indices are built from the .idx
-  // and the mask, so those are checked against the dataset's checksums whenever they or the checksums are new.
+  // and the mask, so those are checked against the dataset's checksums whenever they or the checksums are
+  // new.
   SourceStamps stamps(SourceStamps known) const;
 };
 

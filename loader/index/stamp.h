@@ -52,8 +52,8 @@ Stamp stamp_of(const File& file);
 // that tells apart datasets whose lengths, and so whose .idx files, are equal.
 Stamp sampled_stamp_of(const File& file);
 
-// The stamp of a dataset's checksum file, whose hash is the identity in its header. It is empty if there is no
-// such file, or if a pair of other sizes left it behind. Without `idx_bytes`, only the .bin's size counts.
+// The stamp of a dataset's checksum file, whose hash is the identity in its header. It is empty if there is
+// no such file, or if a pair of other sizes left it behind. Without `idx_bytes`, only the .bin's size counts.
 Stamp checksums_stamp_of(const std::string& prefix, std::optional<std::uint64_t> idx_bytes,
                          std::uint64_t bin_bytes);
 

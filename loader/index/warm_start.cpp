@@ -192,7 +192,8 @@ void check_other_ranks(const SetRequest& set, const Record& old, const Record& n
   for (const auto& [prefix, before, after] : std::views::zip(set.list.prefixes, old.datasets, now.datasets)) {
     if (still_serves(before, after)) continue;
     throw Error(std::format(
-        "{}: it changed after the index cache was prepared. In a blend of {} datasets only rank 0 checks them "
+        "{}: it changed after the index cache was prepared. In a blend of {} datasets only rank 0 checks "
+        "them "
         "all, so other ranks may have started on the stale cache. The {} cache is now up to date. Run "
         "dcp-prepare-cache for the other splits, and start the job again",
         prefix, set.list.prefixes.size(), set.name));
@@ -260,8 +261,10 @@ Pin pin_set(const Job& job, const SetRequest& set, StartPolicy policy, const Pin
            other.list.prefixes.size() == earlier.record.datasets.size();
   };
   if (is_pinned(set)) return earlier;
-  if (set.split != Split::kTrain || std::ranges::none_of(job.sets, is_pinned)) fail_other_request(job.options);
-  return {earlier.start, earlier.time, job.record_name(set), record_of_phase(job, set, policy, earlier.record)};
+  if (set.split != Split::kTrain || std::ranges::none_of(job.sets, is_pinned))
+    fail_other_request(job.options);
+  return {earlier.start, earlier.time, job.record_name(set),
+          record_of_phase(job, set, policy, earlier.record)};
 }
 
 }  // namespace dcp::index

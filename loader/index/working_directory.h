@@ -1,4 +1,5 @@
-// The folder that a job started in. Its relative paths keep their meaning after a chdir, and in another process.
+// The folder that a job started in. Its relative paths keep their meaning after a chdir, and in another
+// process.
 #pragma once
 
 #include <string>

@@ -28,7 +28,8 @@ std::int64_t position(nb::handle index, std::int64_t size, const char* what) {
 class Reader {
  public:
   explicit Reader(IdentifiedDataset opened)
-      : dataset_(std::move(opened.dataset)), identity_(std::move(opened.identity)),
+      : dataset_(std::move(opened.dataset)),
+        identity_(std::move(opened.identity)),
         empty_(nb::module_::import_("numpy").attr("empty")),
         dtype_(nb::module_::import_("numpy").attr("dtype")(name_of(index().dtype()))) {}
 
@@ -100,19 +101,25 @@ auto index_bytes(const Reader& reader) {
 void bind_indexed_dataset(nb::module_& module) {
   module.def("position", position);
   nb::class_<Reader>(module, "IndexedDataset")
-      .def("__init__",
-           [](Reader* self, const nb::bytes& prefix, bool mmap, const std::optional<std::string>& identity) {
- const auto open = [&, path = std::string(prefix.c_str(), prefix.size())] {
-               const nb::gil_scoped_release release;
-               const Access access = mmap ? Access::kMapped : Access::kPread;
- return identity ? reopen_identified(path, access, *identity) : open_identified(path, access);
-             };
-             new (self) Reader(open());
- }, nb::arg(), nb::arg(), nb::arg().none())
- .def("identity", &Reader::identity)
- .def("size", [](const Reader& self) { return self.index().sequence_count(); })
- .def("document_count", [](const Reader& self) { return self.index().document_count(); })
- .def("sequences_of", [](const Reader& self, std::uint64_t document) { const auto [first, end] = self.index().sequences_of(document); return nb::make_tuple(first, end); })
+      .def(
+          "__init__",
+          [](Reader* self, const nb::bytes& prefix, bool mmap, const std::optional<std::string>& identity) {
+            const auto open = [&, path = std::string(prefix.c_str(), prefix.size())] {
+              const nb::gil_scoped_release release;
+              const Access access = mmap ? Access::kMapped : Access::kPread;
+              return identity ? reopen_identified(path, access, *identity) : open_identified(path, access);
+            };
+            new (self) Reader(open());
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
+      .def("identity", &Reader::identity)
+      .def("size", [](const Reader& self) { return self.index().sequence_count(); })
+      .def("document_count", [](const Reader& self) { return self.index().document_count(); })
+      .def("sequences_of",
+           [](const Reader& self, std::uint64_t document) {
+             const auto [first, end] = self.index().sequences_of(document);
+             return nb::make_tuple(first, end);
+           })
       .def("dtype", &Reader::dtype)
       .def("token_count", [](const Reader& self) { return self.index().token_count(); })
       .def("lengths", index_bytes<&DatasetIndex::lengths>)

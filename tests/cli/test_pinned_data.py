@@ -68,8 +68,10 @@ def test_stats_do_not_grow_with_the_micro_batches(checksums):
     if checksums:
         run("dcp-inspect", "--add-checksums", "a", "b")
     prepare(*flags)
-    stats = Counter(call.path for call in calls_of("dcp-batches", *flags, "--steps", 200) if call.name == "stat")
-    assert 0 < stats["a.bin"] and max(stats.values()) < 60  # There are 1,600 micro-batches.
+    stats = Counter(
+        call.path for call in calls_of("dcp-batches", *flags, "--steps", 200) if call.name == "stat"
+    )
+    assert stats["a.bin"] > 0 and max(stats.values()) < 60  # There are 1,600 micro-batches.
 
 
 @pytest.mark.parametrize("checksums", [False, True])
@@ -80,4 +82,7 @@ def test_stale_handles_are_opened_again(checksums):
         run("dcp-inspect", "--add-checksums", "a", "b")
     expected = rows(*flags)
     assert rows(*flags, env=faults(mappings=0, stale_after=7)) == expected
-    assert "Stale file handle" in run("dcp-batches", *flags, env=faults(mappings=0, stale_after=0), status=1).stderr
+    assert (
+        "Stale file handle"
+        in run("dcp-batches", *flags, env=faults(mappings=0, stale_after=0), status=1).stderr
+    )

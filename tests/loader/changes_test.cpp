@@ -87,7 +87,8 @@ class Trial {
     std::vector<std::vector<Values>> expected(2);
     for (options_.rank = 0; options_.rank < 2; ++options_.rank) {
       const BatchReader reader(options_);
-      for (int step = 0; step < kSteps; ++step) expected[options_.rank].push_back(values_of(reader.read_step(step)));
+      for (int step = 0; step < kSteps; ++step)
+        expected[options_.rank].push_back(values_of(reader.read_step(step)));
       loaders.emplace_back(options_);
     }
     const LoaderState state = loaders[0].state();
@@ -108,7 +109,8 @@ class Trial {
       }
       // This stands for a spawned worker, which has none of the open files.
       if (round % 6 == 0 && !has_lost_checksums_)
-        errors += count_error([&] { EXPECT_EQ(values_of(BatchReader(options_).read_step(round)), expected[0][round]); });
+        errors += count_error(
+            [&] { EXPECT_EQ(values_of(BatchReader(options_).read_step(round)), expected[0][round]); });
     }
     return errors;
   }
@@ -164,7 +166,8 @@ class Trial {
     } else if (change == 2) {
       if (datasets_ == 3 && has_checksums_) has_lost_checksums_ |= fs::remove_all(any_pair() + ".dcp") > 0;
     } else if (fs::exists(path)) {
-      change == 3 ? replace(path, read_file(path)) : fs::last_write_time(path, fs::file_time_type::clock::now());
+      change == 3 ? replace(path, read_file(path))
+                  : fs::last_write_time(path, fs::file_time_type::clock::now());
     }
   }
 
@@ -182,7 +185,8 @@ class Trial {
   void change_harmfully() {
     const int change = pick(10);
     if (change == 0) {
-      fs::create_directory_symlink(fs::read_symlink(scratch_ / "data") == "v0" ? "v1" : "v0", scratch_ / "link");
+      fs::create_directory_symlink(fs::read_symlink(scratch_ / "data") == "v0" ? "v1" : "v0",
+                                   scratch_ / "link");
       return fs::rename(scratch_ / "link", scratch_ / "data");
     }
     if (change == 1) {

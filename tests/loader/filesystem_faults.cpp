@@ -171,7 +171,8 @@ ssize_t read(int file, void* out, size_t size) {
 
 ssize_t pread(int file, void* out, size_t size, off_t offset) {
   if (const long delay = setting("FAULT_READ_DELAY_MS"); delay > 0) ::usleep(delay * 1000);
-  if (const long most = setting("FAULT_STALE_AFTER"); most >= 0 && reads_of(file)++ >= most) return fail_with(ESTALE);
+  if (const long most = setting("FAULT_STALE_AFTER"); most >= 0 && reads_of(file)++ >= most)
+    return fail_with(ESTALE);
   return transfer(fault_of("pread", path_of(file), false, std::to_string(size)), size,
                   [&](size_t count) { return REAL(pread)(file, out, count, offset); });
 }

@@ -9,7 +9,13 @@ from dcp_data.megatron import DataLoader, GPTDataset
 from megatron.core.datasets.utils import Split
 from training_data import random_dataset
 
-JOB = {"data_path": "data/a", "data_cache_path": "cache", "split": "1", "seq_length": 16, "global_batch_size": 4}
+JOB = {
+    "data_path": "data/a",
+    "data_cache_path": "cache",
+    "split": "1",
+    "seq_length": 16,
+    "global_batch_size": 4,
+}
 
 
 @pytest.fixture(autouse=True)

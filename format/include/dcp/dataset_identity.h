@@ -11,8 +11,8 @@ namespace dcp {
 
 struct IdentifiedDataset {
   IndexedDataset dataset;
-  // A line of text. It holds the identity in the dataset's checksums. Without checksums, it holds the size, the
-  // modification time and a sample of each file.
+  // A line of text. It holds the identity in the dataset's checksums. Without checksums, it holds the size,
+  // the modification time and a sample of each file.
   std::string identity;
 };
 

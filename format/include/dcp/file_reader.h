@@ -1,7 +1,7 @@
 // Random access to a file: mapped where the system allows it, and through pread otherwise.
 //
-// A mapped file that is cut gives an Error, as it does under pread. For that, mapping a file installs a handler
-// for SIGBUS, which passes on every signal that a FileReader did not cause.
+// A mapped file that is cut gives an Error, as it does under pread. For that, mapping a file installs a
+// handler for SIGBUS, which passes on every signal that a FileReader did not cause.
 //
 // A FileReader is an immutable value that may be copied, shared between threads and used after a fork.
 #pragma once

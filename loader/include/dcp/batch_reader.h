@@ -30,7 +30,7 @@ struct BatchOptions {
   int validation_set = 0;  // With `data.multiple_validation_sets`.
 
   Grid grid;
-  int rank = 0;  
+  int rank = 0;
   std::int64_t micro_batch_size = 1;
   std::optional<std::int64_t> eval_micro_batch_size;
   std::int64_t consumed_samples = 0;  // Where to start: the samples that all ranks together have read.
