@@ -33,7 +33,7 @@ namespace {
 
 class LossMask {
  public:
-  LossMask(const Source& source, const DatasetIndex& tokens) : prefix_(source.prefix) {
+  LossMask(const Source& source, const DatasetIndex& tokens) : prefix_(source.location) {
     check_loss_mask(tokens);
     File bin = File::open(loss_mask_prefix(prefix_) + ".bin");
     check_bin_size(loss_mask_prefix(prefix_), bin.status().size_bytes, tokens.token_count());
@@ -96,7 +96,7 @@ void pack(const PackingOptions& options, DocumentTable& table) {
 }  // namespace
 
 DocumentTable tabulate_documents(const DataOptions& options, const Source& source, Split split) {
-  const DatasetIndex index(source.prefix);
+  const DatasetIndex index(source.location);
   source.check_unchanged(index.status());
   index.check_all();
   index.check_document_bounds();

@@ -1,5 +1,7 @@
 // A seeded property test. Files change at random under running loaders: every batch is the original's or an
 // error that names a file, the state never changes, and harmless changes give no error.
+#include <unistd.h>
+
 #include <thread>
 
 #include "dcp/index_cache.h"
@@ -220,7 +222,19 @@ class Trial {
   LoaderOptions options_;
 };
 
-TEST(Changes, EveryBatchIsTheOriginalsOrAnError) {
+// The trials sync and remove thousands of files, which takes minutes on some disks.
+class Changes : public ::testing::Test {
+ protected:
+  Changes() {
+    if (::access("/dev/shm", W_OK) == 0) ::setenv("TMPDIR", "/dev/shm", 1);
+  }
+  ~Changes() override { ::setenv("TMPDIR", before_.c_str(), 1); }
+
+ private:
+  const fs::path before_ = fs::temp_directory_path();
+};
+
+TEST_F(Changes, EveryBatchIsTheOriginalsOrAnError) {
   const Scratch originals;
   write_version(originals / "v0", 0);
   write_version(originals / "v1", 1);

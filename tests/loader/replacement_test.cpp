@@ -4,6 +4,7 @@
 #include <csignal>
 #include <thread>
 
+#include "dcp/file_reader.h"
 #include "dcp/index_cache.h"
 #include "dcp/loss_mask.h"
 #include "tests/loader/loader_fixture.h"
