@@ -104,7 +104,8 @@ def test_a_flipped_bit_is_named_and_never_blessed(writer, extension, offset, blo
     flip_bit(f"{prefix}.{extension}", offset)
     place = f"{prefix}.{extension}: the block at byte offset {block} "
     assert place in verify_error(prefix) and place in merge_error(prefix)
-    assert place in add(prefix, status=1).stderr
+    # A header that no longer fits its file is refused before any checksum is read.
+    assert (place if offset != 18 else ".idx: it has") in add(prefix, status=1).stderr
     assert checksums_path(prefix).read_bytes() == stored
 
 
