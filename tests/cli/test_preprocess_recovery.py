@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from corpora import Job, expected_pair, job_on, jsonl, random_texts, write_corpus
+from corpora import Job, expected_pair, job_on, jsonl, random_texts, read_pair, write_corpus
 
 
 def test_a_finished_job_is_up_to_date_and_another_needs_overwrite(tmp_path):
@@ -37,7 +37,8 @@ def test_another_tools_dataset_is_kept(tmp_path):
     assert "--overwrite" in job.error()
     shutil.rmtree(f"{job.prefix()}.dcp")
     assert "--overwrite" in job.error()
-    job.check(["theirs"])
+    assert read_pair(job.prefix()) == expected_pair(["theirs"])
+    assert job.files() == ["c_text_document.bin", "c_text_document.idx"]
 
 
 def test_a_failed_overwrite_keeps_the_old_dataset(tmp_path):

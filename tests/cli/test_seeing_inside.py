@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from checksums import checksums_path
 from commands import run
 from training_data import batches, preprocess, write_documents
 
@@ -88,6 +89,8 @@ def test_a_word_in_brackets_is_not_a_list(tmp_path, monkeypatch):
 def test_a_manifest_left_beside_other_files_of_the_same_size_does_not_decode_them(tmp_path):
     prefix = preprocess(tmp_path / "stale", ["abcdefgh"] * 9, "--tokenizer-type", "ByteTokenizer")
     write_documents(prefix, [[66] * 8] * 9)
+    assert "does not match its checksum" in run("dcp-inspect", prefix, "--document", 0, status=1).stderr
+    checksums_path(prefix).unlink()  # Older releases wrote only the manifest.
     assert "describes other files" in run("dcp-inspect", prefix).stdout
     assert run("dcp-inspect", prefix, "--document", 0).stdout.split() == ["66"] * 8
     job = [

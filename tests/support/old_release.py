@@ -12,7 +12,11 @@ TEXTS = {name: random_texts(30, longest=12, seed=seed) for seed, name in enumera
 
 COMMON = {"data_cache_path": "cache", "split": "1", "micro_batch_size": 2, "train_iters": 5, "eval_iters": 0}
 TRAINING_JOBS: dict[str, dict[str, Any]] = {
-    "blend": {"data_path": [2, "data/a_text_document", 1, "data/b_text_document"], "seq_length": 16, **COMMON},
+    "blend": {
+        "data_path": [2, "data/a_text_document", 1, "data/b_text_document"],
+        "seq_length": 16,
+        **COMMON,
+    },
     "chats": {"data_path": ["data/c_messages_document"], "sft": True, "seq_length": 96, **COMMON},
 }
 
