@@ -1,4 +1,4 @@
-"""The jobs behind tests/fixtures/3dbddee, for the script that made those files and the tests that read them."""
+"""The jobs behind tests/fixtures/3dbddee, for the script that made those files and for their tests."""
 
 import os
 from collections.abc import Iterable
