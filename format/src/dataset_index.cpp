@@ -74,6 +74,11 @@ std::uint64_t DatasetIndex::locate(std::uint64_t sequence, std::uint64_t first, 
   if (sequence >= sequence_count()) {
     throw Error(std::format("{}: there is no sequence {}; it has {}", prefix_, sequence, sequence_count()));
   }
+  if (checksums_) {  // So that the waits for memory overlap.
+    checksums_->prefetch(PairFile::kIdx, sizeof(idx::Header) + sequence * sizeof(std::int32_t));
+    checksums_->prefetch(PairFile::kIdx, idx::Header{.sequences = sequence_count()}.offsets_at() +
+                                             sequence * sizeof(std::int64_t));
+  }
   check_entries(offsets_bytes_, sequence);
   check_entries(lengths_, sequence);
   const std::int64_t offset = offsets_bytes_[sequence];

@@ -28,16 +28,35 @@ IndexedDataset::IndexedDataset(DatasetIndex index, Access access) : index_(std::
   bin_ = CheckedReader(FileReader(std::move(bin), access), PairFile::kBin, index_.checksums());
 }
 
+IndexedDataset::Place IndexedDataset::find(std::uint64_t sequence) const {
+  // The offset is not checked yet, but a wrong one only wastes the prefetch.
+  if (sequence < index_.sequence_count()) {
+    __builtin_prefetch(index_.lengths().bytes().data() + sequence * sizeof(std::int32_t));
+    bin_.prefetch(index_.offsets_bytes()[sequence]);
+  }
+  const std::uint64_t offset_bytes = index_.locate(sequence, 0, 0);
+  return {offset_bytes, static_cast<std::uint64_t>(index_.lengths()[sequence])};
+}
+
+void IndexedDataset::read(const Place& place, std::uint64_t first, std::span<std::byte> out) const {
+  const std::size_t width = size_of(index_.dtype());
+  if (first > place.tokens || out.size() > (place.tokens - first) * width) {
+    throw Error(std::format("{}: a sequence has {} tokens, so {} cannot be read from token {}",
+                            index_.prefix(), place.tokens, out.size() / width, first));
+  }
+  bin_.read(place.offset_bytes + first * width, out);
+}
+
 void IndexedDataset::read(std::uint64_t sequence, std::uint64_t first, std::span<std::byte> out) const {
   const std::size_t width = size_of(index_.dtype());
   bin_.read(index_.locate(sequence, first, (out.size() + width - 1) / width), out);
 }
 
 std::vector<std::int64_t> IndexedDataset::sequence(std::uint64_t sequence) const {
-  index_.locate(sequence, 0, 0);  // Checks the length before it sizes a buffer.
+  const Place place = find(sequence);
   return visit_dtype(index_.dtype(), [&](auto element) {
-    std::vector<decltype(element)> stored(index_.lengths()[sequence]);
-    read(sequence, 0, std::as_writable_bytes(std::span(stored)));
+    std::vector<decltype(element)> stored(place.tokens);
+    read(place, 0, std::as_writable_bytes(std::span(stored)));
     return std::vector<std::int64_t>(stored.begin(), stored.end());
   });
 }

@@ -133,6 +133,19 @@ TEST(IndexedDataset, BlamesEveryFlippedBitOnItsOwnFile) {
   }
 }
 
+TEST(IndexedDataset, ReadsOnlyWithinAPlace) {
+  const Scratch scratch;
+  write_dataset(scratch / "d", {{1}, {2, 3, 4}, {5}});
+  const IndexedDataset dataset(scratch / "d");
+  Tokens out(2);
+  const auto read_from = [&](std::uint64_t first) {
+    dataset.read(dataset.find(1), first, std::as_writable_bytes(std::span(out)));
+  };
+  read_from(1);
+  EXPECT_EQ(out, (Tokens{3, 4}));
+  for (const std::uint64_t first : {2, 4}) EXPECT_THAT([&] { read_from(first); }, FailsWith("has 3 tokens"));
+}
+
 TEST(BlockChecksums, AreTheSameHoweverTheTokensArrive) {
   const Scratch scratch;
   for (const int longest : {2, 300, 5000}) {

@@ -26,6 +26,16 @@ class IndexedDataset {
 
   const DatasetIndex& index() const { return index_; }
 
+  // Where a sequence lies in the .bin file.
+  struct Place {
+    std::uint64_t offset_bytes = 0;
+    std::uint64_t tokens = 0;
+  };
+
+  // Checks a sequence's entries in the index, and starts fetching its first tokens.
+  Place find(std::uint64_t sequence) const;
+  // Fills `out` from token `first` of a place that find() gave. This saves checking the index a second time.
+  void read(const Place& place, std::uint64_t first, std::span<std::byte> out) const;
   // Copies stored tokens of one sequence, from token `first` on, until `out` is full.
   void read(std::uint64_t sequence, std::uint64_t first, std::span<std::byte> out) const;
   // A whole sequence, or all the sequences of a document, converted to 64-bit integers.
