@@ -1,5 +1,6 @@
 #include "format/src/bus_error.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 
 #include <cerrno>
@@ -31,6 +32,10 @@ void on_bus_error(int, siginfo_t* info, void*) {
 }  // namespace
 
 void catch_bus_errors() {
+  [[maybe_unused]] static const int once = ::pthread_atfork(nullptr, nullptr, [] {
+    BusErrorGuard::was_forked = true;
+    is_installing.clear();
+  });
   struct sigaction action{};
   ::sigaction(SIGBUS, nullptr, &action);
   if (action.sa_sigaction == on_bus_error || is_installing.test_and_set()) return;
@@ -44,6 +49,11 @@ void catch_bus_errors() {
     ::sigaction(SIGBUS, &action, nullptr);
   }
   is_installing.clear();
+}
+
+void BusErrorGuard::catch_after_fork() {
+  catch_bus_errors();
+  was_forked = false;
 }
 
 bool BusErrorGuard::recover(const void* address) {

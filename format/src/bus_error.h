@@ -18,6 +18,7 @@ class BusErrorGuard {
  public:
   BusErrorGuard(std::span<const std::byte> mapping, std::atomic<bool>& lost)
       : mapping_(mapping), lost_(lost) {
+    if (was_forked.load(std::memory_order_relaxed)) catch_after_fork();
     current = this;
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
@@ -32,6 +33,12 @@ class BusErrorGuard {
   static bool recover(const void* address);
 
  private:
+  friend void catch_bus_errors();
+
+  // A PyTorch worker installs its handler between the fork and its first read.
+  static void catch_after_fork();
+
+  static inline constinit std::atomic<bool> was_forked = false;
   static inline constinit thread_local const BusErrorGuard* current = nullptr;
 
   std::span<const std::byte> mapping_;

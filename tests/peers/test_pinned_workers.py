@@ -38,6 +38,15 @@ def test_a_spawned_worker_passes_the_error_to_its_parent(tmp_path):
         next(iter(loader))
 
 
+def test_a_forked_worker_survives_a_mapped_file_that_is_cut():
+    dataset = Dataset(**JOB, train_iters=5)
+    dataset[0]
+    os.truncate("data/a.bin", 0)
+    loader = torch.utils.data.DataLoader(dataset, num_workers=1, multiprocessing_context="fork")
+    with pytest.raises(Error, match=r"data/a\.bin.*cut"):
+        next(iter(loader))
+
+
 def test_every_round_of_megatrons_loader_has_the_datasets_data(tmp_path):
     dataset = GPTDataset(Split.train, JOB | {"sample_counts": [20, 0, 0]})
     os.chdir("other")
