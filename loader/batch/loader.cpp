@@ -12,6 +12,7 @@
 #include "loader/batch/prefetcher.h"
 #include "loader/batch/resume.h"
 #include "loader/batch/trace.h"
+#include "loader/index/warnings.h"
 
 namespace dcp {
 namespace {
@@ -56,13 +57,7 @@ class Loader::Impl {
     check_prefetching(options);
     const Clock::time_point start = Clock::now();
     start_at(std::make_shared<const Reader>(options), start);
-    for (const auto& [source, dataset] : std::views::zip(sources(), reader_->set().files.record().datasets)) {
-      const std::string losses = dataset.documents.describe(options.data.overflow);
-      if (!losses.empty()) log(LogLevel::kWarning, std::format("{}: {}", source, losses));
-    }
-    if (options.rank != 0) return;
-    if (const auto warning = index::unread_mask_warning(options.data, sources().front()))
-      log(LogLevel::kWarning, *warning);
+    for (const std::string& warning : BatchReader(reader_).warnings()) log(LogLevel::kWarning, warning);
   }
 
   ~Impl() {
@@ -116,12 +111,16 @@ class Loader::Impl {
     const Clock::time_point start = Clock::now();
     auto resumed = std::make_shared<const Reader>(*reader_, batch::position_of(state));
     batch::check_same_order(state, *resumed);
+    std::vector<std::string> warned = BatchReader(reader_).warnings();
     start_at(std::move(resumed), start);
-    const std::int64_t phase_start = reader_->set().set.first_sample;
+    // The state shows whether a new phase has a seed of its own.
     const auto seed = state.find("seed");
-    if (phase_start > 0 && phase_start == consumed_samples() && seed != state.end() &&
-        seed->second == LoaderState::mapped_type(std::to_string(options_.data.seed))) {
-      log(LogLevel::kWarning, std::string(index::kPhasesRepeat));
+    const bool repeats = reader_->set().set.first_sample == consumed_samples() && seed != state.end() &&
+                         seed->second == LoaderState::mapped_type(std::to_string(options_.data.seed));
+    std::erase(warned, index::kPhaseRepeatsSamples);
+    if (!repeats) warned.emplace_back(index::kPhaseRepeatsSamples);
+    for (const std::string& warning : BatchReader(reader_).warnings()) {
+      if (!std::ranges::contains(warned, warning)) log(LogLevel::kWarning, warning);
     }
   }
 

@@ -53,7 +53,7 @@ OpenedSet::OpenedSet(const BatchOptions& options, std::shared_ptr<const index::J
     : job(std::move(given_job)),
       set(given_set),
       files(*job, set, pin_of(options, *job, set, earlier), options.mmap_bin_files),
-      rules(token_rules(options, files.record().tokens)),
+      rules(token_rules(options, *job, set, files.record().tokens)),
       encoding(encoding_of(*job, set, files.record())) {
   if (options.rank != 0 || earlier != nullptr) return;
   check_other_splits(*job, set, files.record().tokens);

@@ -4,50 +4,83 @@
 #include <format>
 
 #include "dcp/error.h"
-#include "format/src/joined.h"
+#include "loader/index/document_ending.h"
+#include "loader/index/resources.h"
 
 namespace dcp::batch {
 namespace {
 
+using index::Ending;
+
 std::int32_t required_eod(const BatchOptions& options, const index::TokenFacts& facts) {
   const char* flag = options.reset_position_ids ? "--reset-position-ids" : "--eod-mask-loss";
-  if (!facts.without_eod.empty()) {
-    throw Error(std::format("{} needs an EOD after each document, but {} was made without --append-eod", flag,
-                            facts.without_eod));
-  }
-  if (facts.written_eod_ids.size() > 1) {
-    throw Error(std::format("{} needs one EOD id, but the datasets' documents end with {}", flag,
-                            joined(facts.written_eod_ids, " and ")));
-  }
   const std::optional<TokenizerInfo>& given = options.data.tokenizer;
-  if (!facts.written_eod_ids.empty()) {
-    const std::int32_t written = facts.written_eod_ids.front();
-    if (given && facts.is_stand_in(*given) && given->eod_id != written) {
-      throw Error(
-          std::format("{} needs the EOD, and the NullTokenizer's is not the one that ends the documents of "
-                      "{}. Give --null-tokenizer-eod-id {}",
-                      flag, facts.witness, written));
-    }
-    return written;
+  for (const Ending& ending : facts.endings) {
+    if (ending.evidence != Ending::Evidence::kManifestWithoutEod) continue;
+    if (ending.id >= 0 && ending.id == facts.pad_id_for(given)) continue;
+    throw Error(std::format("{} needs an EOD after each document, but {} was made without --append-eod", flag,
+                            ending.witness));
   }
-  if (given && given->eod_id) return *given->eod_id;
-  throw UsageError(
-      std::format("{} needs the EOD id, and no manifest gives it. Give the tokenizer flags", flag));
+  const std::vector<Ending> eods = facts.eods(given);
+  if (eods.size() > 1) {
+    throw Error(std::format("{} needs one EOD id, but {}. Preprocess them with one --eod-token", flag,
+                            describe(eods)));
+  }
+  if (eods.empty()) {
+    if (given && given->eod_id) return *given->eod_id;
+    throw UsageError(
+        std::format("{} needs the EOD id, and no manifest gives it. Give the tokenizer flags", flag));
+  }
+  const Ending& eod = eods.front();
+  if (!given || given->eod_id == eod.id) return eod.id;
+  if (facts.is_stand_in(*given)) {
+    throw Error(
+        std::format("{} needs the EOD, and the NullTokenizer's is not the one that ends the documents of "
+                    "{}. Give --null-tokenizer-eod-id {}",
+                    flag, eod.witness, eod.id));
+  }
+  if (!given->options.eod_token.empty() || given->options.null_eod_id) {
+    throw Error(std::format("the tokenizer flags make {} the EOD, but {}. Correct them",
+                            given->eod_id.value_or(-1), describe(eods)));
+  }
+  return eod.id;
+}
+
+// The pad id, unless it is the tokenizer's own end of text.
+std::int32_t distinct_pad_id(const BatchOptions& options, const index::TokenFacts& facts) {
+  const std::optional<TokenizerInfo>& given = options.data.tokenizer;
+  const std::int32_t pad = facts.pad_id_for(given);
+  return (given ? pad == given->eos_id || pad == given->eod_id : pad == facts.eos_id) ? -1 : pad;
 }
 
 std::int32_t pad_id(const BatchOptions& options, const index::TokenFacts& facts) {
-  const std::optional<TokenizerInfo>& given = options.data.tokenizer;
-  const std::int32_t pad = given ? given->pad_id.value_or(-1) : facts.pad_id;
-  const bool ambiguous = (given ? pad == given->eos_id || pad == given->eod_id : pad == facts.eos_id) ||
-                         std::ranges::contains(facts.written_eod_ids, pad);
-  return ambiguous && !options.allow_ambiguous_pad_tokens ? -1 : pad;
+  if (options.allow_ambiguous_pad_tokens) return facts.pad_id_for(options.data.tokenizer);
+  const std::int32_t pad = distinct_pad_id(options, facts);
+  return std::ranges::contains(facts.endings, pad, &Ending::id) ? -1 : pad;
+}
+
+// An older release's record does not say how the documents end, and may be of chat data. Rank 0 then looks at
+// the datasets, and so does any other rank whose batches depend on the answer.
+index::TokenFacts complete_facts(const BatchOptions& options, const index::Job& job,
+                                 const index::SetRequest& set, const index::TokenFacts& recorded) {
+  const bool matters = options.rank == 0 || options.reset_position_ids || options.eod_mask_loss ||
+                       distinct_pad_id(options, recorded) >= 0;
+  if (!recorded.endings.empty() || !matters) return recorded;
+  index::TokenFacts facts = recorded;
+  index::run_on_threads(job.options.builder_threads, [&] {
+    const index::Sources sources = index::survey(job, std::span(&set, 1));
+    facts.endings = index::EndingFinder(sources).endings(set);
+  });
+  return facts;
 }
 
 }  // namespace
 
-TokenRules token_rules(const BatchOptions& options, const index::TokenFacts& facts) {
-  facts.check_against(options.data.tokenizer);
+TokenRules token_rules(const BatchOptions& options, const index::Job& job, const index::SetRequest& set,
+                       const index::TokenFacts& recorded) {
   TokenRules rules;
+  const index::TokenFacts& facts = rules.facts = complete_facts(options, job, set, recorded);
+  facts.check_against(options.data.tokenizer);
   if (options.data.has_document_samples()) {
     if (options.reset_position_ids || options.eod_mask_loss || options.dataloader_inter_document_masking) {
       throw UsageError(

@@ -12,6 +12,7 @@
 #include "dcp/error.h"
 #include "loader/index/blend_indices.h"
 #include "loader/index/dataset_indices.h"
+#include "loader/index/document_ending.h"
 #include "loader/index/entry_builder.h"
 #include "loader/index/resources.h"
 
@@ -194,11 +195,17 @@ void CacheUpdate::inspect_entries() {
   });
 }
 
+void CacheUpdate::find_endings() {
+  EndingFinder finder(sources_);
+  for (Set& set : sets_) set.tokens.endings = finder.endings(*set.plan.request, set.named.front().old);
+}
+
 std::vector<std::string> CacheUpdate::inspect() {
   tbb::parallel_for_each(sets_, [&](Set& set) {
     for (NamedSet& named : set.named) named.old = read_record(job_, *set.plan.request, named.names.naming);
   });
   recognise_sources();
+  find_endings();
   inspect_entries();
 
   std::vector<std::string> problems;

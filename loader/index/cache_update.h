@@ -36,6 +36,10 @@ class CacheUpdate {
   // The tokenizer that the files are named for: the job's, or else a manifest's. Null if neither is known.
   const TokenizerInfo* tokenizer() const { return tokenizer_; }
 
+  // Of one of the sets, by its place. Its endings are known after find_endings() or inspect().
+  const TokenFacts& tokens(std::size_t set) const { return sets_.at(set).tokens; }
+  void find_endings();
+
   // Compares the cache with the plan, and returns what is wrong with it. Writes nothing.
   std::vector<std::string> inspect();
   // After inspect(): builds what is needed, and returns each set's record, stored if the folder allows.

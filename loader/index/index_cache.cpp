@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
 #include <set>
 
 #include "dcp/error.h"
@@ -9,6 +10,7 @@
 #include "loader/index/resources.h"
 #include "loader/index/sequence_counts.h"
 #include "loader/index/set_lock.h"
+#include "loader/index/warnings.h"
 
 namespace dcp {
 namespace {
@@ -56,26 +58,14 @@ void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report
         "no dataset has a manifest that names its tokenizer, so only dcp will find this cache. For Megatron, "
         "give the job's tokenizer flags");
   }
-  for (const auto& [prefix, source] : update.sources()) {
-    const auto warning = source.tokenizer ? index::unread_mask_warning(job.options, prefix) : std::nullopt;
-    if (!warning) continue;
-    report.warnings.push_back(*warning);
-    break;
-  }
-  if (std::ranges::count(job.sets, Split::kTrain, &SetRequest::split) > 1)
-    report.warnings.emplace_back(index::kPhasesRepeat);
-  for (const SampleSetReport& set : report.sets) {
-    for (const SourceReport& source : set.sources) {
-      const std::string losses = source.documents.describe(job.options.overflow);
-      if (!losses.empty())
-        report.warnings.push_back(std::format("{} ({}): {}", source.prefix, set.name, losses));
+  std::set<std::string> seen;
+  for (const auto& [i, planned] : std::views::enumerate(report.sets)) {
+    index::SetOutline outline{planned.samples, {}, update.tokens(i)};
+    outline.documents.assign_range(planned.sources | std::views::transform(&SourceReport::documents));
+    for (std::string& warning : index::warnings_for(job, job.sets.at(i), outline)) {
+      // The splits of a blend have some warnings in common.
+      if (seen.insert(warning).second) report.warnings.push_back(std::move(warning));
     }
-    if (set.samples >= set.samples_requested.value_or(0)) continue;
-    report.warnings.push_back(
-        std::format("{} ends after {} of the {} samples asked for: datasets without weights are read once. "
-                    "Give weights to "
-                    "repeat them",
-                    set.name, set.samples, set.samples_requested.value_or(0)));
   }
 }
 
@@ -85,6 +75,7 @@ CacheReport run(const Job& job, CacheAction action) {
   if (!job.options.per_dataset_sequences_path.empty()) counts.emplace(job.options.per_dataset_sequences_path);
 
   std::vector<std::string> problems;
+  if (action == CacheAction::kDryRun) update.find_endings();
   if (action == CacheAction::kCheck) problems = update.inspect();
   if (action == CacheAction::kBuild) {
     const auto locks = index::lock_sets(job, job.sets);

@@ -35,10 +35,6 @@ StepSizes step_sizes_of(const DataOptions& options, Split split);
 
 inline constexpr std::string_view kMegatronSamples = "GPT";
 
-inline constexpr std::string_view kPhasesRepeat =
-    "as in Megatron, each phase reads its datasets from the start, so with the same --seed it can repeat an "
-    "earlier phase's samples. Give each phase its own seed";
-
 struct Job {
   explicit Job(DataOptions given, WorkingDirectory given_start = WorkingDirectory::current());
 

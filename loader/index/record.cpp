@@ -21,8 +21,10 @@ static void to_json(nlohmann::json& out, const Stamp& stamp) {
 }
 static void from_json(const nlohmann::json& in, Stamp& stamp) { stamp = {in.at(0), in.at(1), in.at(2)}; }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenFacts, witness, tokenizer_name, tokenizer_hash, eos_id, pad_id,
-                                   written_eod_ids, without_eod)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, id, evidence, witness)
+// Older records lack `endings`.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TokenFacts, witness, tokenizer_name, tokenizer_hash, eos_id,
+                                                pad_id, written_eod_ids, without_eod, endings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EntryRecord, stem, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableSize, rows, pack_bounds, tokens)
 

@@ -12,6 +12,7 @@
 #include "dcp/error.h"
 #include "dcp/indexed_dataset.h"
 #include "dcp/manifest.h"
+#include "loader/index/token_facts.h"
 
 namespace dcp::index {
 namespace {
@@ -68,6 +69,7 @@ void examine(const Job& job, Source& source) {
     source.tokenizer = std::move(manifest->provenance.tokenizer);
     source.eod_written = manifest->provenance.eod_written;
   }
+  check_mask_is_read(job.options, prefix);
 }
 
 }  // namespace
@@ -116,11 +118,6 @@ bool SourceStamps::is_same_data(const SourceStamps& other) const {
   };
   return idx.hash == other.idx.hash && bin.hash == other.bin.hash && mask.hash == other.mask.hash &&
          agree(checksums, other.checksums) && agree(mask_checksums, other.mask_checksums);
-}
-
-std::optional<std::string> unread_mask_warning(const DataOptions& options, const std::string& prefix) {
-  if (options.sft || !file_status(loss_mask_prefix(prefix) + ".idx")) return std::nullopt;
-  return prefix + " has a loss mask, which only --sft reads. Without it, prompts are trained on too";
 }
 
 Source survey(const Job& job, const std::string& prefix) {

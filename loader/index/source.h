@@ -61,9 +61,6 @@ struct Source {
   SourceStamps stamps(SourceStamps known) const;
 };
 
-// A sentence, if the dataset has a loss mask that these options leave unread.
-std::optional<std::string> unread_mask_warning(const DataOptions& options, const std::string& prefix);
-
 using Sources = std::map<std::string, Source>;
 
 // Examines one dataset.

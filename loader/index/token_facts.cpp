@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cstdlib>
 #include <format>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "format/src/joined.h"
+#include "format/src/tokenizer_hash.h"
+#include "loader/index/document_ending.h"
 
 namespace dcp::index {
 namespace {
@@ -13,8 +16,8 @@ namespace {
 std::string name_of(const TokenizerInfo& tokenizer) {
   const TokenizerOptions& options = tokenizer.options;
   const std::string& file = options.model.empty() ? options.vocab_file : options.model;
-  return std::format("{}{}{} ({} ids, hash {:.8})", options.type, file.empty() ? "" : " ", file,
-                     tokenizer.vocab_size, tokenizer.hash);
+  return std::format("{}{}{} ({} ids, hash {})", options.type, file.empty() ? "" : " ", file,
+                     tokenizer.vocab_size, short_hash(tokenizer.hash));
 }
 
 std::int64_t vocab_size_in(const std::string& name) {
@@ -41,6 +44,17 @@ void add(TokenFacts& facts, const Source& source, const TokenizerInfo& tokenizer
 
 }  // namespace
 
+bool Ending::is_among(std::span<const Ending> endings) const {
+  return std::ranges::any_of(
+      endings, [&](const Ending& other) { return other.id == id && other.evidence == evidence; });
+}
+
+std::string describe(std::span<const Ending> endings) {
+  std::string text = std::format("the documents of {} end with {}", endings[0].witness, endings[0].id);
+  if (endings.size() > 1) text += std::format(", and those of {} with {}", endings[1].witness, endings[1].id);
+  return text;
+}
+
 bool TokenFacts::is_stand_in(const TokenizerInfo& given) const {
   return given.options.type == "NullTokenizer" && !witness.empty() &&
          !tokenizer_name.starts_with("NullTokenizer");
@@ -53,7 +67,7 @@ void TokenFacts::check_against(const std::optional<TokenizerInfo>& given) const 
       throw Error(std::format("{} was made with {}, which has more ids than --vocab-size {}. Raise it",
                               witness, tokenizer_name, given->vocab_size));
     }
-  } else if (given->hash != tokenizer_hash) {
+  } else if (!can_read(given->hash, tokenizer_hash)) {
     throw Error(
         std::format("{} was made with {}, but the tokenizer flags name {}. Correct them or leave them out",
                     witness, tokenizer_name, name_of(*given)));
@@ -66,12 +80,42 @@ void TokenFacts::check_against(const std::optional<TokenizerInfo>& given) const 
   }
 }
 
+std::int32_t TokenFacts::pad_id_for(const std::optional<TokenizerInfo>& given) const {
+  return given ? given->pad_id.value_or(-1) : pad_id;
+}
+
+std::vector<Ending> TokenFacts::eods(const std::optional<TokenizerInfo>& given) const {
+  using enum Ending::Evidence;
+  const auto is_special = [&](const Ending& ending) {
+    if (ending.id < 0) return false;
+    if (ending.evidence == kManifestWithEod || ending.id == pad_id_for(given)) return true;
+    return ending.evidence == kNoManifest && given &&
+           (ending.id == given->eos_id || ending.id == given->eod_id);
+  };
+  std::vector<Ending> found;
+  if (std::ranges::none_of(endings, is_special)) return found;
+  for (const Ending& ending : endings) {
+    const bool is_eod = is_special(ending) || (ending.evidence == kNoManifest && ending.id >= 0);
+    if (is_eod && !std::ranges::contains(found, ending.id, &Ending::id)) found.push_back(ending);
+  }
+  return found;
+}
+
 bool TokenFacts::covers(const Source& source) const {
-  if (!source.tokenizer) return source.prefix != witness;
+  if (!source.tokenizer && source.prefix == witness) return false;
   TokenFacts with = *this;
   if (source.prefix == witness) with.witness.clear();  // It gave the ids, so it must give them again.
-  add(with, source, *source.tokenizer);
-  return with == *this;
+  if (source.tokenizer) add(with, source, *source.tokenizer);
+  return with == *this && (endings.empty() || ending_of(source).is_among(endings));
+}
+
+void check_mask_is_read(const DataOptions& options, const std::string& prefix) {
+  if (options.sft || !file_status(loss_mask_prefix(prefix) + ".idx")) return;
+  throw Error(
+      std::format("{} is chat data with a loss mask, which only --sft reads, so its prompts would be trained "
+                  "on too. Give "
+                  "--sft. To train on every token, link its .bin and .idx files under another prefix",
+                  prefix));
 }
 
 TokenFacts agreed_facts(const Sources& sources, std::span<const SetRequest> sets) {

@@ -12,6 +12,7 @@
 #include <tuple>
 
 #include "dcp/error.h"
+#include "preprocess/input/folder_checks.h"
 
 namespace dcp {
 namespace {
@@ -44,9 +45,17 @@ class Finder {
       throw Error(pattern + (status == GLOB_NOMATCH ? ": no file matches this pattern"
                                                     : ": cannot read a folder that this pattern covers"));
     }
-    for (const std::string path : std::span(matches.gl_pathv, matches.gl_pathc)) {
-      if (!is_dcp_folder(path)) add_path(path);
+    std::vector<fs::path> files;
+    for (const fs::path path : std::span(matches.gl_pathv, matches.gl_pathc)) {
+      if (is_dcp_output(path) || is_dcp_output(path.parent_path())) continue;
+      // Such as PREFIX/, which holds a dataset's index cache.
+      if (fs::is_directory(path) && fs::exists(path.string() + ".idx")) continue;
+      add_path(path);
+      if (!fs::is_directory(path)) files.push_back(path);
     }
+    if (by_absolute_path_.empty()) throw Error(pattern + ": only dcp's own output matches this pattern");
+    std::ranges::sort(files);
+    refuse_twins(pattern, files);
   }
 
   std::vector<InputFile> finish(std::vector<std::string>& notes) {
@@ -72,18 +81,18 @@ class Finder {
   }
 
  private:
-  // dcp's own output holds JSON files too.
-  static bool is_dcp_folder(const std::string& path) {
-    return (path.ends_with(".dcp") || path.ends_with("_document.shards")) && fs::is_directory(path);
-  }
-
   void add_path(const std::string& path) {
     const std::optional<FileStatus> status = file_status(path);
     if (!status) throw Error(path + ": there is no such file or folder");
     if (status->is_directory) {
-      if (add_folder(path) == 0) {
+      std::vector<fs::path> files;
+      search_folder(path, files);
+      if (files.empty())
         throw Error(path + ": this folder holds no .jsonl, .json or .parquet files, compressed or not");
-      }
+      std::ranges::sort(files);
+      refuse_twins(path, files);
+      refuse_mixed_splits(path, files);
+      for (const fs::path& file : files) add_path(file);
       return;
     }
     InputFile file{.path = path, .kind = InputKind::kPipe};
@@ -99,26 +108,23 @@ class Finder {
     if (!by_absolute_path_.emplace(absolute, file).second) repeated_ = file.display_name();
   }
 
-  std::size_t add_folder(const std::string& folder) {
+  void search_folder(const std::string& folder, std::vector<fs::path>& files) {
     const fs::path real = fs::canonical(folder);
     if (std::ranges::contains(ancestors_, real))
       throw Error(folder + ": this link leads back to its own folder");
     ancestors_.push_back(real);
-    std::size_t found = 0;
     for (const std::string& name : list_directory(folder)) {
       const fs::path path = fs::path(folder) / name;
-      if (name.starts_with('.') || is_dcp_folder(path)) continue;
+      if (name.starts_with('.') || is_dcp_output(path)) continue;
       if (fs::is_directory(path)) {
-        found += add_folder(path);
+        search_folder(path, files);
       } else if (is_json(path) || is_parquet(path) || is_compressed(path)) {
-        add_path(path);
-        ++found;
-      } else if (!name.ends_with("_document.bin") && !name.ends_with("_document.idx")) {
+        files.push_back(path);
+      } else {
         ignored_.push_back(path);
       }
     }
     ancestors_.pop_back();
-    return found;
   }
 
   std::map<std::string, InputFile> by_absolute_path_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ struct InputFile {
   std::uint64_t size_bytes = 0;
   std::int64_t modified_ns = 0;
   ArrowArrayStream* arrow_stream = nullptr;  // A kind of pipe, which `path` only describes.
+  std::function<std::string(const std::vector<std::string>& keys)> read_lines{};  // Another such kind.
 
   std::string display_name() const { return path == "-" ? "standard input" : path; }
   bool can_be_split() const { return kind == InputKind::kPlain || kind == InputKind::kParquet; }
@@ -29,6 +31,7 @@ struct InputFile {
 };
 
 // Expands folders and globs, and sorts by absolute path. Whatever is left out is mentioned in `notes`.
+// Throws for a folder that mixes splits, and for a folder or glob with two copies of a shard.
 std::vector<InputFile> find_inputs(const std::vector<std::string>& patterns, std::vector<std::string>& notes);
 
 // "web" for data/web.jsonl.zst.

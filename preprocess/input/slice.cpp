@@ -7,6 +7,7 @@
 #include "format/src/scan_file.h"
 #include "preprocess/input/arrow_source.h"
 #include "preprocess/input/file_signature.h"
+#include "preprocess/input/line_source.h"
 #include "preprocess/input/parquet_source.h"
 #include "preprocess/input/stream_source.h"
 
@@ -43,6 +44,7 @@ std::string read_head(const File& file, const InputFile& input) {
 std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const Slice& slice, std::uint64_t position,
                                         const ReadSettings& settings, TextStream& stream) {
   if (input.arrow_stream != nullptr) return open_arrow_stream(input, settings);
+  if (input.read_lines) return open_lines(input, settings);
   File file = input.open();
   if (input.kind != InputKind::kPipe) {
     const std::string head = read_head(file, input);

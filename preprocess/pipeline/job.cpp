@@ -21,8 +21,9 @@ void check(const PreprocessOptions& options) {
     if (std::ranges::count(options.json_keys, key) > 1)
       throw UsageError("--json-keys: " + key + " is given twice");
   }
-  if (options.arrow_stream != nullptr && (!options.inputs.empty() || options.output_prefix.empty())) {
-    throw UsageError("an Arrow stream needs --output-prefix, and cannot go with --input");
+  const int streams = (options.arrow_stream != nullptr ? 1 : 0) + (options.read_lines ? 1 : 0);
+  if (streams > 1 || (streams == 1 && (!options.inputs.empty() || options.output_prefix.empty()))) {
+    throw UsageError("an Arrow stream or a stream of rows needs --output-prefix, and cannot go with --input");
   }
   if (options.output_prefix.ends_with('/')) {
     throw UsageError(
@@ -47,16 +48,8 @@ Framing make_framing(const PreprocessOptions& options, const Tokenizer& tokenize
   Framing framing{{tokenizer.prefix_ids().begin(), tokenizer.prefix_ids().end()},
                   {tokenizer.suffix_ids().begin(), tokenizer.suffix_ids().end()},
                   options.append_eod ? info.eod_id : std::nullopt};
-  if (options.append_eod && !info.eod_id) {
-    const std::string& name = tokenizer.eos_name();
-    throw UsageError(std::format(
-        "--append-eod: {}; choose one with --eod-token",
-        name.empty()
-            ? "this tokenizer names no end-of-text token"
-            : std::format(
-                  "the tokenizer's settings name {:?} as its eos_token, but its vocabulary has no such token",
-                  name)));
-  }
+  if (options.append_eod && !info.eod_id)
+    throw UsageError("--append-eod: this tokenizer names no end-of-text token; choose one with --eod-token");
   if (!options.prepend_bos) return framing;
   if (!info.bos_id) throw UsageError("--prepend-bos: this tokenizer names no BOS token");
   if (!std::ranges::contains(framing.before_sequence, *info.bos_id)) {
@@ -104,7 +97,9 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
     chat.emplace(options, tokenizer);
     keys = {chat->keys()[0]};
   }
-  if (options.arrow_stream == nullptr) {
+  if (options.read_lines) {
+    inputs = {{.path = "the rows", .kind = InputKind::kPipe, .read_lines = options.read_lines}};
+  } else if (options.arrow_stream == nullptr) {
     inputs = find_inputs(options.inputs, notes);
   } else {
     inputs = {{.path = "the Arrow stream", .kind = InputKind::kPipe, .arrow_stream = options.arrow_stream}};

@@ -29,10 +29,11 @@ class BpeTokenizer final : public Tokenizer {
     info_.vocab_size = std::max(model_.vocabulary().id_limit(), added_.id_limit());
     info_.bos_id = find_token(recipe.bos_token);
     info_.eos_id = find_token(recipe.eos_token);
-    eos_name_ = recipe.eos_token;
     info_.pad_id = find_token(recipe.pad_token);
     const std::string identity = recipe.chain.description() + model_.fingerprint();
     info_.hash = fingerprint(std::as_bytes(std::span(identity)));
+    if (const std::string& settings = recipe.chain.settings_description(); !settings.empty())
+      info_.hash += "+" + fingerprint(std::as_bytes(std::span(settings)));  // See tokenizer_hash.h.
     for (const auto* ids : {&recipe.prefix_ids, &recipe.suffix_ids}) {
       if (std::ranges::any_of(*ids, [&](std::int32_t id) { return id < 0 || id >= info_.vocab_size; })) {
         throw Error("the post-processor adds an id that is outside the vocabulary");
@@ -91,8 +92,6 @@ class BpeTokenizer final : public Tokenizer {
 };
 
 }  // namespace
-
-std::int32_t BpeRecipe::find(std::string_view token) const { return find_in(added, spec.vocabulary, token); }
 
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(BpeRecipe recipe, const TokenizerOptions& options) {
   return std::make_unique<BpeTokenizer>(recipe, options);

@@ -22,8 +22,6 @@ struct BpeRecipe {
   std::string bos_token;
   std::string eos_token;
   std::string pad_token;
-
-  std::int32_t find(std::string_view token) const;
 };
 
 std::unique_ptr<Tokenizer> make_bpe_tokenizer(BpeRecipe recipe, const TokenizerOptions& options);

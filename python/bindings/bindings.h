@@ -5,6 +5,8 @@
 
 #include <string_view>
 
+#include "format/src/printable.h"
+
 namespace dcp::python {
 
 namespace nb = nanobind;
@@ -13,6 +15,9 @@ namespace nb = nanobind;
 inline nb::object to_str(std::string_view text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
+
+// For an error or a line of the log, which may end up on a terminal.
+inline nb::object to_message(std::string_view text) { return to_str(printable_lines(text)); }
 
 void bind_flags(nb::module_& module);
 void bind_grid(nb::module_& module);

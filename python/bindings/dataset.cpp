@@ -33,6 +33,12 @@ void bind_dataset(nb::module_& module) {
              const DataPin pin = self.reader.pin();
              return nb::bytes(pin.bytes.data(), pin.bytes.size());
            })
+      .def("warnings",
+           [](const PythonDataset& self) {
+             nb::list warnings;
+             for (const std::string& warning : self.reader.warnings()) warnings.append(to_message(warning));
+             return warnings;
+           })
       .def("read",
            [](PythonDataset& self, std::int64_t number) {
              return self.form(without_gil([&] { return self.reader.read_sample(number); }));

@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "format/src/launcher.h"
 #include "python/bindings/bindings.h"
 
 namespace dcp::python {
@@ -17,6 +18,14 @@ nb::tuple to_tuple(const GridPlace& place) { return nb::make_tuple(place.dp, pla
 }  // namespace
 
 void bind_grid(nb::module_& module) {
+  module.def("training_process", [] {
+    const LaunchedProcess process = training_process();
+    return std::pair(process.rank, process.count);
+  });
+  module.def("launcher_rank", [] {
+    const std::optional<int> rank = launcher_variable("RANK");
+    return rank ? *rank : launched_process().value_or(LaunchedProcess{}).rank;
+  });
   nb::class_<Grid>(module, "Grid")
       .def("__init__",
            [](Grid* self, const Axes& given) {

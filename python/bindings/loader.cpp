@@ -31,7 +31,7 @@ class LogQueue {
       const char* const method = level == LogLevel::kDebug  ? "debug"
                                  : level == LogLevel::kInfo ? "info"
                                                             : "warning";
-      nb::module_::import_("logging").attr("getLogger")("dcp_data").attr(method)("%s", to_str(text));
+      nb::module_::import_("logging").attr("getLogger")("dcp_data").attr(method)("%s", to_message(text));
     }
   }
 

@@ -17,7 +17,7 @@ nb::object bind_exception(nb::module_& module, const std::string& name, const ch
     try {
       std::rethrow_exception(thrown);
     } catch (const Exception& error) {
-      PyErr_SetObject(static_cast<PyObject*>(python_type), dcp::python::to_str(error.what()).ptr());
+      PyErr_SetObject(static_cast<PyObject*>(python_type), dcp::python::to_message(error.what()).ptr());
     }
   };
   nb::register_exception_translator(translate, type.ptr());

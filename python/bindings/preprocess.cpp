@@ -1,4 +1,5 @@
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "python/bindings/bindings.h"
 #include "python/bindings/chat.h"
@@ -9,14 +10,21 @@
 namespace dcp::python {
 namespace {
 
-// Returns the JSON that `dcp-preprocess --json` prints.
+// Returns the JSON that `dcp-preprocess --json` prints. `stream` is None, an Arrow capsule, or a function
+// that returns lines of JSONL.
 std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb::handle on_progress,
                                 nb::handle make_renderer) {
   tools::Command command("preprocess", "");
   tools::PreprocessFlags flags;
   tools::add_preprocess_flags(command, flags);
-  if (!stream.is_none()) {
-    command.flags().get_option("--input")->required(false);
+  command.flags().get_option("--input")->required(stream.is_none());
+  if (PyCallable_Check(stream.ptr()) != 0) {
+    flags.options.read_lines = [stream](const std::vector<std::string>& keys) {
+      const nb::gil_scoped_acquire gil;
+      const auto lines = nb::cast<nb::bytes>(stream(keys));
+      return std::string(lines.c_str(), lines.size());
+    };
+  } else if (!stream.is_none()) {
     flags.options.arrow_stream =
         static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(stream.ptr(), "arrow_array_stream"));
     if (flags.options.arrow_stream == nullptr) throw nb::python_error();
@@ -45,6 +53,11 @@ std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb:
 }  // namespace
 
 void bind_preprocess(nb::module_& module) {
+  module.def("printable", [](const nb::str& text) {
+    // A name that is not UTF-8 has lone surrogates in Python.
+    const auto bytes = nb::cast<nb::bytes>(text.attr("encode")("utf-8", "backslashreplace"));
+    return to_message({bytes.c_str(), bytes.size()});
+  });
   module.def("preprocess", preprocess_keywords, nb::arg(), nb::arg().none(), nb::arg().none(),
              nb::arg().none());
 }

@@ -10,7 +10,7 @@ from typing import Any
 
 from dcp_data._chat_template import ChatTemplate
 from dcp_data._chat_turns import Habits, Message, Refusal, Render, TurnFinder, pattern_for
-from dcp_data._core import UsageError
+from dcp_data._core import UsageError, printable
 
 # The role, the content if it is a string, whether it is supervised, and its list and index in the record.
 FoundMessage = tuple[str, str | None, bool, str, int]
@@ -55,7 +55,9 @@ class TemplateRenderer:
         try:
             habits = self._habits("{}")
         except Exception as error:
-            raise UsageError(f"the chat template fails on a plain conversation: {error}") from error
+            raise UsageError(
+                printable(f"the chat template fails on a plain conversation: {error}")
+            ) from error
         # DeepSeek's <｜User｜>, for one, delimits turns and is not marked special.
         added = pattern_for(token for token in [*is_special, *names.values()] if token.strip())
         ends = [

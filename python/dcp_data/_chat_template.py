@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
-from dcp_data._core import UsageError
+from dcp_data._core import UsageError, printable
 
 # These tags only mark the answers, which are found here in the same way for every template.
 _GENERATION_TAG = re.compile(r"(\{%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%\})")
@@ -53,7 +53,9 @@ class ChatTemplate:
             self.replacements = [pair for tree in trees.values() for pair in _find_replacements(tree)]
             self._compiled = {name: environment.from_string(tree) for name, tree in trees.items()}
         except jinja2.TemplateSyntaxError as error:
-            raise UsageError(f"line {error.lineno} of the chat template: {error.message}") from error
+            raise UsageError(
+                printable(f"line {error.lineno} of the chat template: {error.message}")
+            ) from error
 
     def render(
         self, messages: list[dict[str, Any]], variables: Mapping[str, Any], prompt: bool = False
@@ -71,14 +73,14 @@ def _read_text(path: Path) -> str:
     try:
         return path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
-        raise UsageError(f"{path}: cannot read it as UTF-8 text: {error}") from error
+        raise UsageError(printable(f"{path}: cannot read it as UTF-8 text: {error}")) from error
 
 
 def _read_settings(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(_read_text(path))) if path.exists() else {}
     except json.JSONDecodeError as error:
-        raise UsageError(f"{path}: not valid JSON: {error}") from error
+        raise UsageError(printable(f"{path}: not valid JSON: {error}")) from error
 
 
 def _find_sources(

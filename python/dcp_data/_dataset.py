@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, SupportsIndex
 
 from dcp_data import _core
 from dcp_data._indexed import position
+from dcp_data._launch import warn_on_rank_0
 from dcp_data._request import Batch, Framework, Subset, core_of, from_dlpack
 
 # The files that are read before the pin is, so the pin's working directory does not reach them.
@@ -31,7 +32,7 @@ class Dataset:
     def __init__(self, *, subset: Subset = "train", framework: Framework | None = None, **flags: Any) -> None:
         self._keywords = {"subset": subset, "framework": framework, **flags}
         self._pinned: dict[str, Any] = {}
-        self._samples  # noqa: B018  (The data is pinned now, and not at the first read.)
+        warn_on_rank_0(self._samples.warnings())  # This pins the data now, and not at the first read.
         for name in _FILE_KEYWORDS:
             if isinstance(path := flags.get(name), str | os.PathLike) and os.path.exists(path):
                 self._pinned[name] = os.path.realpath(path)

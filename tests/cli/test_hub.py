@@ -24,7 +24,10 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, name = self.server, self.path.rsplit("/", 1)[1]
         hub.requests.append((self.path, self.headers["Authorization"]))
-        if self.path.startswith("/storage/"):
+        if hub.failures.get(name):
+            status, headers = hub.failures[name].pop(0)
+            self.answer(status, headers=headers)
+        elif self.path.startswith("/storage/"):
             self.answer(200, FILES[name], cut=name == hub.cut_file)
         elif not self.path.startswith("/team/model/resolve/") or self.headers["Authorization"] != hub.wanted:
             self.answer(401)
@@ -33,7 +36,7 @@ class Hub(BaseHTTPRequestHandler):
             location = f"http://localhost:{hub.server_port}/storage/{name}"
             self.answer(302, headers={"Location": location, "X-Repo-Commit": hub.commit})
         else:
-            self.answer(404)
+            self.answer(404, headers={"X-Error-Code": "EntryNotFound"} if hub.confirms_absence else {})
 
     do_HEAD = do_GET
 
@@ -53,6 +56,7 @@ class Hub(BaseHTTPRequestHandler):
 def hub(tmp_path):
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
         server.requests, server.wanted, server.commit, server.cut_file = [], None, COMMIT, None
+        server.failures, server.confirms_absence = {}, True
         server.env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
         server.env["HF_ENDPOINT"] = f"http://127.0.0.1:{server.server_port}/"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -86,10 +90,49 @@ def test_downloads_once_into_the_usual_cache(tmp_path, hub, variable, cache):
     assert hub.requests == []
 
 
-def test_an_eos_that_the_vocabulary_lacks_is_named(tmp_path, hub, monkeypatch):
+def test_tokens_that_only_the_settings_declare_get_ids(tmp_path, hub, monkeypatch):
     monkeypatch.setitem(FILES, "tokenizer_config.json", json.dumps({"eos_token": "</s>"}))
-    message = preprocess(tmp_path, ["ab"], *FLAGS, env=hub.env, status=2)[0].stderr
-    assert '"</s>" as its eos_token' in message and "--eod-token" in message
+    monkeypatch.setitem(FILES, "added_tokens.json", json.dumps({"<x>": 4}))
+    assert encode(tmp_path, ["ab<x>"], *FLAGS, env=hub.env) == [[2, 4, 5]]
+
+
+def cached_files(folder):
+    return {file.name for file in folder.glob(f".cache/huggingface/hub/*/snapshots/{COMMIT}/*")}
+
+
+@pytest.mark.parametrize(
+    "failure", [(429, {"RateLimit": '"api";r=0;t=0'}), (500, {}), (503, {"Retry-After": 0}), (404, {})]
+)
+def test_a_passing_failure_is_tried_again(tmp_path, hub, failure):
+    hub.failures["tokenizer_config.json"] = [failure]
+    assert encode(tmp_path, ["ab"], *FLAGS, env=hub.env) == [[2, 3]]
+
+
+def test_retries_end(tmp_path, hub):
+    hub.failures["tokenizer.json"] = [(502, {"Retry-After": 0})] * 7
+    assert "kept answering 502" in refusal(tmp_path, hub.env) and len(hub.requests) == 6
+    hub.failures["tokenizer.json"] = [(429, {"Retry-After": 3600})]
+    assert "429" in refusal(tmp_path, hub.env) and len(hub.requests) == 7
+
+
+@pytest.mark.parametrize("name", ["tokenizer_config.json", "chat_template.jinja"])
+def test_a_404_that_the_hub_does_not_confirm_is_not_remembered(tmp_path, hub, name):
+    hub.failures[name] = [(404, {})] * 2
+    assert f"404 for {name}" in refusal(tmp_path, hub.env)
+    assert encode(tmp_path, ["ab"], *FLAGS, env=hub.env) == [[2, 3]]
+    assert cached_files(tmp_path) == set(FILES)
+
+
+def test_a_mirror_that_confirms_nothing_is_asked_again_later(tmp_path, hub):
+    hub.confirms_absence, hub.failures["chat_template.jinja"] = False, [(404, {})] * 2
+    assert encode(tmp_path, ["ab"], *FLAGS, env=hub.env) == [[2, 3]]
+    hub.requests.clear()
+    assert encode(tmp_path, ["ab"], *FLAGS, env=hub.env) == [[2, 3]]
+    assert hub.requests == [] and "chat_template.jinja" not in cached_files(tmp_path)
+    [mark] = tmp_path.glob(f".cache/huggingface/hub/*/.dcp_unconfirmed/{COMMIT}")
+    os.utime(mark, (0, 0))
+    assert encode(tmp_path, ["ab"], *FLAGS, env=hub.env) == [[2, 3]]
+    assert cached_files(tmp_path) == set(FILES)
 
 
 def test_offline_asks_nobody(tmp_path, hub):

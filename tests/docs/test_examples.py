@@ -17,7 +17,8 @@ from hub_cache import cache_tokenizer
 from manual import BLOCKS, PAGES, prose_of
 
 HERE = Path(__file__).parent
-TOKENIZER = "Qwen/Qwen3-8B"
+TOKENIZER = "Qwen/Qwen3-8B-Base"
+CHAT_TOKENIZER = "Qwen/Qwen3-8B"
 # Long documents keep the indices of the examples' long runs small. A split of 1 in 1000 needs as many.
 TEXTS = [f"{number} " + "The tide follows the Moon. " * 300 for number in range(1000)]
 OUTREACHING = ["srun", "sbatch", "salloc", "mpirun", "ssh", "curl", "wget", "git", "hf"]
@@ -86,6 +87,7 @@ def run_page(corpora, barred, tmp_path):
     """Runs a program in a folder that has the corpora, and the datasets that it reads but does not make."""
     folder = tmp_path / "work"
     shutil.copytree(corpora, folder)
+    cache_tokenizer(tmp_path / "hub", CHAT_TOKENIZER)
     env = os.environ | cache_tokenizer(tmp_path / "hub", TOKENIZER)
     env["PATH"] = f"{barred}:{BUILD / 'bin'}:{Path(sys.executable).parent}:{env['PATH']}"
 

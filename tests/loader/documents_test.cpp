@@ -84,6 +84,9 @@ TEST_F(DocumentsTest, TwoAnswerTokensAndEosAreThreeLabels) {
   EXPECT_THAT(first_batch().loss_mask, ElementsAre(0, 1, 1, 1));
   options_.data.sft = false;
   options_.data.use_varlen_dataset = true;
+  options_.data.data_cache_path += "2";
+  EXPECT_THAT([&] { first_batch(); }, FailsWith("loss mask", "--sft"));
+  std::filesystem::remove(options_.data.data_path.front() + "_loss_mask.idx");
   EXPECT_THAT(first_batch().loss_mask, ElementsAre(1, 1, 1, 1));
 }
 

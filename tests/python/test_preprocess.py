@@ -131,3 +131,29 @@ def test_a_value_is_never_taken_for_a_flag(corpus, monkeypatch):
 def test_wrong_keywords_are_refused_by_name(corpus, keywords, error, message):
     with pytest.raises(error, match=message):
         preprocess(corpus, output_prefix=corpus.parent / "a", **BYTES, **keywords)
+
+
+@pytest.mark.parametrize("container", [list, iter])
+def test_an_iterable_of_dicts_keeps_every_row_in_order(tmp_path, container):
+    texts = [f"{i} é\n" * (i % 300) for i in range(5000)]
+    rows = [{"meta": {"title": np.str_(text)}, "unread": object()} for text in texts]
+    summary = preprocess(container(rows), output_prefix=tmp_path / "a", json_keys="meta.title", **BYTES)
+    assert texts_of(summary) == texts
+
+
+def test_a_bad_dict_is_named_or_skipped(tmp_path):
+    rows = [{"text": "fine"}] * 3000 + [{"body": "x"}, {"text": b"last"}]
+    with pytest.raises(Error, match="the rows:3001.*body"):
+        preprocess(rows, output_prefix=tmp_path / "a", **BYTES)
+    summary = preprocess(rows, output_prefix=tmp_path / "a", on_error="skip", **BYTES)
+    assert (summary["skipped_records"], texts_of(summary)[-1]) == (1, "last")
+
+
+def test_a_generator_that_fails_leaves_no_dataset(tmp_path):
+    def rows():
+        yield from [{"text": "fine"}] * 3000
+        raise OSError("the download broke")
+
+    with pytest.raises(Error, match="the rows:3001.*the download broke"):
+        preprocess(rows(), output_prefix=tmp_path / "a", on_error="skip", **BYTES)
+    assert not list(tmp_path.glob("*.idx"))

@@ -13,7 +13,7 @@ namespace dcp::test {
 class RandomJob {
  public:
   explicit RandomJob(unsigned seed) : random_(seed) {
-    options.data.data_path = {scratch_ / "d"};
+    options.data.data_path = {scratch_ / "plain"};
     options.data.data_cache_path = scratch_ / "cache";
     options.data.split = "1";
     options.data.train_iters = 3;
@@ -80,9 +80,15 @@ class RandomJob {
     }
     tokens.finish();
     mask.finish();
+    // Only --sft may read a dataset that has a mask.
+    for (const std::string ending : {".bin", ".idx"})
+      std::filesystem::create_symlink("d" + ending, scratch_ / ("plain" + ending));
   }
 
-  void choose_documents() { (one_in(2) ? options.data.sft : options.data.use_varlen_dataset) = true; }
+  void choose_documents() {
+    (one_in(2) ? options.data.sft : options.data.use_varlen_dataset) = true;
+    if (options.data.sft) options.data.data_path = {scratch_ / "d"};
+  }
 
   void choose_rows() {
     options.grid = Grid({{"pp", 1 + below(3)}, {"dp", 2}, {one_in(3) ? "sp" : "cp", 1 + below(3)}});

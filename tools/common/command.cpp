@@ -9,6 +9,7 @@
 
 #include "dcp/error.h"
 #include "format/src/joined.h"
+#include "format/src/printable.h"
 #include "tools/common/flag_spelling.h"
 
 namespace dcp::tools {
@@ -55,7 +56,7 @@ bool is_short_flag(std::string_view word) {
 
 void print_message(const CLI::App& app, std::string_view kind, std::string_view message) {
   std::fflush(stdout);  // So that a log of both streams has them in order.
-  std::fputs(std::format("{}: {}: {}\n", app.get_name(), kind, message).c_str(), stderr);
+  std::fputs(std::format("{}: {}: {}\n", app.get_name(), kind, printable(message)).c_str(), stderr);
 }
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include <format>
 
 #include "dcp/error.h"
+#include "format/src/printable.h"
+#include "format/src/tokenizer_hash.h"
 
 namespace dcp::tools {
 namespace {
@@ -35,23 +37,15 @@ std::unique_ptr<Tokenizer> tokenizer_of(const std::string& prefix,
                               error.what()));
     }
   }
-  if (tokenizer && recorded && tokenizer->info().hash != recorded->hash) {
+  if (tokenizer && recorded && !can_read(tokenizer->info().hash, recorded->hash)) {
     throw Error(std::format("{} was made with another tokenizer: {} {}, as it was then", prefix,
                             recorded->options.type, recorded->options.model));
   }
   return tokenizer;
 }
 
-std::string printable(std::string_view text) {
-  if (::isatty(STDOUT_FILENO) != 1) return std::string(text);
-  std::string shown;
-  for (const unsigned char c : text) {
-    const bool is_high_control = c >= 0x80 && c < 0xA0 && shown.ends_with('\xC2');
-    if (is_high_control) shown.pop_back();
-    const bool is_control = is_high_control || (c < ' ' && c != '\n' && c != '\t') || c == 0x7F;
-    shown += is_control ? std::format("\\x{:02x}", c) : std::string(1, static_cast<char>(c));
-  }
-  return shown;
+std::string shown_document(std::string_view text) {
+  return ::isatty(STDOUT_FILENO) == 1 ? printable_lines(text) : std::string(text);
 }
 
 }  // namespace dcp::tools

@@ -16,7 +16,7 @@ std::unique_ptr<Tokenizer> tokenizer_of(const std::string& prefix,
                                         const std::optional<TokenizerInfo>& recorded,
                                         const TokenizerOptions& named);
 
-// A corpus is other people's text, and must not get to drive the terminal.
-std::string printable(std::string_view text);
+// Escaped for a terminal, and exact for a file or a pipe, which is how a document is taken out of a dataset.
+std::string shown_document(std::string_view text);
 
 }  // namespace dcp::tools

@@ -6,6 +6,8 @@
 #include <print>
 #include <string>
 
+#include "format/src/printable.h"
+
 namespace dcp::tools {
 
 using Json = nlohmann::ordered_json;
@@ -17,7 +19,7 @@ Json or_null(const std::optional<T>& value) {
 
 // File names and decoded text need not be UTF-8.
 inline std::string to_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return printable_json(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 inline void print_json(const Json& json) { std::println("{}", to_text(json)); }

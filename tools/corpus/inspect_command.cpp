@@ -10,6 +10,7 @@
 #include "dcp/tokenizer.h"
 #include "format/src/joined.h"
 #include "tools/common/decoded_text.h"
+#include "tools/common/terminal.h"
 #include "tools/common/units.h"
 #include "tools/corpus/summary.h"
 
@@ -24,7 +25,7 @@ void show_document(const IndexedDataset& dataset, std::int64_t number, const Tok
   if (json) return print_json({{"document", number}, {"tokens", ids}, {"text", or_null(text)}});
   if (!text)
     std::println(stderr, "No tokenizer is recorded, so these are ids. Give --tokenizer-model for text.");
-  std::println("{}", text ? printable(*text) : joined(ids, " "));
+  std::println("{}", text ? shown_document(*text) : joined(ids, " "));
 }
 
 std::pair<std::uint64_t, std::uint64_t> bucket_bounds(std::size_t bucket) {
@@ -93,8 +94,8 @@ void print_histogram(const LengthStatistics& lengths) {
 }
 
 void print_as_text(const InspectFlags& flags, const DatasetIndex& index, const Findings& found) {
-  std::println("{}{}{}", index.prefix(), index.is_legacy() ? " (older TNTIDX layout)" : "",
-               index.modes().empty() ? "" : " (multimodal)");
+  print_line("{}{}{}", index.prefix(), index.is_legacy() ? " (older TNTIDX layout)" : "",
+             index.modes().empty() ? "" : " (multimodal)");
   print_counts(index.dtype(), found.counts);
   found.tokenizer ? print_tokenizer(*found.tokenizer) : print_row("tokenizer", "not recorded");
   if (found.manifest && found.manifest->provenance.tokenizer) {
@@ -142,12 +143,16 @@ void add_and_report(const std::vector<std::string>& prefixes, bool json) {
       datasets.push_back(
           {{"prefix", outcome.prefix}, {"status", outcome.status == kAdded ? "added" : "up_to_date"}});
     } else {
-      std::println("{}: {}", printable(outcome.prefix),
-                   outcome.status == kAdded ? "checksums added" : "checksums are up to date");
+      print_line("{}: {}", outcome.prefix,
+                 outcome.status == kAdded ? "checksums added" : "checksums are up to date");
     }
   }
   if (json) print_json({{"datasets", datasets}});
-  if (!errors.empty()) throw Error(joined(errors, "\n"));
+  if (errors.empty()) return;
+  // An error is one line, so only the last is thrown.
+  for (const std::string& error : std::span(errors).first(errors.size() - 1))
+    std::println(stderr, "dcp-inspect: error: {}", printable(error));
+  throw Error(errors.back());
 }
 
 void inspect(const std::string& prefix, const InspectFlags& flags) {

@@ -1,8 +1,8 @@
 #include "tools/corpus/merge_command.h"
 
 #include <csignal>
-#include <print>
 
+#include "tools/common/terminal.h"
 #include "tools/common/units.h"
 #include "tools/corpus/progress_bar.h"
 #include "tools/corpus/summary.h"
@@ -27,7 +27,7 @@ void run_merge(MergeOptions options, bool json) {
     return print_json(result);
   }
   const std::string name = options.output_prefix + ".{bin,idx}";
-  std::println("{}", report.up_to_date ? name + " is up to date" : "Wrote " + name);
+  print_line("{}", report.up_to_date ? name + " is up to date" : "Wrote " + name);
   print_row("inputs", format_count(report.merged_prefixes.size()));
   print_counts(manifest.dtype, manifest.counts);
   if (manifest.provenance.tokenizer) print_tokenizer(*manifest.provenance.tokenizer);

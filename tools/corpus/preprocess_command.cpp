@@ -3,9 +3,9 @@
 #include <chrono>
 #include <csignal>
 #include <format>
-#include <print>
 
 #include "format/src/joined.h"
+#include "tools/common/terminal.h"
 #include "tools/common/units.h"
 #include "tools/corpus/progress_bar.h"
 #include "tools/corpus/stop_signals.h"
@@ -27,15 +27,15 @@ void print_as_text(const PreprocessResult& result, bool is_chat) {
   const Tokenizer& tokenizer = *result.tokenizer;
   if (const std::vector<int>& tasks = report.unfinished_tasks; report.outcome == Outcome::kShareDone) {
     const auto listed = std::span(tasks).first(std::min<std::size_t>(tasks.size(), 20));
-    std::println("This task's share is done. {}",
-                 tasks.empty()
-                     ? "Another task is publishing the dataset."
-                     : std::format("The last to finish publishes the dataset; not finished: {}{}",
-                                   joined(listed, ", "), listed.size() < tasks.size() ? ", ..." : ""));
+    print_line("This task's share is done. {}",
+               tasks.empty()
+                   ? "Another task is publishing the dataset."
+                   : std::format("The last to finish publishes the dataset; not finished: {}{}",
+                                 joined(listed, ", "), listed.size() < tasks.size() ? ", ..." : ""));
   }
   for (const PreprocessReport::Dataset& dataset : report.datasets) {
     const std::string name = dataset.prefix + (dataset.data_args_path.empty() ? ".{bin,idx}" : "/");
-    std::println("{}", report.outcome == Outcome::kUpToDate ? name + " is up to date" : "Wrote " + name);
+    print_line("{}", report.outcome == Outcome::kUpToDate ? name + " is up to date" : "Wrote " + name);
     if (!dataset.data_args_path.empty())
       print_row("train with", "--data-args-path " + dataset.data_args_path);
     print_counts(report.dtype, dataset.counts);

@@ -1,8 +1,8 @@
 #include "tools/corpus/summary.h"
 
 #include <format>
-#include <print>
 
+#include "tools/common/terminal.h"
 #include "tools/common/units.h"
 
 namespace dcp::tools {
@@ -23,7 +23,7 @@ Json describe_tokenizer(const TokenizerInfo& tokenizer) {
           {"vocab_size", tokenizer.vocab_size}};
 }
 
-void print_row(std::string_view label, std::string_view value) { std::println("  {:<11}{}", label, value); }
+void print_row(std::string_view label, std::string_view value) { print_line("  {:<11}{}", label, value); }
 
 void print_counts(DType dtype, const DatasetCounts& counts) {
   const std::string empty = std::format(" ({} empty)", format_count(counts.empty_documents));
@@ -41,7 +41,7 @@ void print_tokenizer(const TokenizerInfo& tokenizer) {
 }
 
 void print_notes(const std::vector<std::string>& notes) {
-  for (const std::string& note : notes) std::println("Note: {}.", note);
+  for (const std::string& note : notes) print_line("Note: {}.", note);
 }
 
 }  // namespace dcp::tools

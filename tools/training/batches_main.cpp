@@ -26,6 +26,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a 
   return command.run(argc, argv, [&] {
     dcp::LoaderOptions options = job.options();
     options.rank = rank;
+    options.log_all_ranks = true;  // No other rank runs that could give the warnings.
     options.validation_set = validation_set;
     for (const dcp::Split named : dcp::kSplits) {
       if (name_of(named) == split) options.split = named;

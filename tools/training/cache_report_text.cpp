@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "format/src/printable.h"
 #include "tools/common/json_text.h"
 #include "tools/common/units.h"
 
@@ -22,7 +23,7 @@ std::string table_of(const SampleSetReport& set) {
         kRow, format_count(source.tokens_available), format_count(source.tokens_drawn),
         std::format("{:.3g}%", 100 * source.share),
         source.epochs() < 1 ? std::format("{:.2g}", source.epochs()) : std::format("{:.2f}", source.epochs()),
-        named_corpus ? std::format("{} ({})", source.prefix, source.corpus) : source.prefix);
+        printable(named_corpus ? std::format("{} ({})", source.prefix, source.corpus) : source.prefix));
   }
   return text + "\n";
 }
@@ -30,7 +31,7 @@ std::string table_of(const SampleSetReport& set) {
 std::string verdict_of(const CacheReport& report) {
   std::string text = report.problems.empty() ? "ready" : "not ready";
   for (std::size_t i = 0; i < std::min(report.problems.size(), kMostProblemsShown); ++i) {
-    text += "\n  " + report.problems[i];
+    text += "\n  " + printable(report.problems[i]);
   }
   if (report.problems.size() > kMostProblemsShown) {
     text += std::format("\n  and {} more", format_count(report.problems.size() - kMostProblemsShown));

@@ -4,6 +4,7 @@
 
 #include "dcp/error.h"
 #include "dcp/manifest.h"
+#include "format/src/printable.h"
 #include "tools/common/decoded_text.h"
 #include "tools/common/json_text.h"
 
@@ -27,9 +28,9 @@ std::string SampleDecoder::text(const BatchReader& reader, const Batch& batch) {
     out +=
         std::format("=== step {}, micro-batch {}, sample {}\n", batch.step, batch.microbatch, sample.number);
     for (const SamplePiece& piece : reader.pieces_of(sample.number)) {
-      out += std::format("--- {}, document {}, tokens {} to {}\n{}\n", piece.dataset, piece.document,
-                         piece.first_token, piece.first_token + std::ssize(piece.ids) - 1,
-                         printable(decode(piece)));
+      out += std::format("--- {}, document {}, tokens {} to {}\n{}\n", printable(piece.dataset),
+                         piece.document, piece.first_token, piece.first_token + std::ssize(piece.ids) - 1,
+                         printable_lines(decode(piece)));
     }
   }
   return out;

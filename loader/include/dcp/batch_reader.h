@@ -108,6 +108,8 @@ class BatchReader {
   // The datasets that SampleId::source counts.
   const std::vector<std::string>& sources() const;
   DataPin pin() const;
+  // What is allowed but seldom meant, such as a blend that ends before the run does. A Loader logs these.
+  std::vector<std::string> warnings() const;
 
  private:
   std::shared_ptr<const batch::Reader> reader_;

@@ -28,6 +28,7 @@ struct LoaderOptions : BatchOptions {
   int prefetch_batches = 0;
   std::shared_ptr<Device> device;  // Default: host memory.
 
+  // Gets progress, and the list of BatchReader::warnings().
   std::function<void(LogLevel, const std::string&)> log;
   bool log_all_ranks = false;  // Otherwise only rank 0 logs.
   // Called ten times a second while the caller waits for a batch. It may throw to end the wait; nothing is

@@ -45,6 +45,9 @@ struct PreprocessOptions {
   // In place of `inputs`: record batches through Arrow's C stream interface. As with a pipe, the job cannot
   // be resumed. The stream is called from any thread, one call at a time, and is the caller's to release.
   ArrowArrayStream* arrow_stream = nullptr;
+  // Also in place of `inputs`, and called in the same way. It returns some whole lines of JSONL, or nothing
+  // at the end. The records need no other fields than those of `keys`.
+  std::function<std::string(const std::vector<std::string>& keys)> read_lines;
   // The datasets are PREFIX_KEY_document. If empty, the name of the only input, without its extensions.
   std::string output_prefix;
   std::vector<std::string> json_keys = {"text"};

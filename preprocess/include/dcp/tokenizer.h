@@ -62,8 +62,6 @@ class Tokenizer {
   std::span<const std::int32_t> prefix_ids() const { return prefix_ids_; }
   std::span<const std::int32_t> suffix_ids() const { return suffix_ids_; }
   std::span<const AddedToken> added_tokens() const { return added_tokens_; }
-  // What the settings call the EOS, even where the vocabulary lacks it. It may be empty.
-  const std::string& eos_name() const { return eos_name_; }
   // The id of a token, spelt as the tokenizer's files spell it.
   virtual std::optional<std::int32_t> find_token(std::string_view token) const = 0;
 
@@ -81,7 +79,6 @@ class Tokenizer {
   std::vector<std::int32_t> prefix_ids_;
   std::vector<std::int32_t> suffix_ids_;
   std::vector<AddedToken> added_tokens_;
-  std::string eos_name_;
 
  private:
   virtual std::string decode_checked(std::span<const std::int64_t> ids) const = 0;

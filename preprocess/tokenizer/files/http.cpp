@@ -3,10 +3,15 @@
 #include <curl/curl.h>
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
+#include <charconv>
+#include <chrono>
 #include <format>
 #include <memory>
+#include <optional>
+#include <thread>
 
 #include "dcp/error.h"
 
@@ -14,6 +19,9 @@ namespace dcp {
 namespace {
 
 constexpr std::size_t kMostBodyBytes = 1 << 30;
+constexpr int kMaxRetries = 5;
+constexpr std::chrono::seconds kMaxBackoff(8);
+constexpr std::chrono::minutes kMaxRequestedWait(10);
 
 // libcurl brings some thirty libraries, which would add 4 ms to the start of every command.
 template <typename Function>
@@ -39,6 +47,29 @@ std::size_t on_header(char* data, std::size_t, std::size_t size, void* response)
                                                           boost::trim_copy(line.substr(colon + 1)));
   }
   return size;
+}
+
+// The whole number that follows `lead` in a header.
+std::optional<std::uint32_t> number_in(const HttpResponse& response, const char* header,
+                                       std::string_view lead) {
+  const auto found = response.headers.find(header);
+  if (found == response.headers.end()) return std::nullopt;
+  std::string value = found->second;
+  std::erase(value, ' ');
+  const std::size_t at = value.find(lead);
+  if (at == std::string::npos) return std::nullopt;
+  std::uint32_t number = 0;
+  const auto parsed = std::from_chars(value.data() + at + lead.size(), value.data() + value.size(), number);
+  return parsed.ec == std::errc() ? std::optional(number) : std::nullopt;
+}
+
+// The hub's header reads `RateLimit: "api";r=0;t=55` when no request is left for 55 seconds.
+std::optional<std::chrono::seconds> requested_wait(const HttpResponse& response) {
+  const bool is_used_up = response.status == 429 && number_in(response, "ratelimit", ";r=") == 0U;
+  const auto seconds =
+      is_used_up ? number_in(response, "ratelimit", ";t=") : number_in(response, "retry-after", "");
+  if (!seconds) return std::nullopt;
+  return std::chrono::seconds(*seconds) + std::chrono::seconds(1);  // The server may have rounded down.
 }
 
 }  // namespace
@@ -73,6 +104,17 @@ HttpResponse http_fetch(const HttpRequest& request) {
   }
   DCP_CURL(curl_easy_getinfo)(curl.get(), CURLINFO_RESPONSE_CODE, &response.status);
   return response;
+}
+
+HttpResponse http_fetch_with_retries(const HttpRequest& request) {
+  for (int retries = 0;; ++retries) {
+    HttpResponse response = http_fetch(request);
+    if (!is_passing_failure(response) || retries == kMaxRetries) return response;
+    const auto wait =
+        requested_wait(response).value_or(std::min(std::chrono::seconds(1 << retries), kMaxBackoff));
+    if (wait > kMaxRequestedWait) return response;
+    std::this_thread::sleep_for(wait);
+  }
 }
 
 }  // namespace dcp

@@ -5,8 +5,12 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
+#include <chrono>
 #include <cstdlib>
 #include <format>
+#include <map>
+#include <thread>
+#include <vector>
 
 #include "dcp/error.h"
 #include "dcp/file.h"
@@ -14,6 +18,14 @@
 
 namespace dcp {
 namespace {
+
+// In this order, a cache that has the last file has them all.
+constexpr std::array kFiles = {"tokenizer.json",       "special_tokens_map.json",
+                               "added_tokens.json",    "config.json",
+                               "chat_template.jinja",  "additional_chat_templates/tool_use.jinja",
+                               "tokenizer_config.json"};
+// Long enough for the tasks of one job to start without each asking again.
+constexpr std::chrono::minutes kDoubtLifetime(10);
 
 // The first of these variables that is set.
 std::string setting(std::initializer_list<const char*> names, const std::string& fallback = {}) {
@@ -70,18 +82,66 @@ class CachedModel {
   std::string folder() const { return root_ + "/snapshots/" + commit_; }
   bool has(const std::string& file) const { return is_commit(commit_) && file_status(folder() + "/" + file); }
 
-  void fetch(const std::string& file) {
-    if (!is_commit(commit_)) pin_commit(file);
-    if (has(file) || file_status(absence_mark(file))) return;
-    const HttpResponse response = request(commit_, file, false);
-    if (response.status == 404) return store(absence_mark(file), "");
-    check_found(response, file);
-    store(folder() + "/" + file, response.body);
+  // Whether it is time to ask again for files that a server said nothing certain about.
+  bool has_old_doubts() const {
+    const std::optional<FileStatus> mark = file_status(doubt_mark());
+    return mark &&
+           std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(mark->modified_ns) >
+               kDoubtLifetime;
+  }
+
+  // Stores nothing until every file has come or is known to be absent.
+  void fetch() {
+    if (!is_commit(commit_)) pin_commit(kFiles.front());
+    std::map<std::string, std::string> fetched;
+    std::vector<std::string> doubtful(kFiles.begin(), kFiles.end());
+    std::erase_if(doubtful, [&](const std::string& file) { return has(file) || is_known_absent(file); });
+    const auto settle = [&](const std::string& file) { return download(file, fetched); };
+    std::erase_if(doubtful, settle);
+    if (!doubtful.empty()) std::this_thread::sleep_for(std::chrono::seconds(1));
+    std::erase_if(doubtful, settle);
+
+    // Some mirrors never confirm an absence, and have to be believed for now.
+    const bool confirms =
+        std::ranges::any_of(kFiles, [&](const char* file) { return is_known_absent(file); });
+    if (!doubtful.empty() && (confirms || doubtful.front() == kFiles.front())) {
+      throw Error(
+          std::format("the hub answered 404 for {}, but did not say that the model lacks it. Try again",
+                      doubtful.front()));
+    }
+    if (!doubtful.empty()) {
+      store(doubt_mark(), "");
+    } else if (file_status(doubt_mark())) {
+      remove_file(doubt_mark());
+    }
+    for (const char* file : kFiles) {
+      if (fetched.contains(file)) store(folder() + "/" + file, fetched.at(file));
+    }
   }
 
  private:
+  // Returns false for a 404 that is not the hub's word on the file. A proxy or the storage may send one.
+  bool download(const std::string& file, std::map<std::string, std::string>& fetched) const {
+    HttpResponse response = request(commit_, file, false);
+    if (response.status != 404) {
+      check_found(response, file);
+      fetched[file] = std::move(response.body);
+      return true;
+    }
+    if (response.headers["x-error-code"] != "EntryNotFound") return false;
+    if (file == kFiles.front()) check_found(response, file);
+    store(absence_mark(file), "");
+    return true;
+  }
+
+  bool is_known_absent(const std::string& file) const {
+    return file != kFiles.front() && file_status(absence_mark(file));
+  }
+
   static void check_found(const HttpResponse& response, const std::string& file) {
     if (response.status == 200) return;
+    if (is_passing_failure(response))
+      throw Error(std::format("the hub kept answering {} for {}. Try again later", response.status, file));
     throw Error(std::format("the hub answered {} for {}. Check the name; a gated model needs HF_TOKEN",
                             response.status, file));
   }
@@ -100,10 +160,12 @@ class CachedModel {
     return root_ + "/.no_exist/" + commit_ + "/" + file;
   }
 
+  std::string doubt_mark() const { return root_ + "/.dcp_unconfirmed/" + commit_; }
+
   HttpResponse request(const std::string& revision, const std::string& file, bool headers_only) const {
     const std::string endpoint = boost::trim_right_copy_if(setting({"HF_ENDPOINT"}, "https://huggingface.co"),
                                                            [](char c) { return c == '/'; });
-    return http_fetch(
+    return http_fetch_with_retries(
         {.url = std::format("{}/{}/resolve/{}/{}", endpoint, name_, revision, file),
          .headers_only = headers_only,
          .bearer_token = access_token(),
@@ -128,19 +190,16 @@ bool is_hub_name(std::string_view name) {
 
 std::string hub_folder(const std::string& name) {
   CachedModel model(name);
+  const bool is_cached = model.has("tokenizer.json") && model.has("tokenizer_config.json");
   try {
-    if (model.has("tokenizer.json") && model.has("tokenizer_config.json")) return model.folder();
     if (is_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})) {
       if (model.has("tokenizer.json")) return model.folder();
       throw Error("HF_HUB_OFFLINE forbids downloading it");
     }
-    // In this order, a cache that has the last file has them all.
-    for (const char* file :
-         {"tokenizer.json", "special_tokens_map.json", "config.json", "chat_template.jinja",
-          "additional_chat_templates/tool_use.jinja", "tokenizer_config.json"})
-      model.fetch(file);
+    if (!is_cached || model.has_old_doubts()) model.fetch();
     return model.folder();
   } catch (const Error& error) {
+    if (is_cached) return model.folder();  // A compute node may reach no hub.
     throw Error(std::format("{}: no such file, folder or cached hub model, and {}", name, error.what()));
   }
 }

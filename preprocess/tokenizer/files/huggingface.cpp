@@ -4,9 +4,10 @@
 #include <filesystem>
 #include <format>
 #include <future>
-#include <map>
+#include <set>
 
 #include "dcp/file.h"
+#include "preprocess/tokenizer/files/added_token_list.h"
 #include "preprocess/tokenizer/files/huggingface_merges.h"
 #include "preprocess/tokenizer/files/huggingface_settings.h"
 #include "preprocess/tokenizer/files/huggingface_steps.h"
@@ -74,44 +75,38 @@ void check_merges_complete(const BpeSpec& spec) {
   }
 }
 
-// Gives added tokens their ids as the reference does, which is by their order and not by the ids they list.
-class AddedTokenList {
- public:
-  explicit AddedTokenList(BpeRecipe& recipe) : recipe_(recipe) {}
-
-  void add(AddedToken token, bool normalized) {
-    if (token.text.empty()) return;
-    token.id = recipe_.find(token.text);
-    if (token.id == kNoToken) token.id = std::max(recipe_.spec.vocabulary.count(), recipe_.added.id_limit());
-    if (recipe_.added.find(token.text) == kNoToken) recipe_.added.add(token.text, token.id);
-    by_id_[token.id] = {token, normalized};
+// Returns the ids that the file lists.
+std::set<std::int64_t> read_added_tokens(Json root, AddedTokenList& added) {
+  std::set<std::int64_t> listed_ids;
+  const std::optional<Array> tokens = optional_field<Array>(root, "added_tokens");
+  if (!tokens) return listed_ids;
+  for (const Json token : *tokens) {
+    const DeclaredToken declared{{.text = std::string(field<std::string_view>(token, "content")),
+                                  .single_word = flag_field(token, "single_word"),
+                                  .strip_left = flag_field(token, "lstrip"),
+                                  .strip_right = flag_field(token, "rstrip"),
+                                  .special = flag_field(token, "special")},
+                                 flag_field(token, "normalized")};
+    added.add(declared);
+    if (std::int64_t id = 0; token["id"].get(id) == simdjson::SUCCESS) listed_ids.insert(id);
   }
+  return listed_ids;
+}
 
-  void add_special(const std::vector<std::string>& texts) {
-    for (const std::string& text : texts) {
-      if (!simdjson::validate_utf8(text)) throw UsageError("--tokenizer-special-tokens must be UTF-8");
-      if (recipe_.added.find(text) == kNoToken) add({text}, false);
-      if (!text.empty()) by_id_.at(recipe_.find(text)).first.special = true;
-    }
+// As AutoTokenizer does. In the older layout, tokenizer.json overrules added_tokens.json.
+void add_settings(const SpecialTokens& settings, const std::set<std::int64_t>& in_file,
+                  AddedTokenList& added) {
+  for (const auto& [id, declared] : settings.listed) {
+    if (!settings.has_older_layout || !in_file.contains(id)) added.add(declared);
   }
+  // A name keeps the options of a listed token, but not those of an earlier name.
+  std::vector<DeclaredToken> named = settings.named;
+  std::erase_if(named, [&](const DeclaredToken& declared) { return added.contains(declared.token.text); });
+  for (const DeclaredToken& declared : named) added.add(declared);
+}
 
-  // The tokens that are sought in normalized text are normalized themselves.
-  void add_step(bool normalized) const {
-    std::vector<AddedToken> tokens;
-    for (const auto& [id, entry] : by_id_) {
-      if (entry.second != normalized) continue;
-      tokens.push_back(entry.first);
-      if (normalized) tokens.back().text = recipe_.chain.rewritten(entry.first.text);
-    }
-    recipe_.chain.find_tokens(std::move(tokens));
-  }
-
- private:
-  BpeRecipe& recipe_;
-  std::map<std::int32_t, std::pair<AddedToken, bool>> by_id_;
-};
-
-BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& options) {
+BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& options,
+                              std::future<SpecialTokens>& pending_settings) {
   const JsonFile file(path);
   const Json root = file.root();
   if (!optional_field(root, "model")) {
@@ -126,22 +121,25 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
   }
   BpeRecipe recipe;
   recipe.spec = read_model(field(root, "model"));
-  AddedTokenList added(recipe);
-  if (const auto tokens = optional_field<Array>(root, "added_tokens")) {
-    for (const Json token : *tokens) {
-      added.add({.text = std::string(field<std::string_view>(token, "content")),
-                 .single_word = flag_field(token, "single_word"),
-                 .strip_left = flag_field(token, "lstrip"),
-                 .strip_right = flag_field(token, "rstrip"),
-                 .special = flag_field(token, "special")},
-                flag_field(token, "normalized"));
-    }
-  }
+  AddedTokenList in_file(recipe.spec.vocabulary);
+  const std::set<std::int64_t> listed_ids = read_added_tokens(root, in_file);
+  const SpecialTokens settings = pending_settings.get();
+  AddedTokenList added = in_file;
+  add_settings(settings, listed_ids, added);
+  in_file.add_special(options.special_tokens);
   added.add_special(options.special_tokens);
-  added.add_step(false);
+  recipe.added = added.vocabulary();
+  recipe.bos_token = settings.bos;
+  recipe.eos_token = settings.eos;
+  recipe.pad_token = settings.pad;
+  const auto find_tokens = [&](bool normalized) {
+    recipe.chain.find_tokens(added.sought(normalized, recipe.chain),
+                             in_file.sought(normalized, recipe.chain));
+  };
+  find_tokens(false);
   if (const auto normalizer = optional_field(root, "normalizer"))
     read_normalizer(*normalizer, version, recipe.chain);
-  added.add_step(true);
+  find_tokens(true);
   if (const auto normalizer = optional_field(root, "piece_normalizer"))
     read_piece_normalizer(*normalizer, recipe.chain);
   if (const auto splitter = optional_field(root, "pre_tokenizer"))
@@ -170,11 +168,8 @@ std::unique_ptr<Tokenizer> load_huggingface(const std::string& path, const Token
   const std::string json_path = find_tokenizer_json(path);
   // On a second thread, since the settings can pass a megabyte.
   std::future<SpecialTokens> settings = std::async(read_special_tokens, json_path);
-  BpeRecipe recipe = naming_file(json_path, [&] { return read_tokenizer_json(json_path, options); });
-  const SpecialTokens special = settings.get();
-  recipe.bos_token = special.bos;
-  recipe.eos_token = special.eos;
-  recipe.pad_token = special.pad;
+  BpeRecipe recipe =
+      naming_file(json_path, [&] { return read_tokenizer_json(json_path, options, settings); });
   return naming_file(json_path, [&] { return make_bpe_tokenizer(std::move(recipe), options); });
 }
 
@@ -187,10 +182,11 @@ std::unique_ptr<Tokenizer> load_vocab_and_merges(const TokenizerOptions& options
     recipe.spec.merges = read_merge_lines(file.text(), recipe.spec.vocabulary);
     check_merges_complete(recipe.spec);
   });
-  AddedTokenList added(recipe);
+  AddedTokenList added(recipe.spec.vocabulary);
   added.add_special({kGpt2Special});
   added.add_special(options.special_tokens);
-  added.add_step(false);
+  recipe.added = added.vocabulary();
+  recipe.chain.find_tokens(added.sought(false, recipe.chain));
   recipe.chain.split_on_regex(known_pattern("gpt2").regexes[0]);
   recipe.chain.spell_bytes();
   recipe.bos_token = recipe.eos_token = kGpt2Special;

@@ -65,7 +65,10 @@ TokenizerInfo read_ids(const std::string& json_path, const SpecialTokens& specia
   if (const auto added = optional_field<Array>(file.root(), "added_tokens")) {
     for (const Json token : *added) ids.append_if_new(field<std::string_view>(token, "content"));
   }
-  for (const std::string& token : special.all) ids.append_if_new(token);
+  for (const auto& [id, declared] : special.listed) {
+    if (!special.has_older_layout || id >= ids.limit()) ids.append_if_new(declared.token.text);
+  }
+  for (const DeclaredToken& declared : special.named) ids.append_if_new(declared.token.text);
   for (const std::string& token : options.special_tokens) ids.append_if_new(token);
 
   TokenizerInfo info;

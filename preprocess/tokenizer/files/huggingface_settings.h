@@ -1,18 +1,30 @@
 // What the files beside a tokenizer.json say about its special tokens.
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "dcp/tokenizer.h"
+
 namespace dcp {
+
+struct DeclaredToken {
+  AddedToken token;
+  bool normalized = false;  // It is sought in the text after normalization.
+};
 
 struct SpecialTokens {
   // As Megatron takes them, so CLS stands in for a missing BOS and SEP for a missing EOS. Empty for none.
   std::string bos;
   std::string eos;
   std::string pad;
-  // All that the settings name, in the order in which AutoTokenizer adds those that the vocabulary lacks.
-  std::vector<std::string> all;
+  // AutoTokenizer adds the listed tokens in the order of the ids given for them, and then the named ones.
+  std::map<std::int64_t, DeclaredToken> listed;
+  std::vector<DeclaredToken> named;
+  // There is no added_tokens_decoder, so special_tokens_map.json and added_tokens.json count.
+  bool has_older_layout = true;
   // Set if the settings leave EOS or pad to a Python class whose defaults dcp does not know.
   std::string unknown_class;
 };

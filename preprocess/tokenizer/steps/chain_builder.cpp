@@ -52,18 +52,29 @@ void ChainBuilder::add_rewriter(std::unique_ptr<const Step> step) {
   chain_.steps.push_back(std::move(step));
 }
 
-void ChainBuilder::find_tokens(std::vector<AddedToken> tokens) {
+void ChainBuilder::find_tokens(const std::vector<AddedToken>& tokens,
+                               const std::vector<AddedToken>& in_file) {
+  const auto describe = [](const std::vector<AddedToken>& listed) {
+    std::string text;
+    for (const AddedToken& token : listed) {
+      text += std::format("token {} {} {} {} {}\n", quote(token.text), token.id, token.single_word,
+                          token.strip_left, token.strip_right);
+    }
+    return text;
+  };
+  const std::string described = describe(in_file);
+  description_ += described;
+  if (const std::string whole = describe(tokens); whole != described)
+    settings_description_ += std::format("at {}\n{}", description_.size(), whole);
   if (tokens.empty()) return;
   bool sees_spaces = false;
   for (const AddedToken& token : tokens) {
-    description_ += std::format("token {} {} {} {} {}\n", quote(token.text), token.id, token.single_word,
-                                token.strip_left, token.strip_right);
     sees_spaces |= token.strip_left || token.strip_right || token.text.contains(' ') ||
                    token.text.contains(kSpaceMarker);
   }
   if (sees_spaces || !defers_marking_) add_deferred();
   tokens_.append_range(tokens);
-  chain_.steps.push_back(find_added_tokens(std::move(tokens)));
+  chain_.steps.push_back(find_added_tokens(tokens));
 }
 
 void ChainBuilder::normalize_unicode(std::string_view form_name) {

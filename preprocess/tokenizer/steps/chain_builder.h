@@ -22,7 +22,9 @@ struct Spelling {
 
 class ChainBuilder {
  public:
-  void find_tokens(std::vector<AddedToken> tokens);
+  void find_tokens(const std::vector<AddedToken>& tokens) { find_tokens(tokens, tokens); }
+  // `in_file` is what the tokenizer's own file lists, before the settings beside it added to `tokens`.
+  void find_tokens(const std::vector<AddedToken>& tokens, const std::vector<AddedToken>& in_file);
   void normalize_unicode(std::string_view form_name);
   void replace(const std::string& pattern, const std::string& content);
   void prepend(Prefix prefix);
@@ -39,6 +41,8 @@ class ChainBuilder {
   const Spelling& spelling() const { return spelling_; }
   // Lists the steps, so that equal chains have equal descriptions.
   const std::string& description() const { return description_; }
+  // Lists the tokens of each step that the settings changed. Empty if they changed none.
+  const std::string& settings_description() const { return settings_description_; }
 
   // Tells `spec` which steps the model is to stand in for.
   Chain finish(BpeSpec& spec);
@@ -52,6 +56,7 @@ class ChainBuilder {
   std::vector<AddedToken> tokens_;
   Spelling spelling_;
   std::string description_;
+  std::string settings_description_;
   bool has_split_rewritten_text_ = false;
   // Steps held back, in this order, in case nothing follows that needs them done.
   bool defers_marking_ = false;

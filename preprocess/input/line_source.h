@@ -1,0 +1,13 @@
+// JSONL that the caller makes as the job goes, such as the rows of a Python iterable.
+#pragma once
+
+#include <memory>
+
+#include "preprocess/input/chunk.h"
+#include "preprocess/input/input_files.h"
+
+namespace dcp {
+
+std::unique_ptr<ChunkSource> open_lines(const InputFile& input, const ReadSettings& settings);
+
+}  // namespace dcp
