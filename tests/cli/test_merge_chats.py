@@ -64,6 +64,6 @@ def test_a_missing_or_foreign_mask_is_refused(parts):
 
 
 @pytest.mark.parametrize("command", ["dcp-prepare-cache", "dcp-batches"])
-def test_chats_without_sft_get_a_warning(parts, command):
-    assert "only --sft reads" in run(command, "--data-path", parts[0], *TRAINING).stderr
+def test_chats_without_sft_are_refused(parts, command):
+    assert "only --sft reads" in run(command, "--data-path", parts[0], *TRAINING, status=1).stderr
     assert "only --sft reads" not in run(command, "--sft", "--data-path", parts[0], *TRAINING).stderr

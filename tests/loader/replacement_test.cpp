@@ -23,8 +23,10 @@ class ReplacementTest : public ::testing::TestWithParam<bool> {
     write_ones<std::uint16_t>(scratch_ / "ones", DType::kUInt16);
     write_ones<std::uint8_t>(scratch_ / "ones_loss_mask", DType::kUInt8);
     for (int i = 0; i < kDatasets; ++i) {
-      for (const char* ending : {".bin", ".idx", "_loss_mask.bin", "_loss_mask.idx"})
+      for (const char* ending : {".bin", ".idx"}) {
         fs::copy(scratch_ / "ones" + ending, prefix(i) + ending);
+        if (GetParam()) fs::copy(scratch_ / "ones_loss_mask" + ending, loss_mask_prefix(prefix(i)) + ending);
+      }
       options_.data.data_path.insert(options_.data.data_path.end(), {"1", prefix(i)});
     }
     options_.data.data_cache_path = scratch_ / "cache";
