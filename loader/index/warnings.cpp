@@ -16,11 +16,11 @@ std::vector<std::string> warnings_for(const Job& job, const SetRequest& set, con
     const std::string losses = documents.describe(job.options.overflow);
     if (!losses.empty()) warnings.push_back(std::format("{} ({}): {}", prefix, set.name, losses));
   }
-  if (outline.samples < set.samples.value_or(0)) {
+  if (const std::int64_t wanted = set.samples.value_or(0); outline.samples < wanted) {
     warnings.push_back(
         std::format("{} ends after {} of the {} samples asked for: datasets without weights are read once. "
                     "Give weights to repeat them",
-                    set.name, outline.samples, *set.samples));
+                    set.name, outline.samples, wanted));
   }
   return warnings;
 }
