@@ -107,11 +107,12 @@ void PinnedDataset::add_data(Data& data, std::string name, const index::Stamp& s
 }
 
 OpenDataset PinnedDataset::open() {
+  const auto open_if_present = [](Data& data) { return data ? OpenFile(*data) : OpenFile<CheckedReader>(); };
   return {.prefix = &prefix_,
           .layout = layout_,
-          .idx = OpenFile(*idx_),
-          .bin = OpenFile(*bin_),
-          .mask = mask_ ? OpenFile(*mask_) : OpenFile<CheckedReader>(),
+          .idx = open_if_present(idx_),
+          .bin = open_if_present(bin_),
+          .mask = open_if_present(mask_),
           .document_index = OpenFile(arrays_[0]),
           .sample_index = OpenFile(arrays_[1]),
           .shuffle_index = OpenFile(arrays_[2])};

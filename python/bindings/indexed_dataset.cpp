@@ -39,7 +39,8 @@ class Reader {
 
   nb::object read(nb::handle number, std::int64_t first, std::optional<std::int64_t> count) const {
     const std::int64_t sequence = position(number, std::ssize(index().lengths()), "sequence");
-    const std::int64_t size = length_of(sequence);
+    const IndexedDataset::Place place = dataset_.find(sequence);
+    const auto size = static_cast<std::int64_t>(place.tokens);
     if (first < 0 || first > size || count.value_or(0) < 0 || count.value_or(0) > size - first) {
       const __int128 end = count ? __int128{first} + *count : size;
       throw nb::index_error(
@@ -51,7 +52,7 @@ class Reader {
     if (!memory) throw nb::python_error();
     {
       const nb::gil_scoped_release release;
-      dataset_.read(sequence, first, memory.as<std::byte>());
+      dataset_.read(place, first, memory.as<std::byte>());
     }
     return tokens;
   }
@@ -59,7 +60,11 @@ class Reader {
   // The arrays are views of one, which is cheaper than an allocation for each.
   nb::list read_each(std::int64_t first, std::int64_t step, std::int64_t count) const {
     std::vector<std::int64_t> bounds = {0};
-    for (std::int64_t i = 0; i < count; ++i) bounds.push_back(bounds.back() + length_of(first + i * step));
+    std::vector<IndexedDataset::Place> places;
+    for (std::int64_t i = 0; i < count; ++i) {
+      places.push_back(dataset_.find(first + i * step));
+      bounds.push_back(bounds.back() + static_cast<std::int64_t>(places.back().tokens));
+    }
     const nb::object tokens = empty_(bounds.back(), dtype_);
     const Buffer memory(tokens, PyBUF_WRITABLE);
     if (!memory) throw nb::python_error();
@@ -67,7 +72,7 @@ class Reader {
       const nb::gil_scoped_release release;
       const std::size_t width = size_of(index().dtype());
       for (std::int64_t i = 0; i < count; ++i) {
-        dataset_.read(first + i * step, 0,
+        dataset_.read(places[i], 0,
                       memory.as<std::byte>().subspan(bounds[i] * width, (bounds[i + 1] - bounds[i]) * width));
       }
     }
@@ -77,11 +82,6 @@ class Reader {
   }
 
  private:
-  std::int64_t length_of(std::int64_t sequence) const {
-    index().locate(sequence, 0, 0);  // Before a damaged length asks for memory.
-    return index().lengths()[sequence];
-  }
-
   IndexedDataset dataset_;
   std::string identity_;
   nb::object empty_;

@@ -89,6 +89,9 @@ def test_a_manifest_serves_a_copy_but_not_another_pair_of_equal_size(tmp_path, h
     replace_pair(prefix, ["ab", "cd"])
     assert rows(*flags, key="loss_mask") == [[1, 1, 0, 1, 1]]
     Path(f"{prefix}.bin").write_bytes(bytes([1, 0, 2, 0, 9, 0] * 2))  # Another tokenizer's, whose EOD is 9.
+    null_tokenizer = ["--tokenizer-type", "NullTokenizer", "--vocab-size", 10]
+    assert "checksum" in run("dcp-batches", *flags, *null_tokenizer, status=1).stderr
+    Path(f"{prefix}.dcp/checksums").unlink()  # The manifest alone must not vouch for the pair either.
     assert "EOD" in run("dcp-batches", *flags, status=2).stderr
     assert rows(*flags, "--tokenizer-type", "NullTokenizer", "--vocab-size", 10, key="loss_mask") == [
         [1, 1, 0, 1, 1]

@@ -24,7 +24,7 @@ def dataset(tmp_path, monkeypatch):
         ("dcp-preprocess c.jsonl", "unknown arguments: c.jsonl (see --help)"),
         ("dcp-preprocess --workers 2", "--input is required"),
         ("dcp-merge --input a --output=b", "did you mean --output-prefix?"),
-        ("dcp-inspect a b", "unknown arguments: b"),
+        ("dcp-inspect a b", "name one dataset"),
         ("dcp-batches --seq-len 5", "did you mean --seq-length? Else see --help, or skip them"),
         ("dcp-batches --seq-length 4k", 'error: --seq-length: "4k" is not a whole number'),
         ("dcp-batches --step 0x10", '--step: "0x10" is not a whole number'),

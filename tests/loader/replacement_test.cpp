@@ -230,6 +230,7 @@ TEST_P(ReplacementTest, AllReadersShareOneBudgetAndGiveItBack) {
   const auto descriptors = [] { return std::ssize(list_directory("/proc/self/fd")); };
   const auto before = descriptors();
   std::vector<BatchReader> readers;
+  readers.reserve(8);
   for (int i = 0; i < 8; ++i) readers.push_back(open_with_a_small_pool());
   for (const BatchReader& reader : readers) EXPECT_EQ(count_refusals(reader), 0);
   EXPECT_EQ(descriptors() - before, 64 / 4);
