@@ -1,6 +1,5 @@
 #include "dcp/add_checksums.h"
 
-#include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
 #include <filesystem>
@@ -111,15 +110,15 @@ std::vector<ChecksumOutcome> list_datasets(const std::vector<std::string>& prefi
 
 std::vector<ChecksumOutcome> add_checksums(const std::vector<std::string>& prefixes) {
   std::vector<ChecksumOutcome> outcomes = list_datasets(prefixes);
-  allow_forks();
-  tbb::parallel_for(std::size_t{0}, outcomes.size(), [&](std::size_t i) {
+  const auto add = [&](std::size_t i) {
     try {
       // Isolated, so that a thread that waits for one dataset's pieces does not open more datasets.
       outcomes[i].status = tbb::this_task_arena::isolate([&] { return add_to(outcomes[i].prefix); });
     } catch (const Error& error) {
       outcomes[i].error = error.what();
     }
-  });
+  };
+  in_parallel([&] { parallel_for(outcomes.size(), add); });  // Even one dataset's pieces use every core.
   return outcomes;
 }
 

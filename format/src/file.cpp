@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include <utility>
 
 #include "dcp/error.h"
+#include "format/src/standard_streams.h"
 
 namespace dcp {
 namespace {
@@ -51,10 +53,22 @@ std::size_t transfer_all(const std::string& path, std::string_view action, std::
   return done;
 }
 
+int open_descriptor(const std::string& path, int flags) {
+  reserve_standard_descriptors();
+  return static_cast<int>(TEMP_FAILURE_RETRY(::open(path.c_str(), flags | O_CLOEXEC, 0666)));
+}
+
+// Also true after an error, which the read then reports.
+bool becomes_readable(int descriptor) {
+  constexpr int kWaitMs = 100;
+  pollfd request{.fd = descriptor, .events = POLLIN, .revents = 0};
+  const int ready = ::poll(&request, 1, kWaitMs);
+  return ready > 0 || (ready < 0 && errno != EINTR);
+}
+
 }  // namespace
 
-File::File(std::string path, int flags) : path_(std::move(path)) {
-  descriptor_ = static_cast<int>(TEMP_FAILURE_RETRY(::open(path_.c_str(), flags | O_CLOEXEC, 0666)));
+File::File(std::string path, int flags) : path_(std::move(path)), descriptor_(open_descriptor(path_, flags)) {
   if (descriptor_ < 0) fail(path_, (flags & O_CREAT) != 0 ? "create" : "open");
 }
 
@@ -64,10 +78,25 @@ File File::create(const std::string& path) { return {path, O_RDWR | O_CREAT | O_
 
 File File::open_for_update(const std::string& path) { return {path, O_RDWR | O_CREAT}; }
 
+File File::open_stream(const std::string& path) {
+  File file(path, O_RDONLY | O_NONBLOCK);
+  ::fcntl(file.descriptor_, F_SETFL, 0);  // Only the opening is not to block.
+  return file;
+}
+
+std::optional<File> File::open_if_exists(const std::string& path) {
+  File file;
+  file.path_ = path;
+  file.descriptor_ = open_descriptor(path, O_RDONLY);
+  if (file.descriptor_ >= 0) return file;
+  if (errno != ENOENT && errno != ENOTDIR && errno != ESTALE) fail(path, "open");
+  return std::nullopt;
+}
+
 File File::standard_input() {
   File file;
   file.path_ = "standard input";
-  file.descriptor_ = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  file.descriptor_ = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   if (file.descriptor_ < 0) fail(file.path_, "open");
   return file;
 }
@@ -81,7 +110,7 @@ std::optional<File> File::reopen_direct() const {
   }
   File direct;
   direct.path_ = path_;
-  direct.descriptor_ = ::open(path_.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC);
+  direct.descriptor_ = open_descriptor(path_, O_WRONLY | O_DIRECT);
   if (direct.descriptor_ < 0) return std::nullopt;
   return direct;
 }
@@ -105,8 +134,9 @@ FileStatus File::status() const {
   return to_status(info);
 }
 
-std::size_t File::read(std::span<std::byte> out) {
+std::size_t File::read(std::span<std::byte> out, const std::function<void()>& while_waiting) {
   return transfer_all(path_, "read", out.size(), [&](std::size_t done) {
+    while (while_waiting && !becomes_readable(descriptor_)) while_waiting();
     return ::read(descriptor_, out.data() + done, out.size() - done);
   });
 }
@@ -161,7 +191,7 @@ std::optional<FileStatus> file_status(const std::string& path) {
 
 // NFS asks its server whenever something is opened, and drops the names of a folder that it finds changed.
 void refresh_directory(const std::string& path) {
-  if (const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC); descriptor >= 0) ::close(descriptor);
+  if (const int descriptor = open_descriptor(path, O_RDONLY); descriptor >= 0) ::close(descriptor);
 }
 
 bool changed_since(const std::string& path, std::chrono::system_clock::time_point time) {
@@ -227,7 +257,12 @@ std::string absolute_path(const std::string& path) {
 
 void create_directories(const std::string& path) {
   std::error_code error;
-  std::filesystem::create_directories(path, error);
+  // SFTP has no code for "it exists", so sshfs says "not permitted" where another process made a folder
+  // first.
+  for (auto tries = std::ranges::count(path, '/') + 2; tries > 0; --tries) {
+    std::filesystem::create_directories(path, error);
+    if (error != std::errc::operation_not_permitted) break;
+  }
   if (error) fail(path, "create the folder", error.value());
 }
 

@@ -14,6 +14,7 @@
 
 #include "dcp/error.h"
 #include "dcp/file.h"
+#include "format/src/heartbeat.h"
 
 namespace dcp {
 
@@ -57,12 +58,14 @@ class Lease {
   void check() const;
 
  private:
+  void start_renewing();
   void acquire(const std::string& claim);
+  void evict_dead_owners(const std::string& lease) const;
 
   const std::string directory_;
   const std::string name_ = unique_name();
   File owner_;
-  std::jthread renewer_;
+  std::optional<Heartbeat> renewer_;
 };
 
 }  // namespace dcp

@@ -1,39 +1,43 @@
 #include "format/src/parallel.h"
 
-#include <pthread.h>
-#include <tbb/global_control.h>
-#include <tbb/info.h>
-#include <tbb/version.h>
+#include <tbb/parallel_for.h>
+#include <tbb/task_group.h>
 
 #include <algorithm>
-#include <cstdint>
-#include <fstream>
+#include <atomic>
+#include <exception>
+#include <mutex>
+
+#include "format/src/thread_team.h"
 
 namespace dcp {
-namespace {
 
-// It does nothing while another thread uses oneTBB.
-void end_idle_threads() {
-#if TBB_INTERFACE_VERSION >= 12060  // Ubuntu 22.04's release has this only as a preview.
-  tbb::task_scheduler_handle scheduler{tbb::attach()};
-  tbb::finalize(scheduler, std::nothrow);
-#endif
-}
-
-}  // namespace
-
-int usable_cores() {
-  std::int64_t cores = tbb::info::default_concurrency();
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && quota > 0 && period > 0) {
-    cores = std::min(cores, (quota + period - 1) / period);
+void in_parallel(std::uint64_t most_threads, const std::function<void()>& work) {
+  if (!ThreadTeam::has_this_thread()) {
+    return ThreadTeam(static_cast<int>(std::min<std::uint64_t>(most_threads, usable_cores()))).run(work);
   }
-  return static_cast<int>(cores);
+  tbb::task_group_context context(tbb::task_group_context::isolated);
+  tbb::task_group(context).run_and_wait(work);
 }
 
-void allow_forks() {
-  [[maybe_unused]] static const int once = ::pthread_atfork(end_idle_threads, nullptr, nullptr);
+void in_parallel(const std::function<void()>& work) { in_parallel(UINT64_MAX, work); }
+
+void parallel_for(std::size_t count, const std::function<void(std::size_t)>& work) {
+  std::mutex mutex;
+  std::atomic<std::size_t> first_failed = count;
+  std::exception_ptr failure;
+  const auto attempt = [&](std::size_t i) {
+    try {
+      if (i < first_failed) work(i);
+    } catch (...) {
+      const std::lock_guard lock(mutex);
+      if (i > first_failed) return;
+      first_failed = i;
+      failure = std::current_exception();
+    }
+  };
+  in_parallel(count, [&] { tbb::parallel_for(std::size_t{0}, count, attempt, tbb::simple_partitioner()); });
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace dcp

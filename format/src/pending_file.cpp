@@ -6,6 +6,7 @@
 #include <random>
 
 #include "dcp/file.h"
+#include "format/src/lease.h"
 
 namespace dcp {
 namespace {
@@ -46,9 +47,22 @@ bool PendingFile::publish_if_absent() {
   file_.sync();
   std::error_code error;
   std::filesystem::create_hard_link(file_.path(), path_, error);
+  if (!error) return true;
   if (error == std::errc::file_exists) return false;
-  if (error) publish();  // The filesystem has no hard links; any other failure recurs and is reported.
-  return true;
+  // The filesystem has no hard links, or like sshfs does not say why one failed. Any other failure recurs.
+  while (!File::open_if_exists(path_)) {
+    try {
+      const Lease lease(path_ + ".publishing");
+      refresh_directory(directory_of(path_));
+      if (File::open_if_exists(path_)) break;
+      publish();
+      return true;
+    } catch (const LeaseHeld&) {
+      std::this_thread::sleep_for(
+          std::chrono::milliseconds(50));  // Its holder publishes, or its lease expires.
+    }
+  }
+  return false;
 }
 
 void write_file_atomically(const std::string& path, std::string_view contents) {

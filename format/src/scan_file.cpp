@@ -22,7 +22,6 @@ Checksum scan_file(const File& file, std::uint64_t size_bytes, const PieceVisito
 Checksum scan_pieces(const File& file, std::uint64_t size_bytes,
                      const std::function<Checksum(std::uint64_t, std::span<const std::byte>)>& visit) {
   constexpr std::uint64_t kPieceBytes = 512 << 10;  // Stays in the cache between the read and the visit.
-  allow_forks();
   ::posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
   tbb::enumerable_thread_specific<ByteBuffer> buffers;
   std::uint64_t next_offset = 0;
@@ -40,10 +39,12 @@ Checksum scan_pieces(const File& file, std::uint64_t size_bytes,
   };
   const auto join = [&](const Checksum& piece) { whole.append(piece); };
   using tbb::filter_mode;
-  tbb::parallel_pipeline(4 * tbb::this_task_arena::max_concurrency(),
-                         tbb::make_filter<void, std::uint64_t>(filter_mode::serial_in_order, issue) &
-                             tbb::make_filter<std::uint64_t, Checksum>(filter_mode::parallel, read) &
-                             tbb::make_filter<Checksum, void>(filter_mode::serial_in_order, join));
+  in_parallel((size_bytes + kPieceBytes - 1) / kPieceBytes, [&] {
+    tbb::parallel_pipeline(4 * tbb::this_task_arena::max_concurrency(),
+                           tbb::make_filter<void, std::uint64_t>(filter_mode::serial_in_order, issue) &
+                               tbb::make_filter<std::uint64_t, Checksum>(filter_mode::parallel, read) &
+                               tbb::make_filter<Checksum, void>(filter_mode::serial_in_order, join));
+  });
   return whole;
 }
 

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <system_error>
 #include <utility>
+
+#include "format/src/thread_budget.h"
 
 namespace dcp::batch {
 namespace {
@@ -48,8 +49,10 @@ Prefetcher::~Prefetcher() {
 
 // Where the system refuses a thread, the others and the consumer do its share.
 void Prefetcher::add_threads(int count) try {
-  for (int i = 0; i < count; ++i) threads_.emplace_back([this] { work(); });
-} catch (const std::system_error&) {
+  const int affordable = affordable_threads(count);
+  if (affordable < count) limits_.threads = 0;
+  for (int i = 0; i < affordable; ++i) threads_.emplace_back([this] { work(); });
+} catch (const std::exception&) {
   limits_.threads = 0;
 }
 
@@ -89,7 +92,14 @@ void Prefetcher::work() {
   while (true) {
     room_made_.wait(lock, [&] { return stopping_ || has_room(); });
     if (stopping_) return;
-    fill_next(lock);
+    try {
+      fill_next(lock);
+    } catch (const std::bad_alloc&) {
+      // There was no memory for a slot. The consumer reads from now on, and so meets the error if it lasts.
+      has_lost_thread_ = true;
+      filled_.notify_one();
+      return;
+    }
   }
 }
 
@@ -97,7 +107,7 @@ Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) 
   std::unique_lock lock(mutex_);
   while (slots_.empty() || (!slots_.front().parcel && !slots_.front().error)) {
     // Reading costs less than sleeping and being woken, unless reading sleeps too.
-    if (has_room() && (threads_.empty() || !blocks_)) {
+    if (has_room() && (threads_.empty() || has_lost_thread_ || !blocks_)) {
       fill_next(lock);
     } else if (filled_.wait_for(lock, 100ms) == std::cv_status::timeout && while_waiting) {
       lock.unlock();

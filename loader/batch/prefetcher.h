@@ -61,6 +61,7 @@ class Prefetcher {
   std::int64_t taken_ = 0;
   std::int64_t retry_before_ = 0;  // Errors in parcels below this may have passed since.
   bool blocks_ = false;            // Whether the last read waited on storage.
+  bool has_lost_thread_ = false;
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

@@ -23,7 +23,8 @@ std::shared_ptr<Trace> Trace::from_environment(int rank, int world_size) {
   if (world_size > 1) path.replace_extension(std::format("rank{}{}", rank, path.extension().string()));
   // A file stays open for the life of the process, so that a later loader adds to it.
   static std::mutex mutex;
-  static std::map<std::string, std::shared_ptr<Trace>> traces;
+  // The map is never destroyed, since another thread may open a loader while the process exits.
+  static auto& traces = *new std::map<std::string, std::shared_ptr<Trace>>;
   const std::lock_guard lock(mutex);
   std::shared_ptr<Trace>& trace = traces[path];
   if (!trace) trace = std::make_shared<Trace>(path, rank);

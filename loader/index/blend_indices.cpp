@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "dcp/error.h"
+#include "format/src/parallel.h"
 #include "loader/index/blender.h"
 #include "loader/index/corpus_order.h"
 
@@ -42,8 +43,10 @@ std::vector<std::int64_t> write_order(Order order, std::int64_t samples, OutputF
     dataset_sample_index.append(std::span(chunk->samples));
   };
   constexpr auto kInOrder = tbb::filter_mode::serial_in_order;
-  tbb::parallel_pipeline(kChunksInFlight, tbb::make_filter<void, Chunk*>(kInOrder, draw) &
-                                              tbb::make_filter<Chunk*, void>(kInOrder, write));
+  in_parallel([&] {
+    tbb::parallel_pipeline(kChunksInFlight, tbb::make_filter<void, Chunk*>(kInOrder, draw) &
+                                                tbb::make_filter<Chunk*, void>(kInOrder, write));
+  });
   return order.counts();
 }
 

@@ -1,15 +1,12 @@
 #include "loader/index/cache_update.h"
 
-#include <tbb/parallel_for.h>
-#include <tbb/parallel_for_each.h>
-#include <tbb/parallel_invoke.h>
-
 #include <algorithm>
 #include <cmath>
 #include <format>
 #include <ranges>
 
 #include "dcp/error.h"
+#include "format/src/parallel.h"
 #include "loader/index/blend_indices.h"
 #include "loader/index/dataset_indices.h"
 #include "loader/index/document_ending.h"
@@ -156,12 +153,12 @@ void CacheUpdate::recognise_sources() {
       }
     }
   }
-  tbb::parallel_for_each(
+  parallel_for_each(
       recorded, [&](const auto& item) { source_stamps_.at(item.first) = item.first->stamps(*item.second); });
 }
 
 void CacheUpdate::hash_new_sources() {
-  tbb::parallel_for_each(source_stamps_, [](auto& item) { item.second = item.first->stamps(item.second); });
+  parallel_for_each(source_stamps_, [](auto& item) { item.second = item.first->stamps(item.second); });
 }
 
 void CacheUpdate::inspect_entries() {
@@ -190,7 +187,7 @@ void CacheUpdate::inspect_entries() {
       }
     }
   }
-  tbb::parallel_for_each(evidence, [](const auto& item) {
+  parallel_for_each(evidence, [](const auto& item) {
     item.first->inspect(item.second.record, item.second.source_unchanged);
   });
 }
@@ -201,7 +198,7 @@ void CacheUpdate::find_endings() {
 }
 
 std::vector<std::string> CacheUpdate::inspect() {
-  tbb::parallel_for_each(sets_, [&](Set& set) {
+  parallel_for_each(sets_, [&](Set& set) {
     for (NamedSet& named : set.named) named.old = read_record(job_, *set.plan.request, named.names.naming);
   });
   recognise_sources();
@@ -234,7 +231,15 @@ std::vector<Record> CacheUpdate::build() {
       work.push_back(&entry);
   }
   EntryBuilder builder(job_.options, tabulator_.kept_bytes());
-  tbb::parallel_invoke([&] { hash_new_sources(); }, [&] { builder.build(work); });
+  const auto hash = [&] {
+    try {
+      hash_new_sources();
+    } catch (...) {
+      builder.abandon();
+      throw;
+    }
+  };
+  parallel_invoke(hash, [&] { builder.build(work); });
   builder.publish();
   link_twins();
 

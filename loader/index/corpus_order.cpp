@@ -1,12 +1,11 @@
 #include "loader/index/corpus_order.h"
 
-#include <tbb/parallel_for_each.h>
-
 #include <algorithm>
 #include <map>
 #include <ranges>
 
 #include "dcp/error.h"
+#include "format/src/parallel.h"
 #include "loader/index/numpy_random.h"
 #include "loader/index/weights.h"
 
@@ -27,7 +26,7 @@ CorpusOrder::CorpusOrder(const DataOptions& options, const std::vector<std::stri
       corpora_(group(corpora, sizes, memory_.span())),
       blender_(shares_of(corpora_, divisor)),
       counts_(sizes.size()) {
-  tbb::parallel_for_each(corpora_, [&](const Corpus& corpus) { fill(corpus, options, sizes); });
+  parallel_for_each(corpora_, [&](const Corpus& corpus) { fill(corpus, options, sizes); });
 }
 
 std::vector<CorpusOrder::Corpus> CorpusOrder::group(const std::vector<std::string>& corpora,

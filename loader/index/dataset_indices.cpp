@@ -1,7 +1,5 @@
 #include "loader/index/dataset_indices.h"
 
-#include <tbb/parallel_for.h>
-#include <tbb/parallel_invoke.h>
 #include <tbb/parallel_pipeline.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 
 #include "dcp/error.h"
 #include "format/src/huge_array.h"
+#include "format/src/parallel.h"
 #include "loader/index/numpy_random.h"
 
 namespace dcp::index {
@@ -24,7 +23,7 @@ constexpr std::size_t kChunksInFlight = 16;
 template <typename... Work>
 void run_together(const DatasetPlan& plan, const Work&... work) {
   if (plan.document_index.rows + plan.samples > 4 * kChunkDocuments) {
-    tbb::parallel_invoke(work...);
+    parallel_invoke(work...);
   } else {
     (work(), ...);
   }
@@ -137,11 +136,13 @@ void write_samples(const DatasetPlan& plan, std::span<const std::int32_t> docume
   constexpr auto kInOrder = tbb::filter_mode::serial_in_order;
   constexpr auto kParallel = tbb::filter_mode::parallel;
   using Item = Chunk<T>*;
-  tbb::parallel_pipeline(kChunksInFlight, tbb::make_filter<void, Item>(kInOrder, start) &
-                                              tbb::make_filter<Item, Item>(kParallel, gather) &
-                                              tbb::make_filter<Item, Item>(kInOrder, place) &
-                                              tbb::make_filter<Item, Item>(kParallel, find_rows) &
-                                              tbb::make_filter<Item, void>(kInOrder, write));
+  in_parallel([&] {
+    tbb::parallel_pipeline(kChunksInFlight, tbb::make_filter<void, Item>(kInOrder, start) &
+                                                tbb::make_filter<Item, Item>(kParallel, gather) &
+                                                tbb::make_filter<Item, Item>(kInOrder, place) &
+                                                tbb::make_filter<Item, Item>(kParallel, find_rows) &
+                                                tbb::make_filter<Item, void>(kInOrder, write));
+  });
 }
 
 // A partial last sample ends at the last token.

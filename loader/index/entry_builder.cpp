@@ -1,6 +1,5 @@
 #include "loader/index/entry_builder.h"
 
-#include <tbb/parallel_for_each.h>
 #include <tbb/parallel_pipeline.h>
 #include <tbb/task_arena.h>
 
@@ -8,6 +7,7 @@
 #include <format>
 
 #include "dcp/error.h"
+#include "format/src/parallel.h"
 #include "loader/index/resources.h"
 
 namespace dcp::index {
@@ -64,21 +64,23 @@ void EntryBuilder::build(std::vector<Entry*> entries) {
     return std::clamp<std::uint64_t>(budget / (memory_of(entry) + 1), 1, most_lanes);
   };
   // Rounds of entries of which equally many fit in the budget. No thread ever blocks to wait for memory.
-  for (auto next = entries_.begin(); next != entries_.end();) {
+  for (auto next = entries_.begin(); next != entries_.end() && !is_abandoned_;) {
     const std::uint64_t lanes = lanes_for(*next);
     const auto end =
         std::find_if(next, entries_.end(), [&](Entry* entry) { return lanes_for(entry) != lanes; });
     // The longest start first.
     std::sort(next, end, [](Entry* a, Entry* b) { return a->disk_bytes > b->disk_bytes; });
     const auto take = [&](tbb::flow_control& flow) -> Entry* {
-      if (next != end) return *next++;
+      if (next != end && !is_abandoned_) return *next++;
       flow.stop();
       return nullptr;
     };
-    tbb::parallel_pipeline(lanes,
-                           tbb::make_filter<void, Entry*>(tbb::filter_mode::serial_out_of_order, take) &
-                               tbb::make_filter<Entry*, void>(tbb::filter_mode::parallel,
-                                                              [&](Entry* entry) { build_one(*entry); }));
+    in_parallel([&] {
+      tbb::parallel_pipeline(lanes,
+                             tbb::make_filter<void, Entry*>(tbb::filter_mode::serial_out_of_order, take) &
+                                 tbb::make_filter<Entry*, void>(tbb::filter_mode::parallel,
+                                                                [&](Entry* entry) { build_one(*entry); }));
+    });
   }
 }
 
@@ -109,7 +111,7 @@ void EntryBuilder::publish() {
   std::vector<std::string> names;
   for (const Entry* entry : entries_) names.append_range(entry->file_names());
   staging_->sync(names);
-  tbb::parallel_for_each(entries_, [&](Entry* entry) { entry->publish(*staging_); });
+  parallel_for_each(entries_, [&](Entry* entry) { entry->publish(*staging_); });
 }
 
 }  // namespace dcp::index

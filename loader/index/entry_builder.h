@@ -1,6 +1,7 @@
 // Does the work that cache entries need, in parallel and under a memory budget.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -19,6 +20,8 @@ class EntryBuilder {
   // for publish().
   void build(std::vector<Entry*> entries);
   void publish();
+  // Makes build() return once the entries that it has started are done. Any thread may call it.
+  void abandon() { is_abandoned_ = true; }
 
  private:
   void build_one(Entry& entry);
@@ -28,6 +31,7 @@ class EntryBuilder {
   const std::uint64_t spent_bytes_;
   std::vector<Entry*> entries_;
   std::uint64_t missing_bytes_ = 0;
+  std::atomic<bool> is_abandoned_ = false;
   std::mutex mutex_;  // Guards the making of `staging_`.
   std::unique_ptr<StagingDirectory> staging_;
 };

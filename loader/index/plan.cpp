@@ -1,7 +1,5 @@
 #include "loader/index/plan.h"
 
-#include <tbb/parallel_for.h>
-
 #include <algorithm>
 #include <cmath>
 #include <format>
@@ -9,6 +7,7 @@
 #include <ranges>
 
 #include "dcp/error.h"
+#include "format/src/parallel.h"
 #include "loader/index/weights.h"
 
 namespace dcp::index {
@@ -146,7 +145,7 @@ SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, 
 SetDescriptions describe_set(const Job& job, const SetPlan& plan, const std::string& tokenizer) {
   const SetRequest& set = *plan.request;
   SetDescriptions described{std::vector<Description>(plan.datasets.size()), std::nullopt};
-  tbb::parallel_for(std::size_t{0}, plan.datasets.size(), [&](std::size_t i) {
+  parallel_for(plan.datasets.size(), [&](std::size_t i) {
     const DatasetPlan& dataset = plan.datasets[i];
     described.datasets[i] =
         describe_dataset(job, set, dataset.source->prefix, dataset.samples_requested, tokenizer);

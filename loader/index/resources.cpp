@@ -1,6 +1,5 @@
 #include "loader/index/resources.h"
 
-#include <tbb/task_arena.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,16 +7,16 @@
 #include <fstream>
 
 #include "dcp/error.h"
-#include "format/src/parallel.h"
+#include "format/src/thread_budget.h"
+#include "format/src/thread_team.h"
 
 namespace dcp::index {
 
 namespace fs = std::filesystem;
 
 void run_on_threads(int threads, const std::function<void()>& work) {
-  allow_forks();
   const int cores = usable_cores();
-  tbb::task_arena(threads == 0 ? cores : std::min(threads, cores)).execute(work);
+  ThreadTeam(threads == 0 ? cores : std::min(threads, cores)).run(work);
 }
 
 void throw_if_stopped(const std::stop_token& stop) {

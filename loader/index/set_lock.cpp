@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <set>
 
+#include "loader/index/resources.h"
+
 namespace dcp::index {
 
 std::list<FileLock> lock_sets(const Job& job, std::span<const SetRequest> sets) {
@@ -14,7 +16,12 @@ std::list<FileLock> lock_sets(const Job& job, std::span<const SetRequest> sets) 
     std::filesystem::create_directories(job.directory_of(set), reported_when_building);
     paths.insert(job.record_path(set, Naming::k0_19) + ".lock");  // One lock serves both namings.
   }
-  return {paths.begin(), paths.end()};
+  std::list<FileLock> locks;
+  for (const std::string& path : paths) {
+    locks.emplace_back(path, FileLock::Wait::kYes, job.options.stop);
+    throw_if_stopped(job.options.stop);
+  }
+  return locks;
 }
 
 }  // namespace dcp::index

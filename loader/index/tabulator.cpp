@@ -1,11 +1,11 @@
 #include "loader/index/tabulator.h"
 
-#include <tbb/parallel_for.h>
 #include <tbb/task_arena.h>
 
 #include <algorithm>
 
 #include "dcp/error.h"
+#include "format/src/parallel.h"
 #include "loader/index/resources.h"
 
 namespace dcp::index {
@@ -39,7 +39,7 @@ Tabulator::Tabulator(const Job& job, std::span<const SetRequest> sets, const Sou
 }
 
 void Tabulator::for_each(std::size_t count, const std::function<void(std::size_t)>& work) const {
-  const auto loop = [&] { tbb::parallel_for(std::size_t{0}, count, work); };
+  const auto loop = [&] { parallel_for(count, work); };
   lanes_ < tbb::this_task_arena::max_concurrency() ? run_on_threads(lanes_, loop) : loop();
 }
 

@@ -16,7 +16,8 @@ constexpr std::int64_t kMostRanks = 1 << 24;
 using Kind = int GridPlace::*;
 
 Kind kind_of(const std::string& name) {
-  static const std::map<std::string_view, Kind> kKinds = {
+  // It is never destroyed, since other threads may be reading while the process exits.
+  static const auto& kKinds = *new std::map<std::string_view, Kind>{
       {"dp", &GridPlace::dp},        {"dp_replicate", &GridPlace::dp}, {"dp_shard", &GridPlace::dp},
       {"replicate", &GridPlace::dp}, {"shard", &GridPlace::dp},        {"sharding", &GridPlace::dp},
       {"fsdp", &GridPlace::dp},      {"cp", &GridPlace::cp},           {"sp", &GridPlace::cp},

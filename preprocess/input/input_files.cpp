@@ -135,7 +135,10 @@ class Finder {
 
 }  // namespace
 
-File InputFile::open() const { return path == "-" ? File::standard_input() : File::open(path); }
+File InputFile::open() const {
+  if (path == "-") return File::standard_input();
+  return kind == InputKind::kPipe ? File::open_stream(path) : File::open(path);
+}
 
 void InputFile::check_unchanged() const {
   if (kind == InputKind::kPipe) return;

@@ -54,7 +54,7 @@ std::vector<std::uint64_t> group_starts(const std::vector<ParquetFile::RowGroup>
 
 class ParquetSource final : public ChunkSource {
  public:
-  ParquetSource(const InputFile& input, const Slice& slice, std::uint64_t position,
+  ParquetSource(const InputFile& input, const InputSlice& slice, std::uint64_t position,
                 const ReadSettings& settings)
       : path_(input.path),
         slice_(slice),
@@ -116,7 +116,7 @@ class ParquetSource final : public ChunkSource {
   }
 
   const std::string path_;
-  const Slice slice_;
+  const InputSlice slice_;
   const ReadSettings& settings_;
   const std::unique_ptr<ParquetFile> file_;
   const std::vector<ParquetFile::RowGroup> groups_;
@@ -132,14 +132,14 @@ class ParquetSource final : public ChunkSource {
 
 }  // namespace
 
-std::unique_ptr<ChunkSource> open_parquet(const InputFile& input, const Slice& slice, std::uint64_t position,
-                                          const ReadSettings& settings) {
+std::unique_ptr<ChunkSource> open_parquet(const InputFile& input, const InputSlice& slice,
+                                          std::uint64_t position, const ReadSettings& settings) {
   return naming_file(input.path, [&] {
     return reading_ahead(std::make_unique<ParquetSource>(input, slice, position, settings));
   });
 }
 
-std::uint64_t count_rows_before(const InputFile& input, const Slice& slice) {
+std::uint64_t count_rows_before(const InputFile& input, const InputSlice& slice) {
   return naming_file(input.path, [&] { return ParquetSource(input, slice, 0, {}).rows_before(); });
 }
 

@@ -6,8 +6,8 @@
 namespace dcp {
 
 // Gives the slice's rows from row `position` of the slice on.
-std::unique_ptr<ChunkSource> open_parquet(const InputFile& input, const Slice& slice, std::uint64_t position,
-                                          const ReadSettings& settings);
-std::uint64_t count_rows_before(const InputFile& input, const Slice& slice);
+std::unique_ptr<ChunkSource> open_parquet(const InputFile& input, const InputSlice& slice,
+                                          std::uint64_t position, const ReadSettings& settings);
+std::uint64_t count_rows_before(const InputFile& input, const InputSlice& slice);
 
 }  // namespace dcp

@@ -41,8 +41,9 @@ std::string read_head(const File& file, const InputFile& input) {
 
 }  // namespace
 
-std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const Slice& slice, std::uint64_t position,
-                                        const ReadSettings& settings, TextStream& stream) {
+std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const InputSlice& slice,
+                                        std::uint64_t position, const ReadSettings& settings,
+                                        TextStream& stream) {
   if (input.arrow_stream != nullptr) return open_arrow_stream(input, settings);
   if (input.read_lines) return open_lines(input, settings);
   File file = input.open();
@@ -67,7 +68,7 @@ std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const Slice& sli
   return open_stream(input, stream, position, settings);
 }
 
-std::unique_ptr<ChunkSource> open_slice_early(const InputFile& input, const Slice& slice,
+std::unique_ptr<ChunkSource> open_slice_early(const InputFile& input, const InputSlice& slice,
                                               const ReadSettings& settings) try {
   if (input.kind != InputKind::kParquet ||
       find_container(read_head(input.open(), input)) != Container::kParquet)
@@ -77,7 +78,7 @@ std::unique_ptr<ChunkSource> open_slice_early(const InputFile& input, const Slic
   return nullptr;
 }
 
-std::uint64_t count_lines_before(const InputFile& input, const Slice& slice) {
+std::uint64_t count_lines_before(const InputFile& input, const InputSlice& slice) {
   if (slice.begin == 0) return 0;
   const File file = input.open();
   if (find_container(read_head(file, input)) == Container::kParquet) return count_rows_before(input, slice);

@@ -12,24 +12,25 @@ namespace dcp {
 
 // The lines, or Parquet row groups, that start in a range of bytes. Adjacent slices share no record and miss
 // none.
-struct Slice {
+struct InputSlice {
   std::size_t input = 0;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
 
-  bool operator==(const Slice&) const = default;
+  bool operator==(const InputSlice&) const = default;
 };
 
 // `position` is 0, or the next_position of a chunk of this slice. The source may borrow `stream`.
-std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const Slice& slice, std::uint64_t position,
-                                        const ReadSettings& settings, TextStream& stream);
+std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const InputSlice& slice,
+                                        std::uint64_t position, const ReadSettings& settings,
+                                        TextStream& stream);
 
 // The same from its start, for a slice whose turn is next, if it is one that reads ahead. Otherwise null, as
 // it is after any failure: open_slice() then reports that in its turn.
-std::unique_ptr<ChunkSource> open_slice_early(const InputFile& input, const Slice& slice,
+std::unique_ptr<ChunkSource> open_slice_early(const InputFile& input, const InputSlice& slice,
                                               const ReadSettings& settings);
 
 // The lines or rows of the file that come before the slice. This reads them, so it is for error messages.
-std::uint64_t count_lines_before(const InputFile& input, const Slice& slice);
+std::uint64_t count_lines_before(const InputFile& input, const InputSlice& slice);
 
 }  // namespace dcp

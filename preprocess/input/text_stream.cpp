@@ -15,6 +15,8 @@ namespace dcp {
 
 class TextStream::Impl {
  public:
+  explicit Impl(std::function<void()> while_waiting) : while_waiting_(std::move(while_waiting)) {}
+
   void open(File file) {
     file_ = std::move(file);
     unread_ = {};
@@ -57,7 +59,7 @@ class TextStream::Impl {
   }
 
   std::size_t read_file(std::span<std::byte> out) {
-    const std::size_t count = at_end_ ? 0 : file_.read(out);
+    const std::size_t count = at_end_ ? 0 : file_.read(out, while_waiting_);
     at_end_ = at_end_ || count < out.size();
     read_bytes_ += count;
     return count;
@@ -117,6 +119,7 @@ class TextStream::Impl {
     return to.pos;
   }
 
+  const std::function<void()> while_waiting_;
   File file_;
   Container container_ = Container::kNone;
   ByteBuffer buffer_;
@@ -128,7 +131,8 @@ class TextStream::Impl {
   std::unique_ptr<ZSTD_DCtx, std::size_t (*)(ZSTD_DCtx*)> zstd_{nullptr, ZSTD_freeDCtx};
 };
 
-TextStream::TextStream() : impl_(std::make_unique<Impl>()) {}
+TextStream::TextStream(std::function<void()> while_waiting)
+    : impl_(std::make_unique<Impl>(std::move(while_waiting))) {}
 TextStream::~TextStream() = default;
 void TextStream::open(File file) { impl_->open(std::move(file)); }
 std::size_t TextStream::read(std::span<std::byte> out) { return impl_->read(out); }

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -16,7 +17,8 @@ namespace dcp {
 
 class TextStream {
  public:
-  TextStream();
+  // `while_waiting` is called ten times a second while a pipe is empty, and may throw to end the wait.
+  explicit TextStream(std::function<void()> while_waiting = {});
   ~TextStream();
 
   void open(File file);

@@ -1,6 +1,7 @@
 #include "preprocess/pipeline/document_encoder.h"
 
 #include <tbb/parallel_pipeline.h>
+#include <tbb/task_arena.h>
 
 #include <cstring>
 #include <limits>

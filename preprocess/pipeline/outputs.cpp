@@ -142,12 +142,12 @@ void check_has_content(const Job& job, const std::vector<Checkpoint>& parts) {
 }
 
 void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpoint& content,
-                 const std::vector<Slice>& slices) {
+                 const std::vector<InputSlice>& slices) {
   for (std::size_t key = 0; key < drafts.size(); ++key) {
     Provenance provenance = job.provenance(key);
     provenance.skipped_records = content.skipped_records;
     provenance.replaced_surrogates = content.replaced_surrogates;
-    for (const Slice& slice : slices) {
+    for (const InputSlice& slice : slices) {
       const InputFile& input = job.inputs[slice.input];
       provenance.inputs.push_back({input.path, input.size_bytes, input.modified_ns});
     }

@@ -18,7 +18,7 @@ void check_has_content(const Job& job, const std::vector<Checkpoint>& parts);
 
 // Gives each draft its index and manifest. `content` says what they hold, which came from `slices`.
 void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpoint& content,
-                 const std::vector<Slice>& slices);
+                 const std::vector<InputSlice>& slices);
 // Makes the sealed drafts of a part into shards in the job's folder.
 void stage_shards(const Job& job, int part);
 // Whether a shard that was staged has gone missing or been cut.

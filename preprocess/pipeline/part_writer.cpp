@@ -56,12 +56,14 @@ void PartWriter::add_rejects(std::string_view lines) {
 
 void PartWriter::start_checkpoint() {
   wait_for_checkpoint();
-  storing_ = std::async(std::launch::async, [this, state = state_] {
+  storing_ = std::async(std::launch::async | std::launch::deferred, [this, state = state_] {
     for (auto&& [draft, extent] : std::views::zip(drafts_, state.drafts)) draft.sync(extent);
     if (rejects_) rejects_->sync();
     lease_.check();
     store_checkpoint(job_, part_, state);
   });
+  // It is deferred if the system refused the thread.
+  if (storing_.wait_for(std::chrono::seconds(0)) == std::future_status::deferred) wait_for_checkpoint();
 }
 
 void PartWriter::wait_for_checkpoint() {

@@ -57,7 +57,7 @@ class ItemPool {
 
 class Pipeline {
  public:
-  Pipeline(const Job& job, const std::vector<Slice>& slices, PartWriter& writer, Workers& workers,
+  Pipeline(const Job& job, const std::vector<InputSlice>& slices, PartWriter& writer, Workers& workers,
            Meter& meter, int lanes)
       : job_(job),
         slices_(slices),
@@ -114,8 +114,8 @@ class Pipeline {
     try {
       if (!draining_) (this->*step)(item);
     } catch (...) {
-      failed_ = true;
       if (!draining_.exchange(true)) failure_ = std::current_exception();
+      failed_ = true;
     }
   }
 
@@ -148,13 +148,20 @@ class Pipeline {
     return item;
   }
 
+  // A pipe's writer may stay silent for ever, so a failure or a stop must not wait for it.
+  void give_up_if_stopped() const {
+    meter_.throw_if_stopped();
+    if (failed_)
+      throw Error("an earlier chunk failed");  // Never reported, since failures are thrown in order.
+  }
+
   void open_source() {
-    const Slice& slice = slices_[next_slice_];
+    const InputSlice& slice = slices_[next_slice_];
     source_ = next_source_ ? std::move(next_source_)
                            : open_slice(job_.inputs[slice.input], slice, std::exchange(position_, 0),
                                         job_.reading, stream_);
     if (next_slice_ + 1 == slices_.size()) return;
-    const Slice& next = slices_[next_slice_ + 1];
+    const InputSlice& next = slices_[next_slice_ + 1];
     next_source_ = open_slice_early(job_.inputs[next.input], next, job_.reading);
   }
 
@@ -187,7 +194,7 @@ class Pipeline {
   }
 
   [[noreturn]] void fail(const Item& item) const {
-    const Slice& slice = slices_[item.slice];
+    const InputSlice& slice = slices_[item.slice];
     const InputFile& input = job_.inputs[slice.input];
     const auto place = [&] {
       return std::format("{}:{}", input.display_name(), count_lines_before(input, slice) + reserved_lines_);
@@ -251,7 +258,7 @@ class Pipeline {
   }
 
   const Job& job_;
-  const std::vector<Slice>& slices_;
+  const std::vector<InputSlice>& slices_;
   PartWriter& writer_;
   Workers& workers_;
   Meter& meter_;
@@ -263,7 +270,7 @@ class Pipeline {
   std::exception_ptr failure_;
 
   // Each ordered stage has its own members: issue(),
-  TextStream stream_;
+  TextStream stream_{[this] { give_up_if_stopped(); }};
   std::unique_ptr<ChunkSource> source_;
   std::unique_ptr<ChunkSource> next_source_;
   std::size_t next_slice_;
@@ -282,7 +289,7 @@ class Pipeline {
 
 }  // namespace
 
-void run_pipeline(const Job& job, const std::vector<Slice>& slices, PartWriter& writer, Workers& workers,
+void run_pipeline(const Job& job, const std::vector<InputSlice>& slices, PartWriter& writer, Workers& workers,
                   Meter& meter, int lanes) {
   meter.add_done(writer.state().done_bytes, /*resumed=*/true);
   Pipeline(job, slices, writer, workers, meter, lanes).run();

@@ -15,7 +15,7 @@ namespace dcp {
 
 // Takes a part from its writer's state to the end of its slices, as one of `lanes` that share the workers.
 // Call it inside Workers::run().
-void run_pipeline(const Job& job, const std::vector<Slice>& slices, PartWriter& writer, Workers& workers,
+void run_pipeline(const Job& job, const std::vector<InputSlice>& slices, PartWriter& writer, Workers& workers,
                   Meter& meter, int lanes);
 
 }  // namespace dcp

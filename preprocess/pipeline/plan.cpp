@@ -24,13 +24,13 @@ int choose_lanes(const std::vector<InputFile>& inputs, int tasks, int workers) {
   return std::max(1, static_cast<int>(useful));
 }
 
-std::vector<Slice> slices_of_part(const std::vector<InputFile>& inputs, int part, int parts) {
+std::vector<InputSlice> slices_of_part(const std::vector<InputFile>& inputs, int part, int parts) {
   unsigned __int128 total_bytes = 1;  // The spare byte gives empty files at the end a part.
   for (const InputFile& input : inputs) total_bytes += input.size_bytes;
   const auto begin = static_cast<std::uint64_t>(total_bytes * part / parts);
   const auto end = static_cast<std::uint64_t>(total_bytes * (part + 1) / parts);
 
-  std::vector<Slice> slices;
+  std::vector<InputSlice> slices;
   std::uint64_t start = 0;
   for (std::size_t i = 0; i < inputs.size(); start += inputs[i++].size_bytes) {
     const std::uint64_t size = inputs[i].size_bytes;

@@ -22,6 +22,6 @@ struct Plan {
 int choose_lanes(const std::vector<InputFile>& inputs, int tasks, int workers);
 
 // Parts are balanced by bytes. A file that cannot be split goes to the part that holds its middle.
-std::vector<Slice> slices_of_part(const std::vector<InputFile>& inputs, int part, int parts);
+std::vector<InputSlice> slices_of_part(const std::vector<InputFile>& inputs, int part, int parts);
 
 }  // namespace dcp

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <format>
 
 #include "preprocess/pipeline/join_parts.h"
 #include "preprocess/pipeline/outputs.h"
@@ -23,6 +24,10 @@ class Run {
   Run(const Job& job, PreprocessReport& report)
       : job_(job), report_(report), workers_(job), meter_(job.options, report) {
     report.workers = workers_.count();
+    if (workers_.count() == workers_.wanted_count()) return;
+    report.notes.push_back(std::format(
+        "running {} of {} workers, because of a limit on threads or memory (see ulimit -u and ulimit -v)",
+        workers_.count(), workers_.wanted_count()));
   }
 
   Outcome alone() {
@@ -153,7 +158,7 @@ class Run {
 
   std::uint64_t bytes_of(int part) const {
     std::uint64_t bytes = 0;
-    for (const Slice& slice : slices_of_part(job_.inputs, part, plan_.parts()))
+    for (const InputSlice& slice : slices_of_part(job_.inputs, part, plan_.parts()))
       bytes += slice.end - slice.begin;
     return bytes;
   }
@@ -200,7 +205,7 @@ class Run {
     if (!lease || is_finished()) return meter_.add_done(bytes_of(part), /*resumed=*/true);
 
     if (job_.options.merge || !job_.is_sealed(part)) {
-      const std::vector<Slice> slices = slices_of_part(job_.inputs, part, plan_.parts());
+      const std::vector<InputSlice> slices = slices_of_part(job_.inputs, part, plan_.parts());
       PartWriter writer(job_, part, *lease);
       run_pipeline(job_, slices, writer, workers_, meter_, lanes);
       lease->check();

@@ -98,7 +98,7 @@ void gather_rejects(const Job& job, const std::vector<Checkpoint>& parts) {
       } catch (const nlohmann::json::exception&) {
         fail_damaged(path);
       }
-    const std::vector<Slice> slices = slices_of_part(job.inputs, part, static_cast<int>(parts.size()));
+    const std::vector<InputSlice> slices = slices_of_part(job.inputs, part, static_cast<int>(parts.size()));
     if (slices.empty()) continue;
     last_input_lines = parts[part].lines + (slices.back().input == last_input ? last_input_lines : 0);
     last_input = slices.back().input;

@@ -1,19 +1,17 @@
 #include "preprocess/pipeline/workers.h"
 
-#include <tbb/info.h>
+#include <tbb/task_arena.h>
 
-#include "format/src/parallel.h"
+#include "format/src/thread_budget.h"
 
 namespace dcp {
 
+// Leases, checkpoints and the writing of files have threads too, in each lane.
 Workers::Workers(const Job& job)
-    : job_(job), workers_(job.options.workers > 0 ? job.options.workers : usable_cores()) {
-  if (count() > tbb::info::default_concurrency()) {
-    more_threads_than_cores_.emplace(tbb::global_control::max_allowed_parallelism, count());
-  }
-  allow_forks();
-  arena_.initialize(count());
-}
+    : job_(job),
+      wanted_count_(job.options.workers > 0 ? job.options.workers : usable_cores()),
+      team_(wanted_count_, /*spare=*/8 + wanted_count_ / 2),
+      workers_(team_.size()) {}
 
 std::uint64_t Workers::ignored_token_count() const {
   std::uint64_t count = 0;

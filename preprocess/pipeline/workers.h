@@ -1,13 +1,11 @@
 // The threads of a run, and what each of them keeps for all of it.
 #pragma once
 
-#include <tbb/global_control.h>
-#include <tbb/task_arena.h>
-
+#include <functional>
 #include <memory>
-#include <optional>
 #include <vector>
 
+#include "format/src/thread_team.h"
 #include "preprocess/chat/chat_encoder.h"
 #include "preprocess/input/chunk_reader.h"
 #include "preprocess/pipeline/job.h"
@@ -31,10 +29,9 @@ class Workers {
   explicit Workers(const Job& job);
 
   int count() const { return static_cast<int>(workers_.size()); }
-  template <typename Work>
-  void run(const Work& work) {
-    arena_.execute(work);
-  }
+  // What the options ask for. count() is less if the system's limits do not allow that many.
+  int wanted_count() const { return wanted_count_; }
+  void run(const std::function<void()>& work) { team_.run(work); }
   // That of the calling thread, inside run(). It is made on first use, since an encoder is large.
   Worker& current();
   // The control tokens that messages have spelt. Call it outside run().
@@ -44,9 +41,9 @@ class Workers {
  private:
   const Job& job_;
   SpareMemory spare_memory_;
+  const int wanted_count_;
+  ThreadTeam team_;
   std::vector<std::unique_ptr<Worker>> workers_;
-  std::optional<tbb::global_control> more_threads_than_cores_;
-  tbb::task_arena arena_;
 };
 
 }  // namespace dcp

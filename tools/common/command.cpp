@@ -10,6 +10,7 @@
 #include "dcp/error.h"
 #include "format/src/joined.h"
 #include "format/src/printable.h"
+#include "format/src/standard_streams.h"
 #include "tools/common/flag_spelling.h"
 
 namespace dcp::tools {
@@ -152,6 +153,7 @@ void Command::parse(std::vector<std::string> words) {
 }
 
 int Command::run(int argc, char** argv, const std::function<void()>& body) {
+  reserve_standard_descriptors();
   const auto report = [&](std::string_view message, int status) {
     print_message(*app_, "error", message);
     return status;

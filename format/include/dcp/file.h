@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -25,7 +26,7 @@ struct FileStatus {
   bool operator==(const FileStatus&) const = default;
 };
 
-// An open descriptor.
+// An open descriptor. It is never 0, 1 or 2, even if a standard stream is closed.
 class File {
  public:
   static File open(const std::string& path);
@@ -33,6 +34,10 @@ class File {
   static File create(const std::string& path);
   // Opens for reading and writing, and makes the file if it is missing.
   static File open_for_update(const std::string& path);
+  // Opens a pipe without waiting for its writer. Read it with `while_waiting`.
+  static File open_stream(const std::string& path);
+  // Nothing if the file does not exist. Unlike file_status(), this asks a network filesystem's server.
+  static std::optional<File> open_if_exists(const std::string& path);
   // A copy of descriptor 0.
   static File standard_input();
 
@@ -46,7 +51,8 @@ class File {
   FileStatus status() const;
 
   // Reads from the current position, so pipes work too. Returns less than asked only at the end.
-  std::size_t read(std::span<std::byte> out);
+  // `while_waiting` is called ten times a second while a pipe is empty, and may throw to end the wait.
+  std::size_t read(std::span<std::byte> out, const std::function<void()>& while_waiting = {});
   // Fills `out`; a file that ends too early is an error.
   void read_at(std::uint64_t offset_bytes, std::span<std::byte> out) const;
   void write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const;

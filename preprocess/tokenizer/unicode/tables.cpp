@@ -46,7 +46,8 @@ std::span<const CombiningClass> combining_classes() { return generated::kMarks; 
 std::span<const Composition> compositions() { return generated::kCompositions; }
 
 const std::uint8_t* trait_table() {
-  static const std::vector<std::uint8_t> table = make_trait_table();
+  // It is never destroyed, since other threads may be tokenizing while the process exits.
+  static const auto& table = *new std::vector<std::uint8_t>(make_trait_table());
   return table.data();
 }
 
