@@ -17,6 +17,7 @@ if(DCP_BUILD_GPU)
                DCP_HAS_CUDA $<$<BOOL:${DCP_NCCL_INCLUDE_DIR}>:DCP_HAS_NCCL>)
 endif()
 dcp_private_runtime(dcp_python PyInit__core)
+target_link_options(dcp_python PRIVATE LINKER:--wrap=__gxx_personality_v0) # See bindings/gil.cpp.
 target_compile_definitions(dcp_python PRIVATE DCP_VERSION="${PROJECT_VERSION}")
 set(package ${CMAKE_CURRENT_BINARY_DIR}/dcp_data)
 set_target_properties(dcp_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})

@@ -56,7 +56,11 @@ nb::dict BatchForm::operator()(Batch batch) {
   add(tokens_, batch.tokens);
   add(labels_, batch.labels);
   add(loss_mask_, batch.loss_mask);
-  add(position_ids_, batch.position_ids);
+  if (positions_only_serve_mask_) {
+    fields[position_ids_] = plain_positions(batch);
+  } else {
+    add(position_ids_, batch.position_ids);
+  }
   add(padding_mask_, batch.padding_mask);
   if (mask_) fields["attention_mask"] = attention_mask(batch);
 
@@ -103,15 +107,19 @@ nb::tuple BatchForm::operator()(std::vector<Batch> step, std::int64_t number) {
   return nb::make_tuple(batches, number, totals, padded_totals, host_offsets);
 }
 
-nb::object BatchForm::attention_mask(Batch& batch) {
+// The batch's own positions stay as they are, since after Ctrl-C the same batch comes here again.
+nb::object BatchForm::plain_positions(const Batch& batch) const {
+  std::vector<std::int64_t> positions;
+  for (std::int64_t row = 0; row < batch.rows; ++row) positions.append_range(mask_->queries());
+  return rows_of(std::move(positions), batch.rows, {mask_->queries().size()});
+}
+
+nb::object BatchForm::attention_mask(const Batch& batch) {
   if (causal_mask_.is_valid()) return causal_mask_;
   std::unique_ptr<bool[]> mask;
   {
     const nb::gil_scoped_release release;
     mask = form_.reset_attention_mask ? mask_->make(batch.rows, batch.position_ids) : mask_->make(batch.rows);
-  }
-  for (std::int64_t row = 0; positions_only_serve_mask_ && row < batch.rows; ++row) {
-    std::ranges::copy(mask_->queries(), batch.position_ids.begin() + row * batch.columns);
   }
   bool* const data = mask.get();
   nb::object array =

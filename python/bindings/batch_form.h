@@ -38,7 +38,8 @@ class BatchForm {
   template <typename T>
   nb::object rows_of(std::vector<T> values, std::int64_t rows,
                      std::initializer_list<std::size_t> row_shape) const;
-  nb::object attention_mask(Batch& batch);
+  nb::object plain_positions(const Batch& batch) const;
+  nb::object attention_mask(const Batch& batch);
   void add_cu_seqlens_by_row(const Batch& batch, nb::dict& fields) const;
 
   FormOptions form_;

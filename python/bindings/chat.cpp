@@ -8,6 +8,7 @@
 
 #include "dcp/error.h"
 #include "preprocess/tokenizer/files/hub.h"
+#include "python/bindings/gil.h"
 
 namespace dcp::python {
 namespace {
@@ -21,12 +22,16 @@ class PythonRenderer final : public ChatRenderer {
     const auto spell = [&](std::optional<std::int32_t> id) {
       return id ? std::optional(tokenizer.decode(std::array{std::int64_t{*id}})) : std::nullopt;
     };
-    const nb::gil_scoped_acquire gil;
+    const GilLock gil;
     nb::dict added;
     for (const AddedToken& token : tokenizer.added_tokens()) added[nb::cast(token.text)] = token.special;
     renderer_ = factory(nb::bytes(path.data(), path.size()), added, spell(info.bos_id), spell(info.eos_id));
   }
   ~PythonRenderer() override {
+    if (is_python_shutting_down()) {
+      renderer_.release();
+      return;
+    }
     const nb::gil_scoped_acquire gil;
     renderer_.reset();
   }
@@ -38,7 +43,7 @@ class PythonRenderer final : public ChatRenderer {
 
   std::vector<std::vector<ChatSpan>> render(std::string_view record,
                                             std::span<const Conversation> conversations) const override {
-    const nb::gil_scoped_acquire gil;
+    const GilLock gil;
     nb::list listed;
     for (const Conversation conversation : conversations) {
       nb::list messages;
@@ -64,7 +69,7 @@ class PythonRenderer final : public ChatRenderer {
  private:
   template <typename T>
   T attribute(const char* name) const {
-    const nb::gil_scoped_acquire gil;
+    const GilLock gil;
     return nb::cast<T>(renderer_.attr(name));
   }
 

@@ -13,8 +13,11 @@ namespace {
 
 void wait_for(const std::future<void>& done, const std::function<void()>& on_tick) {
   for (bool ended = false; !ended;) {
-    ended = without_gil(
-        [&] { return done.wait_for(std::chrono::milliseconds(20)) == std::future_status::ready; });
+    ended = without_gil([&] {
+      const std::future_status status = done.wait_for(std::chrono::milliseconds(20));
+      if (status == std::future_status::deferred) done.wait();
+      return status != std::future_status::timeout;
+    });
     answer_signals();
     on_tick();
   }
@@ -29,7 +32,7 @@ void answer_signals() {
 void run_interruptibly(const std::function<void(const std::atomic<bool>& stop)>& work,
                        const std::function<void()>& on_tick) {
   std::atomic<bool> stop = false;
-  std::future<void> done = std::async(std::launch::async, [&] { work(stop); });
+  std::future<void> done = std::async(std::launch::async | std::launch::deferred, [&] { work(stop); });
   try {
     wait_for(done, on_tick);
   } catch (...) {
@@ -42,10 +45,15 @@ void run_interruptibly(const std::function<void(const std::atomic<bool>& stop)>&
 }
 
 void run_abandonably(std::move_only_function<void(std::stop_token stop)> work) {
-  std::packaged_task<void(std::stop_token)> task(std::move(work));
-  std::future<void> done = task.get_future();
+  const auto task = std::make_shared<std::packaged_task<void(std::stop_token)>>(std::move(work));
+  std::future<void> done = task->get_future();
   std::stop_source stopper;
-  std::thread(std::move(task), stopper.get_token()).detach();
+  const auto run = [task, stop = stopper.get_token()] { (*task)(stop); };
+  try {
+    std::thread(run).detach();
+  } catch (const std::system_error&) {
+    without_gil(run);
+  }
   try {
     wait_for(done, [] {});
   } catch (...) {

@@ -1,26 +1,21 @@
 // Long C++ calls that leave Python free to answer Ctrl-C.
 #pragma once
 
-#include <nanobind/nanobind.h>
-
 #include <atomic>
 #include <functional>
 #include <stop_token>
 
-namespace dcp::python {
+#include "python/bindings/gil.h"
 
-template <typename Action>
-auto without_gil(const Action& action) {
-  const nanobind::gil_scoped_release release;
-  return action();
-}
+namespace dcp::python {
 
 // Runs Python's signal handlers, and throws what they raise.
 void answer_signals();
 
 // Runs `work` on a thread of its own, without the GIL. The calling thread meanwhile answers signals and calls
 // `on_tick`, for the last time after the work has ended. If either raises, `stop` is set, and the exception
-// is passed on as soon as `work` has returned.
+// is passed on as soon as `work` has returned. If the system refuses the thread, the calling thread does the
+// work, and signals wait for its end.
 void run_interruptibly(const std::function<void(const std::atomic<bool>& stop)>& work,
                        const std::function<void()>& on_tick);
 

@@ -40,13 +40,24 @@ class LogQueue {
   std::shared_ptr<Messages> messages_ = std::make_shared<Messages>();
 };
 
+const LoaderOptions& answering_signals(LoaderOptions& options) {
+  options.while_waiting = [] {
+    if (is_python_shutting_down()) return;
+    const nb::gil_scoped_acquire gil;
+    answer_signals();
+  };
+  return options;
+}
+
+// Python may raise KeyboardInterrupt after any call, and the call's result is then lost. So Python first
+// peeks, which changes nothing, and then takes by setting an attribute, after which it looks for no signal.
 class PythonLoader {
  public:
   PythonLoader(Request request, nb::object from_dlpack, std::optional<int> device)
       : device_(request.options.device = device ? open_device(*device) : nullptr),
         form_(request.form, ArrayMaker(std::move(from_dlpack)), request.options),
         log_(request.options),
-        loader_(open<Loader>(request.options)) {
+        loader_(open<Loader>(answering_signals(request.options))) {
     log_.flush();
   }
   PythonLoader(const PythonLoader&) = delete;
@@ -57,17 +68,29 @@ class PythonLoader {
     const Loader closing = std::move(loader_);
   }
 
-  nb::object next_batch(std::uintptr_t stream) {
-    std::optional<Batch> batch = change([&] { return loader_.next_batch(to_stream(stream)); });
+  nb::object peek_batch(std::uintptr_t stream) {
+    std::optional<Batch> batch = change([&] { return loader_.peek_batch(to_stream(stream)); });
     if (!batch) return end();
+    shown_ = {std::this_thread::get_id(), 1};
     return form_(std::move(*batch));
   }
 
-  nb::object next_step(std::uintptr_t stream) {
-    std::vector<Batch> step = change([&] { return loader_.next_step(to_stream(stream)); });
+  nb::object peek_step(std::uintptr_t stream) {
+    std::vector<Batch> step = change([&] { return loader_.peek_step(to_stream(stream)); });
     if (step.empty()) return end();
+    shown_ = {std::this_thread::get_id(), step.size()};
     const std::int64_t number = step.front().step;
     return form_(std::move(step), number);
+  }
+
+  bool is_taken() const { return shown_.batches == 0; }
+
+  // The loader moves on only in the next call. A signal that came while it did so here would be raised as
+  // soon as the caller's next() returns, before the caller has stored the result.
+  void set_taken(bool taken) {
+    if (!taken) return;
+    if (user_ || shown_.thread != std::this_thread::get_id()) fail_in_use();
+    taken_batches_ = std::exchange(shown_, {}).batches;
   }
 
   std::uint64_t copied_bytes() const { return device_ ? device_->copied_bytes() : 0; }
@@ -78,13 +101,18 @@ class PythonLoader {
   }
 
   // A signal handler may look at the loader while the same thread waits for it.
-  const Loader& loader() const {
+  const Loader& loader() {
     if (user_ && *user_ != std::this_thread::get_id()) fail_in_use();
+    move_on();
     return loader_;
   }
 
  private:
   [[noreturn]] static void fail_in_use() { throw UsageError("another call is still using this Loader"); }
+
+  void move_on() {
+    if (taken_batches_ != 0) loader_.advance(std::exchange(taken_batches_, 0));
+  }
 
   nb::object end() {
     log_.flush();
@@ -97,6 +125,8 @@ class PythonLoader {
     user_ = std::this_thread::get_id();
     const auto leave = [](std::optional<std::thread::id>* user) { user->reset(); };
     const std::unique_ptr<std::optional<std::thread::id>, decltype(leave)> use(&user_, leave);
+    move_on();
+    shown_ = {};
     log_.flush();
     return without_gil(action);
   }
@@ -105,10 +135,16 @@ class PythonLoader {
   BatchForm form_;
   LogQueue log_;
   Loader loader_;
-  std::optional<std::thread::id> user_;  // Guarded by the GIL.
+  // The GIL guards the members below.
+  std::optional<std::thread::id> user_;
+  struct Shown {
+    std::thread::id thread;
+    std::size_t batches = 0;
+  } shown_;
+  std::size_t taken_batches_ = 0;
 };
 
-nb::dict describe(const PythonLoader& self) {
+nb::dict describe(PythonLoader& self) {
   const LoaderStats stats = self.loader().stats();
   nb::dict fields;
   fields["steps"] = stats.steps;
@@ -127,12 +163,13 @@ void bind_loader(nb::module_& module) {
   nb::class_<PythonLoader>(module, "Loader")
       .def(nb::init<const Request&, nb::object, std::optional<int>>(), nb::arg(), nb::arg().none(),
            nb::arg().none())
-      .def("next_batch", &PythonLoader::next_batch)
-      .def("next_step", &PythonLoader::next_step)
+      .def("peek_batch", &PythonLoader::peek_batch)
+      .def("peek_step", &PythonLoader::peek_step)
+      .def_prop_rw("taken", &PythonLoader::is_taken, &PythonLoader::set_taken)
       .def("load_state", &PythonLoader::load_state)
-      .def("state", [](const PythonLoader& self) { return self.loader().state(); })
-      .def("consumed_samples", [](const PythonLoader& self) { return self.loader().consumed_samples(); })
-      .def("steps_left", [](const PythonLoader& self) { return self.loader().steps_left(); })
+      .def("state", [](PythonLoader& self) { return self.loader().state(); })
+      .def("consumed_samples", [](PythonLoader& self) { return self.loader().consumed_samples(); })
+      .def("steps_left", [](PythonLoader& self) { return self.loader().steps_left(); })
       .def("stats", describe);
 }
 

@@ -3,6 +3,7 @@
 
 #include "python/bindings/bindings.h"
 #include "python/bindings/chat.h"
+#include "python/bindings/guarded_stream.h"
 #include "python/bindings/interruptible.h"
 #include "python/bindings/keywords.h"
 #include "tools/corpus/preprocess_command.h"
@@ -18,16 +19,18 @@ std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb:
   tools::PreprocessFlags flags;
   tools::add_preprocess_flags(command, flags);
   command.flags().get_option("--input")->required(stream.is_none());
+  std::optional<GuardedStream> arrow;
   if (PyCallable_Check(stream.ptr()) != 0) {
     flags.options.read_lines = [stream](const std::vector<std::string>& keys) {
-      const nb::gil_scoped_acquire gil;
+      const GilLock gil;
       const auto lines = nb::cast<nb::bytes>(stream(keys));
       return std::string(lines.c_str(), lines.size());
     };
   } else if (!stream.is_none()) {
-    flags.options.arrow_stream =
+    auto* const source =
         static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(stream.ptr(), "arrow_array_stream"));
-    if (flags.options.arrow_stream == nullptr) throw nb::python_error();
+    if (source == nullptr) throw nb::python_error();
+    flags.options.arrow_stream = arrow.emplace(*source).get();
   }
   parse_keywords(command, keywords);
   use_chat_renderer(make_renderer, flags.chat);
@@ -53,6 +56,7 @@ std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb:
 }  // namespace
 
 void bind_preprocess(nb::module_& module) {
+  guard_streams_at_exit();
   module.def("printable", [](const nb::str& text) {
     // A name that is not UTF-8 has lone surrogates in Python.
     const auto bytes = nb::cast<nb::bytes>(text.attr("encode")("utf-8", "backslashreplace"));

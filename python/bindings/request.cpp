@@ -46,10 +46,6 @@ Request::Request(const nb::dict& keywords, const std::optional<Grid>& grid, cons
   const auto split = std::ranges::find(kSplits, subset, [](Split named) { return name_of(named); });
   if (split == kSplits.end()) throw UsageError("subset must be train, valid or test, not " + subset);
   options.split = *split;
-  options.while_waiting = [] {
-    const nb::gil_scoped_acquire gil;
-    answer_signals();
-  };
 }
 
 void bind_request(nb::module_& module) {

@@ -55,7 +55,7 @@ class PythonGroup final : public HostGroup {
   template <typename... Rest>
   void call(const char* method, std::span<const std::byte> in, std::span<std::byte> out,
             const Rest&... rest) {
-    const nb::gil_scoped_acquire gil;
+    const GilLock gil;
     try {
       char* const data = const_cast<char*>(in.empty() ? "" : reinterpret_cast<const char*>(in.data()));
       const nb::object result =
@@ -99,6 +99,14 @@ RerouteOptions parse_options(const nb::dict& keywords, int ranks) {
           .whole_rows = whole_rows};
 }
 
+// It keeps the batches that were delivered, so that after Ctrl-C they can be handed over again.
+struct PythonStep {
+  Rerouter::PreparedStep prepared;
+  std::int64_t number = prepared.number();
+  bool is_empty = prepared.empty();
+  std::optional<std::vector<Batch>> delivered = {};
+};
+
 struct PythonRerouter {
   PythonRerouter(const nb::dict& keywords, nb::object given_group, nb::object from_dlpack,
                  std::optional<int> device, std::chrono::milliseconds timeout)
@@ -117,19 +125,21 @@ struct PythonRerouter {
     rerouter.reset();
   }
 
-  Rerouter::PreparedStep prepare(const std::vector<SampleArrays>& arrays) const {
+  PythonStep prepare(const std::vector<SampleArrays>& arrays) const {
     std::vector<Sample> samples;
     samples.reserve(arrays.size());
     for (const auto& [tokens, labels, loss_mask, position_ids, padded] : arrays) {
       samples.push_back({span_of(tokens), span_of(labels), span_of(loss_mask), span_of(position_ids),
                          padded.size() == 0 ? 0 : padded(0)});
     }
-    return without_gil([&] { return rerouter->prepare(samples); });
+    return {without_gil([&] { return rerouter->prepare(samples); })};
   }
 
-  nb::tuple deliver(Rerouter::PreparedStep& step, std::uintptr_t stream) {
-    const std::int64_t number = step.number();
-    return form(without_gil([&] { return rerouter->deliver(std::move(step), to_stream(stream)); }), number);
+  nb::tuple deliver(PythonStep& step, std::uintptr_t stream) {
+    if (!step.delivered)
+      step.delivered =
+          without_gil([&] { return rerouter->deliver(std::move(step.prepared), to_stream(stream)); });
+    return form(*step.delivered, step.number);
   }
 
   nb::dict stats() const {
@@ -149,7 +159,9 @@ struct PythonRerouter {
 }  // namespace
 
 void bind_rerouter(nb::module_& module) {
-  nb::class_<Rerouter::PreparedStep>(module, "PreparedStep").def("empty", &Rerouter::PreparedStep::empty);
+  nb::class_<PythonStep>(module, "PreparedStep").def("empty", [](const PythonStep& self) {
+    return self.is_empty;
+  });
   nb::class_<PythonRerouter>(module, "Rerouter")
       .def(nb::init<const nb::dict&, nb::object, nb::object, std::optional<int>, std::chrono::milliseconds>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg())

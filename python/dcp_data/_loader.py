@@ -1,6 +1,6 @@
 """A training job's batches in order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn
 
 from dcp_data import _core
@@ -102,18 +102,20 @@ class Loader:
         return self
 
     def __next__(self) -> Step:
-        parts = self._open().next_step(self._stream())
+        core = self._open()
+        parts = core.peek_step(self._stream())
         if parts is None:
             raise StopIteration
-        return Step._of(parts)
+        step = Step._of(parts)
+        core.taken = True  # No call may follow, since Python raises KeyboardInterrupt after calls.
+        return step
 
     def __getitem__(self, index: object) -> NoReturn:
         raise TypeError("a Loader batches and reads ahead by itself, so iterate over it; Dataset has items")
 
     def batches(self) -> Iterator[Batch]:
         """The same micro-batches, one at a time. Like the Loader, this iterator may go on after an error."""
-        iter(self)
-        return iter(lambda: self._open().next_batch(self._stream()), None)
+        return self._batches_as(None)
 
     @property
     def consumed_samples(self) -> int:
@@ -150,7 +152,29 @@ class Loader:
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a Loader has threads, so it cannot be pickled; use state_dict(), or a Dataset")
 
+    def _batches_as(self, convert: Callable[[Batch], Any] | None) -> Iterator[Any]:
+        """batches(), each passed through `convert`. A batch counts as taken only once that has returned."""
+        return _Batches(iter(self), convert)
+
     def _open(self) -> _core.Loader:
         if self._core is None:
             raise UsageError("this Loader is closed")
         return self._core
+
+
+class _Batches(Iterator[Any]):
+    def __init__(self, loader: Loader, convert: Callable[[Batch], Any] | None) -> None:
+        self._loader: Loader | None = loader
+        self._convert = convert
+
+    def __next__(self) -> Any:
+        if self._loader is None:
+            raise StopIteration
+        core = self._loader._open()
+        batch = core.peek_batch(self._loader._stream())
+        if batch is None:
+            self._loader = None
+            raise StopIteration
+        result = batch if self._convert is None else self._convert(batch)
+        core.taken = True  # As in Loader.__next__, no call may follow.
+        return result

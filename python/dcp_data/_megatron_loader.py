@@ -61,8 +61,9 @@ class DataLoader:
         if not self._is_fresh:
             self.loader = Loader(**self._keywords)
         self._is_fresh = False
-        batches = self.loader.batches()
-        return batches if self._collate is None else map(self._collate, map(_samples_of, batches))
+        if (collate := self._collate) is None:
+            return self.loader.batches()
+        return self.loader._batches_as(lambda batch: collate(_samples_of(batch)))
 
 
 def _samples_of(batch: Batch) -> list[Batch]:

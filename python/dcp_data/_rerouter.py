@@ -1,7 +1,7 @@
 """Packs samples that only one rank holds. See docs/rerouting.md."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from dcp_data import _core
 from dcp_data._core import Error, UsageError
 from dcp_data._device import current_stream, device_ordinal, torch_from_capsule
 from dcp_data._loader import Step
+from dcp_data._read_ahead import ReadAhead
 
 Samples = Iterable[Any]
 
@@ -52,8 +53,9 @@ class Rerouter:
         self._core: _core.Rerouter | None = _core.Rerouter(
             keywords, self._group, torch_from_capsule(), ordinal, float(timeout)
         )
-        self._thread = ThreadPoolExecutor(1, "dcp-rerouter")
-        self._ahead: Future[_core.PreparedStep | None] | None = None
+        self._ahead: ReadAhead[_core.PreparedStep | None] = ReadAhead(self)
+        self._next_job = 0  # The number of the one whose step is handed over next.
+        self._is_reading = False
 
     def reroute(self, samples: Samples) -> Step:
         """This rank's micro-batches of the step that all ranks' `samples` make. Either may be empty."""
@@ -66,20 +68,11 @@ class Rerouter:
         A thread reads `source` one step ahead. The iterator may go on after a break or an error.
         """
         self._check_nothing_ahead()
-        items = iter(source)
-        self._ahead = self._thread.submit(self._prepare_next, items)
-
-        def take() -> Step | None:
-            assert self._ahead is not None
-            error = self._ahead.exception()  # After Ctrl-C here, the step is still there.
-            if error is None and self._ahead.result() is None:
-                self._ahead = None
-                return None
-            taken, self._ahead = self._ahead, self._thread.submit(self._prepare_next, items)
-            prepared = taken.result()
-            return None if prepared is None else self._deliver(prepared)
-
-        return iter(take, None)
+        job = partial(self._prepare_next, iter(source))
+        steps = iter(partial(self._take, job), None)
+        self._is_reading = True
+        self._ahead.start(self._next_job, job)
+        return steps
 
     def stats(self) -> dict[str, int]:
         """The steps prepared so far, and the bytes of tokens that this rank has sent and received in them."""
@@ -87,7 +80,7 @@ class Rerouter:
 
     def close(self) -> None:
         """Ends the thread and the connections now. Batches stay valid."""
-        self._thread.shutdown()
+        self._ahead.close()
         self._core = None
         vars(self).pop("_group", None)
 
@@ -104,17 +97,38 @@ class Rerouter:
 
     def _check_nothing_ahead(self) -> None:
         self._open()
-        if self._ahead is not None:
+        if self._is_reading:
             raise UsageError("steps() has read a step ahead, which would be lost. Go on with its iterator")
+
+    def _take(self, job: Callable[[], _core.PreparedStep | None]) -> Step | None:
+        """Python raises KeyboardInterrupt after calls, so each call here is safe to repeat."""
+        self._open()
+        number = self._next_job
+        outcome: Step | _core.PreparedStep | BaseException | None = self._ahead.wait(number)
+        if outcome is not None:
+            self._ahead.start(number + 1, job)
+        if isinstance(outcome, _core.PreparedStep):
+            try:
+                outcome = self._deliver(outcome)
+            except Error as error:
+                outcome = error
+        failure, step = (outcome, None) if isinstance(outcome, BaseException) else (None, outcome)
+        # No call may follow.
+        self._next_job, self._is_reading = number + 1, outcome is not None
+        del self._ahead.outcomes[number]
+        if failure is not None:
+            raise failure
+        return step
 
     def _prepare(self, get_samples: Callable[[], Samples]) -> _core.PreparedStep:
         try:
             arrays = _arrays_of_all(get_samples())
         except Exception as error:
             # The other ranks are waiting for this one's lengths, so they hear of it too.
-            self._open().fail(f"{type(error).__name__}: {error}".encode(errors="replace").decode())
+            reason = f"{type(error).__name__}: {error}".encode(errors="replace").decode()
+            self._ahead.exchange(lambda: self._open().fail(reason))
             raise
-        return self._open().prepare(arrays)
+        return self._ahead.exchange(lambda: self._open().prepare(arrays))
 
     def _prepare_next(self, items: Iterator[Samples]) -> _core.PreparedStep | None:
         ended = False
@@ -128,7 +142,7 @@ class Rerouter:
                 return ()
 
         while (prepared := self._prepare(get_samples)).empty():
-            if all(self._group.gather_json(ended)):
+            if all(self._ahead.exchange(lambda: self._group.gather_json(ended))):
                 return None
         return prepared
 

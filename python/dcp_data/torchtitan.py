@@ -69,7 +69,7 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
 
     def __iter__(self) -> Iterator[TrainingMicrobatch]:
         while True:
-            yield from map(self._convert, self.loader.batches())
+            yield from self.loader._batches_as(self._convert)
             if not self._repeat:
                 return
             self.loader.load_state_dict(self._start)
