@@ -34,6 +34,11 @@ if(DCP_SANITIZE)
   add_link_options(-fsanitize=${DCP_SANITIZE})
 endif()
 
+if(DCP_CHECK_ODR) # Only odr_check reads the intermediate code. Other links use the machine code beside it.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-flto;-ffat-lto-objects>")
+  add_link_options(-fno-lto)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG)
