@@ -25,7 +25,26 @@ IndexedDataset::IndexedDataset(DatasetIndex index, Access access) : index_(std::
     throw Error(std::format("{}: the dataset was replaced after its .idx was read; start again", prefix));
   }
   check_bin_size(prefix, bin.status().size_bytes, index_.bin_bytes());
-  bin_ = FileReader(std::move(bin), access);
+  bin_ = CheckedReader(FileReader(std::move(bin), access), PairFile::kBin, index_.checksums());
+}
+
+IndexedDataset::Place IndexedDataset::find(std::uint64_t sequence) const {
+  // The offset is not checked yet, but a wrong one only wastes the prefetch.
+  if (sequence < index_.sequence_count()) {
+    __builtin_prefetch(index_.lengths().bytes().data() + sequence * sizeof(std::int32_t));
+    bin_.prefetch(index_.offsets_bytes()[sequence]);
+  }
+  const std::uint64_t offset_bytes = index_.locate(sequence, 0, 0);
+  return {offset_bytes, static_cast<std::uint64_t>(index_.lengths()[sequence])};
+}
+
+void IndexedDataset::read(const Place& place, std::uint64_t first, std::span<std::byte> out) const {
+  const std::size_t width = size_of(index_.dtype());
+  if (first > place.tokens || out.size() > (place.tokens - first) * width) {
+    throw Error(std::format("{}: a sequence has {} tokens, so {} cannot be read from token {}",
+                            index_.prefix(), place.tokens, out.size() / width, first));
+  }
+  bin_.read(place.offset_bytes + first * width, out);
 }
 
 void IndexedDataset::read(std::uint64_t sequence, std::uint64_t first, std::span<std::byte> out) const {
@@ -34,21 +53,18 @@ void IndexedDataset::read(std::uint64_t sequence, std::uint64_t first, std::span
 }
 
 std::vector<std::int64_t> IndexedDataset::sequence(std::uint64_t sequence) const {
-  index_.locate(sequence, 0, 0);  // Checks the length before it sizes a buffer.
+  const Place place = find(sequence);
   return visit_dtype(index_.dtype(), [&](auto element) {
-    std::vector<decltype(element)> stored(index_.lengths()[sequence]);
-    read(sequence, 0, std::as_writable_bytes(std::span(stored)));
+    std::vector<decltype(element)> stored(place.tokens);
+    read(place, 0, std::as_writable_bytes(std::span(stored)));
     return std::vector<std::int64_t>(stored.begin(), stored.end());
   });
 }
 
 std::vector<std::int64_t> IndexedDataset::document(std::uint64_t document) const {
-  if (document >= index_.document_count()) {
-    throw Error(std::format("{}: there is no document {}; it has {}, counted from 0", index_.prefix(),
-                            document, index_.document_count()));
-  }
+  const auto [begin, end] = index_.sequences_of(document);
   std::vector<std::int64_t> tokens;
-  for (auto s = index_.document_bounds()[document]; s < index_.document_bounds()[document + 1]; ++s) {
+  for (std::uint64_t s = begin; s < end; ++s) {
     const std::vector<std::int64_t> part = sequence(s);
     tokens.append_range(part);
   }

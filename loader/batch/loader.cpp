@@ -12,6 +12,7 @@
 #include "loader/batch/prefetcher.h"
 #include "loader/batch/resume.h"
 #include "loader/batch/trace.h"
+#include "loader/index/warnings.h"
 
 namespace dcp {
 namespace {
@@ -56,13 +57,7 @@ class Loader::Impl {
     check_prefetching(options);
     const Clock::time_point start = Clock::now();
     start_at(std::make_shared<const Reader>(options), start);
-    for (const auto& [source, dataset] : std::views::zip(sources(), reader_->set().files.record().datasets)) {
-      const std::string losses = dataset.documents.describe(options.data.overflow);
-      if (!losses.empty()) log(LogLevel::kWarning, std::format("{}: {}", source, losses));
-    }
-    if (options.rank != 0) return;
-    if (const auto warning = index::unread_mask_warning(options.data, sources().front()))
-      log(LogLevel::kWarning, *warning);
+    for (const std::string& warning : BatchReader(reader_).warnings()) log(LogLevel::kWarning, warning);
   }
 
   ~Impl() {
@@ -88,7 +83,7 @@ class Loader::Impl {
     return true;
   }
 
-  std::size_t held() const { return held_.size(); }
+  const std::deque<Batch>& held() const { return held_; }
 
   // Comes before any is handed over, so that a failure loses none.
   void ready(std::size_t count, Stream stream) const {
@@ -116,12 +111,16 @@ class Loader::Impl {
     const Clock::time_point start = Clock::now();
     auto resumed = std::make_shared<const Reader>(*reader_, batch::position_of(state));
     batch::check_same_order(state, *resumed);
+    std::vector<std::string> warned = BatchReader(reader_).warnings();
     start_at(std::move(resumed), start);
-    const std::int64_t phase_start = reader_->set().set.first_sample;
+    // The state shows whether a new phase has a seed of its own.
     const auto seed = state.find("seed");
-    if (phase_start > 0 && phase_start == consumed_samples() && seed != state.end() &&
-        seed->second == LoaderState::mapped_type(std::to_string(options_.data.seed))) {
-      log(LogLevel::kWarning, std::string(index::kPhasesRepeat));
+    const bool repeats = reader_->set().set.first_sample == consumed_samples() && seed != state.end() &&
+                         seed->second == LoaderState::mapped_type(std::to_string(options_.data.seed));
+    std::erase(warned, index::kPhaseRepeatsSamples);
+    if (!repeats) warned.emplace_back(index::kPhaseRepeatsSamples);
+    for (const std::string& warning : BatchReader(reader_).warnings()) {
+      if (!std::ranges::contains(warned, warning)) log(LogLevel::kWarning, warning);
     }
   }
 
@@ -203,9 +202,27 @@ std::optional<Batch> Loader::next_batch(Stream stream) {
 std::vector<Batch> Loader::next_step(Stream stream) {
   std::vector<Batch> step;
   if (!impl().hold(true)) return step;
-  impl_->ready(impl_->held(), stream);
-  while (impl_->held() > 0) step.push_back(impl_->hand_over());
+  impl_->ready(impl_->held().size(), stream);
+  while (!impl_->held().empty()) step.push_back(impl_->hand_over());
   return step;
+}
+
+std::optional<Batch> Loader::peek_batch(Stream stream) {
+  if (!impl().hold(false)) return std::nullopt;
+  impl_->ready(1, stream);
+  return impl_->held().front();
+}
+
+std::vector<Batch> Loader::peek_step(Stream stream) {
+  if (!impl().hold(true)) return {};
+  impl_->ready(impl_->held().size(), stream);
+  return {impl_->held().begin(), impl_->held().end()};
+}
+
+void Loader::advance(std::size_t batches) {
+  if (batches > impl().held().size())
+    throw UsageError("a Loader can advance only past batches that it has shown");
+  for (std::size_t i = 0; i < batches; ++i) impl_->hand_over();
 }
 
 std::int64_t Loader::consumed_samples() const { return impl().consumed_samples(); }

@@ -1,17 +1,15 @@
 #include "loader/index/cache_update.h"
 
-#include <tbb/parallel_for.h>
-#include <tbb/parallel_for_each.h>
-#include <tbb/parallel_invoke.h>
-
 #include <algorithm>
 #include <cmath>
 #include <format>
 #include <ranges>
 
 #include "dcp/error.h"
+#include "format/src/parallel.h"
 #include "loader/index/blend_indices.h"
 #include "loader/index/dataset_indices.h"
+#include "loader/index/document_ending.h"
 #include "loader/index/entry_builder.h"
 #include "loader/index/resources.h"
 
@@ -155,12 +153,12 @@ void CacheUpdate::recognise_sources() {
       }
     }
   }
-  tbb::parallel_for_each(
+  parallel_for_each(
       recorded, [&](const auto& item) { source_stamps_.at(item.first) = item.first->stamps(*item.second); });
 }
 
 void CacheUpdate::hash_new_sources() {
-  tbb::parallel_for_each(source_stamps_, [](auto& item) { item.second = item.first->stamps(item.second); });
+  parallel_for_each(source_stamps_, [](auto& item) { item.second = item.first->stamps(item.second); });
 }
 
 void CacheUpdate::inspect_entries() {
@@ -189,16 +187,22 @@ void CacheUpdate::inspect_entries() {
       }
     }
   }
-  tbb::parallel_for_each(evidence, [](const auto& item) {
+  parallel_for_each(evidence, [](const auto& item) {
     item.first->inspect(item.second.record, item.second.source_unchanged);
   });
 }
 
+void CacheUpdate::find_endings() {
+  EndingFinder finder(sources_);
+  for (Set& set : sets_) set.tokens.endings = finder.endings(*set.plan.request, set.named.front().old);
+}
+
 std::vector<std::string> CacheUpdate::inspect() {
-  tbb::parallel_for_each(sets_, [&](Set& set) {
+  parallel_for_each(sets_, [&](Set& set) {
     for (NamedSet& named : set.named) named.old = read_record(job_, *set.plan.request, named.names.naming);
   });
   recognise_sources();
+  find_endings();
   inspect_entries();
 
   std::vector<std::string> problems;
@@ -227,7 +231,15 @@ std::vector<Record> CacheUpdate::build() {
       work.push_back(&entry);
   }
   EntryBuilder builder(job_.options, tabulator_.kept_bytes());
-  tbb::parallel_invoke([&] { hash_new_sources(); }, [&] { builder.build(work); });
+  const auto hash = [&] {
+    try {
+      hash_new_sources();
+    } catch (...) {
+      builder.abandon();
+      throw;
+    }
+  };
+  parallel_invoke(hash, [&] { builder.build(work); });
   builder.publish();
   link_twins();
 

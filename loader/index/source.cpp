@@ -8,9 +8,11 @@
 #include <utility>
 #include <vector>
 
+#include "dcp/block_checksums.h"
 #include "dcp/error.h"
 #include "dcp/indexed_dataset.h"
 #include "dcp/manifest.h"
+#include "loader/index/token_facts.h"
 
 namespace dcp::index {
 namespace {
@@ -19,9 +21,33 @@ namespace {
   throw Error(prefix + ": the dataset changed while its indices were being built; start again");
 }
 
+void check_blocks(const std::string& prefix, PairFile part) {
+  File stored = File::open(checksums_path(prefix));
+  ChecksumHeader header = ChecksumHeader::read(stored);
+  const BlockChecksums checksums(prefix, std::move(header), FileReader(std::move(stored), Access::kPread));
+  const File file = File::open(checksums.path_of(part));
+  const std::uint64_t size_bytes = checksums.size_of(part);
+  std::vector<std::byte> buffer;
+  for (std::uint64_t done = 0; done < size_bytes; done += buffer.size()) {
+    buffer.resize(std::min<std::uint64_t>(256 << 10, size_bytes - done));
+    file.read_at(done, buffer);
+    checksums.check(part, done, buffer);
+  }
+}
+
+// A cache that an older release built from such an index lacks the sequences after the last document.
+void check_documents_cover_sequences(const std::string& prefix, const IdxFile& idx) {
+  const IdxLayout& layout = idx.layout();
+  std::uint64_t last_bound = 0;
+  idx.file().read_at(
+      layout.offsets_at() + (layout.sequences + layout.document_bounds - 1) * sizeof(last_bound),
+      std::as_writable_bytes(std::span(&last_bound, 1)));
+  if (last_bound != layout.sequences) DatasetIndex(prefix).check_document_bounds();
+}
+
 void examine(const Job& job, Source& source) {
   const SplitRule& rule = job.split_rule;
-  const std::string& prefix = source.prefix;
+  const std::string& prefix = source.location = job.start.resolve(source.prefix);
   const IdxFile idx(prefix);
   source.idx_status = idx.status();
   const IdxLayout& layout = source.layout = idx.layout();
@@ -36,6 +62,7 @@ void examine(const Job& job, Source& source) {
   if (!bin) throw Error(std::format("{0}.bin: the file is missing, though {0}.idx is there", prefix));
   check_bin_size(prefix, bin->size_bytes, layout.bin_bytes);
   source.bin_status = *bin;
+  if (job.options.has_document_samples()) check_documents_cover_sequences(prefix, idx);
   if (job.options.sft) source.mask_status = file_status(loss_mask_prefix(prefix) + ".bin");
   if (job.options.sft && !source.mask_status) {
     throw Error(loss_mask_prefix(prefix) +
@@ -53,6 +80,7 @@ void examine(const Job& job, Source& source) {
     source.tokenizer = std::move(manifest->provenance.tokenizer);
     source.eod_written = manifest->provenance.eod_written;
   }
+  check_mask_is_read(job.options, prefix);
 }
 
 }  // namespace
@@ -62,21 +90,45 @@ void Source::check_unchanged(const FileStatus& idx) const {
 }
 
 SourceStamps Source::stamps(SourceStamps known) const {
+  const SourceStamps before = known;
   const auto renew = [&](Stamp& stamp, const std::string& path, const FileStatus& surveyed, StampOf* method) {
-    if (!stamp.hash.empty() && stamp.looks_like(surveyed)) return;
+    if (!stamp.hash.empty() && stamp.confirm(surveyed)) return;
     const File file = File::open(path);
     stamp = method(file);
     if (file.status() != surveyed) fail_changed(prefix);
   };
-  renew(known.idx, prefix + ".idx", idx_status, stamp_of);
-  renew(known.bin, prefix + ".bin", bin_status, sampled_stamp_of);
-  if (mask_status) renew(known.mask, loss_mask_prefix(prefix) + ".bin", *mask_status, stamp_of);
+  const std::string mask_prefix = loss_mask_prefix(location);
+  renew(known.idx, location + ".idx", idx_status, stamp_of);
+  renew(known.bin, location + ".bin", bin_status, sampled_stamp_of);
+  if (mask_status) renew(known.mask, mask_prefix + ".bin", *mask_status, stamp_of);
+  // Checksums that another tool has left behind look unchanged, so new data has them looked at again.
+  if (!known.is_same_data(before)) known.checksums = known.mask_checksums = {};
+  known.find_checksums(location);
+  const auto is_new = [&](Stamp SourceStamps::* file, Stamp SourceStamps::* checksums) {
+    return !(known.*checksums).hash.empty() &&
+           ((known.*file).hash != (before.*file).hash || (known.*checksums).hash != (before.*checksums).hash);
+  };
+  if (is_new(&SourceStamps::idx, &SourceStamps::checksums)) check_blocks(location, PairFile::kIdx);
+  if (is_new(&SourceStamps::mask, &SourceStamps::mask_checksums)) check_blocks(mask_prefix, PairFile::kBin);
   return known;
 }
 
-std::optional<std::string> unread_mask_warning(const DataOptions& options, const std::string& prefix) {
-  if (options.sft || !file_status(loss_mask_prefix(prefix) + ".idx")) return std::nullopt;
-  return prefix + " has a loss mask, which only --sft reads. Without it, prompts are trained on too";
+void SourceStamps::find_checksums(const std::string& location) {
+  const auto find = [](Stamp& stamp, const std::string& pair, std::optional<std::uint64_t> idx_bytes,
+                       std::uint64_t bin_bytes) {
+    if (stamp.hash.empty() || !stamp.confirm(file_status(checksums_path(pair))))
+      stamp = checksums_stamp_of(pair, idx_bytes, bin_bytes);
+  };
+  find(checksums, location, idx.size_bytes, bin.size_bytes);
+  if (!mask.hash.empty()) find(mask_checksums, loss_mask_prefix(location), std::nullopt, mask.size_bytes);
+}
+
+bool SourceStamps::is_same_data(const SourceStamps& other) const {
+  const auto agree = [](const Stamp& a, const Stamp& b) {
+    return a.hash.empty() || b.hash.empty() || a.hash == b.hash;
+  };
+  return idx.hash == other.idx.hash && bin.hash == other.bin.hash && mask.hash == other.mask.hash &&
+         agree(checksums, other.checksums) && agree(mask_checksums, other.mask_checksums);
 }
 
 Source survey(const Job& job, const std::string& prefix) {

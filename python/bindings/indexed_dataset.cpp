@@ -1,13 +1,15 @@
 // A document takes well under a microsecond to read, so all that is done for each one is done here.
-#include "dcp/indexed_dataset.h"
+#include "dcp/dataset_identity.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include <format>
 
 #include "python/bindings/arrays.h"
 #include "python/bindings/buffer.h"
+#include "python/bindings/interruptible.h"
 
 namespace dcp::python {
 namespace {
@@ -25,17 +27,20 @@ std::int64_t position(nb::handle index, std::int64_t size, const char* what) {
 
 class Reader {
  public:
-  explicit Reader(IndexedDataset dataset)
-      : dataset_(std::move(dataset)),
+  explicit Reader(IdentifiedDataset opened)
+      : dataset_(std::move(opened.dataset)),
+        identity_(std::move(opened.identity)),
         empty_(nb::module_::import_("numpy").attr("empty")),
         dtype_(nb::module_::import_("numpy").attr("dtype")(name_of(index().dtype()))) {}
 
   const DatasetIndex& index() const { return dataset_.index(); }
+  const std::string& identity() const { return identity_; }
   nb::object dtype() const { return dtype_; }
 
   nb::object read(nb::handle number, std::int64_t first, std::optional<std::int64_t> count) const {
     const std::int64_t sequence = position(number, std::ssize(index().lengths()), "sequence");
-    const std::int64_t size = length_of(sequence);
+    const IndexedDataset::Place place = dataset_.find(sequence);
+    const auto size = static_cast<std::int64_t>(place.tokens);
     if (first < 0 || first > size || count.value_or(0) < 0 || count.value_or(0) > size - first) {
       const __int128 end = count ? __int128{first} + *count : size;
       throw nb::index_error(
@@ -47,7 +52,7 @@ class Reader {
     if (!memory) throw nb::python_error();
     {
       const nb::gil_scoped_release release;
-      dataset_.read(sequence, first, memory.as<std::byte>());
+      dataset_.read(place, first, memory.as<std::byte>());
     }
     return tokens;
   }
@@ -55,7 +60,11 @@ class Reader {
   // The arrays are views of one, which is cheaper than an allocation for each.
   nb::list read_each(std::int64_t first, std::int64_t step, std::int64_t count) const {
     std::vector<std::int64_t> bounds = {0};
-    for (std::int64_t i = 0; i < count; ++i) bounds.push_back(bounds.back() + length_of(first + i * step));
+    std::vector<IndexedDataset::Place> places;
+    for (std::int64_t i = 0; i < count; ++i) {
+      places.push_back(dataset_.find(first + i * step));
+      bounds.push_back(bounds.back() + static_cast<std::int64_t>(places.back().tokens));
+    }
     const nb::object tokens = empty_(bounds.back(), dtype_);
     const Buffer memory(tokens, PyBUF_WRITABLE);
     if (!memory) throw nb::python_error();
@@ -63,7 +72,7 @@ class Reader {
       const nb::gil_scoped_release release;
       const std::size_t width = size_of(index().dtype());
       for (std::int64_t i = 0; i < count; ++i) {
-        dataset_.read(first + i * step, 0,
+        dataset_.read(places[i], 0,
                       memory.as<std::byte>().subspan(bounds[i] * width, (bounds[i + 1] - bounds[i]) * width));
       }
     }
@@ -73,20 +82,17 @@ class Reader {
   }
 
  private:
-  std::int64_t length_of(std::int64_t sequence) const {
-    index().locate(sequence, 0, 0);  // Before a damaged length asks for memory.
-    return index().lengths()[sequence];
-  }
-
   IndexedDataset dataset_;
+  std::string identity_;
   nb::object empty_;
   nb::object dtype_;
 };
 
-// The mapped bytes of one of the index's arrays.
+// The mapped bytes of one of the index's arrays. Reads through them are unchecked, so all are checked first.
 template <auto kArray>
 auto index_bytes(const Reader& reader) {
   const std::span<const std::byte> bytes = (reader.index().*kArray)().bytes();
+  if (!bytes.empty()) without_gil([&] { reader.index().check_all(); });
   return nb::ndarray<nb::numpy, const std::uint8_t>(bytes.data(), {bytes.size()}, owner_of(reader.index()));
 }
 
@@ -95,13 +101,24 @@ auto index_bytes(const Reader& reader) {
 void bind_indexed_dataset(nb::module_& module) {
   module.def("position", position);
   nb::class_<Reader>(module, "IndexedDataset")
-      .def("__init__",
-           [](Reader* self, const nb::bytes& prefix, bool mmap) {
-             const auto open = [mmap, path = std::string(prefix.c_str(), prefix.size())] {
-               const nb::gil_scoped_release release;
-               return IndexedDataset(path, mmap ? Access::kMapped : Access::kPread);
-             };
-             new (self) Reader(open());
+      .def(
+          "__init__",
+          [](Reader* self, const nb::bytes& prefix, bool mmap, const std::optional<std::string>& identity) {
+            const auto open = [&, path = std::string(prefix.c_str(), prefix.size())] {
+              const nb::gil_scoped_release release;
+              const Access access = mmap ? Access::kMapped : Access::kPread;
+              return identity ? reopen_identified(path, access, *identity) : open_identified(path, access);
+            };
+            new (self) Reader(open());
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
+      .def("identity", &Reader::identity)
+      .def("size", [](const Reader& self) { return self.index().sequence_count(); })
+      .def("document_count", [](const Reader& self) { return self.index().document_count(); })
+      .def("sequences_of",
+           [](const Reader& self, std::uint64_t document) {
+             const auto [first, end] = self.index().sequences_of(document);
+             return nb::make_tuple(first, end);
            })
       .def("dtype", &Reader::dtype)
       .def("token_count", [](const Reader& self) { return self.index().token_count(); })

@@ -6,29 +6,16 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include <CLI/CLI.hpp>
 #include <thread>
 
 #include "dcp/error.h"
 #include "python/bindings/batch_form.h"
 #include "python/bindings/cuda.h"
 #include "python/bindings/interruptible.h"
-#include "python/bindings/keywords.h"
-#include "tools/training/job_flags.h"
+#include "python/bindings/request.h"
 
 namespace dcp::python {
 namespace {
-
-// Opening may build the index cache, which can take minutes.
-template <typename Opened>
-Opened open(const LoaderOptions& options) {
-  const auto opened = std::make_shared<std::unique_ptr<Opened>>();
-  run_abandonably([opened, options = options](std::stop_token stop) mutable {
-    options.data.stop = std::move(stop);
-    *opened = std::make_unique<Opened>(options);
-  });
-  return std::move(**opened);
-}
 
 // Keeps the loader's messages until Python's thread can log them.
 class LogQueue {
@@ -44,7 +31,7 @@ class LogQueue {
       const char* const method = level == LogLevel::kDebug  ? "debug"
                                  : level == LogLevel::kInfo ? "info"
                                                             : "warning";
-      nb::module_::import_("logging").attr("getLogger")("dcp_data").attr(method)("%s", to_str(text));
+      nb::module_::import_("logging").attr("getLogger")("dcp_data").attr(method)("%s", to_message(text));
     }
   }
 
@@ -53,54 +40,24 @@ class LogQueue {
   std::shared_ptr<Messages> messages_ = std::make_shared<Messages>();
 };
 
-// What Python asks a Loader or a Dataset for.
-struct Request {
-  Request(const nb::dict& keywords, const std::optional<Grid>& grid, const std::string& subset) {
-    tools::Command command("dcp_data", "");
-    CLI::App& flags = command.flags();
-    const tools::JobFlags job(command);
-    int rank = 0;
-    int validation_set = 0;
-    flags.add_option("--rank", rank);
-    flags.add_option("--validation-set", validation_set);
-    flags.add_flag("--create-attention-mask", form.create_attention_mask);
-    flags.add_flag("--reset-attention-mask", form.reset_attention_mask);
-    // These three serve dcp_data.megatron. A negative count stands for one epoch.
-    std::vector<std::int64_t> counts;
-    flags.add_option("--sample-counts", counts)->expected(3);
-    flags.add_flag("--cu-seqlens-by-row", form.cu_seqlens_by_row);
-    flags.add_flag("--dataset-id", form.dataset_id);
-    parse_keywords(command, keywords);
+const LoaderOptions& answering_signals(LoaderOptions& options) {
+  options.while_waiting = [] {
+    if (is_python_shutting_down()) return;
+    const nb::gil_scoped_acquire gil;
+    answer_signals();
+  };
+  return options;
+}
 
-    options = without_gil([&] { return job.options(grid); });
-    if (!counts.empty()) {
-      std::ranges::transform(counts, options.data.sample_counts.emplace().begin(), [](std::int64_t count) {
-        return count < 0 ? std::nullopt : std::optional(count);
-      });
-    }
-    options.to_end_of_data = !counts.empty();
-    options.rank = rank;
-    options.validation_set = validation_set;
-    const auto split = std::ranges::find(kSplits, subset, [](Split named) { return name_of(named); });
-    if (split == kSplits.end()) throw UsageError("subset must be train, valid or test, not " + subset);
-    options.split = *split;
-    options.while_waiting = [] {
-      const nb::gil_scoped_acquire gil;
-      answer_signals();
-    };
-  }
-
-  LoaderOptions options;
-  FormOptions form;
-};
-
+// Python may raise KeyboardInterrupt after any call, and the call's result is then lost. So Python first
+// peeks, which changes nothing, and then takes by setting an attribute, after which it looks for no signal.
 class PythonLoader {
  public:
   PythonLoader(Request request, nb::object from_dlpack, std::optional<int> device)
       : device_(request.options.device = device ? open_device(*device) : nullptr),
         form_(request.form, ArrayMaker(std::move(from_dlpack)), request.options),
         log_(request.options),
-        loader_(open<Loader>(request.options)) {
+        loader_(open<Loader>(answering_signals(request.options))) {
     log_.flush();
   }
   PythonLoader(const PythonLoader&) = delete;
@@ -111,17 +68,29 @@ class PythonLoader {
     const Loader closing = std::move(loader_);
   }
 
-  nb::object next_batch(std::uintptr_t stream) {
-    std::optional<Batch> batch = change([&] { return loader_.next_batch(to_stream(stream)); });
+  nb::object peek_batch(std::uintptr_t stream) {
+    std::optional<Batch> batch = change([&] { return loader_.peek_batch(to_stream(stream)); });
     if (!batch) return end();
+    shown_ = {std::this_thread::get_id(), 1};
     return form_(std::move(*batch));
   }
 
-  nb::object next_step(std::uintptr_t stream) {
-    std::vector<Batch> step = change([&] { return loader_.next_step(to_stream(stream)); });
+  nb::object peek_step(std::uintptr_t stream) {
+    std::vector<Batch> step = change([&] { return loader_.peek_step(to_stream(stream)); });
     if (step.empty()) return end();
+    shown_ = {std::this_thread::get_id(), step.size()};
     const std::int64_t number = step.front().step;
     return form_(std::move(step), number);
+  }
+
+  bool is_taken() const { return shown_.batches == 0; }
+
+  // The loader moves on only in the next call. A signal that came while it did so here would be raised as
+  // soon as the caller's next() returns, before the caller has stored the result.
+  void set_taken(bool taken) {
+    if (!taken) return;
+    if (user_ || shown_.thread != std::this_thread::get_id()) fail_in_use();
+    taken_batches_ = std::exchange(shown_, {}).batches;
   }
 
   std::uint64_t copied_bytes() const { return device_ ? device_->copied_bytes() : 0; }
@@ -132,13 +101,18 @@ class PythonLoader {
   }
 
   // A signal handler may look at the loader while the same thread waits for it.
-  const Loader& loader() const {
+  const Loader& loader() {
     if (user_ && *user_ != std::this_thread::get_id()) fail_in_use();
+    move_on();
     return loader_;
   }
 
  private:
   [[noreturn]] static void fail_in_use() { throw UsageError("another call is still using this Loader"); }
+
+  void move_on() {
+    if (taken_batches_ != 0) loader_.advance(std::exchange(taken_batches_, 0));
+  }
 
   nb::object end() {
     log_.flush();
@@ -151,6 +125,8 @@ class PythonLoader {
     user_ = std::this_thread::get_id();
     const auto leave = [](std::optional<std::thread::id>* user) { user->reset(); };
     const std::unique_ptr<std::optional<std::thread::id>, decltype(leave)> use(&user_, leave);
+    move_on();
+    shown_ = {};
     log_.flush();
     return without_gil(action);
   }
@@ -159,24 +135,16 @@ class PythonLoader {
   BatchForm form_;
   LogQueue log_;
   Loader loader_;
-  std::optional<std::thread::id> user_;  // Guarded by the GIL.
+  // The GIL guards the members below.
+  std::optional<std::thread::id> user_;
+  struct Shown {
+    std::thread::id thread;
+    std::size_t batches = 0;
+  } shown_;
+  std::size_t taken_batches_ = 0;
 };
 
-FormOptions for_single_samples(FormOptions form) {
-  form.single_sample = true;
-  return form;
-}
-
-struct PythonDataset {
-  PythonDataset(Request request, nb::object from_dlpack)
-      : form(for_single_samples(request.form), ArrayMaker(std::move(from_dlpack)), request.options),
-        reader(open<BatchReader>(request.options)) {}
-
-  BatchForm form;
-  BatchReader reader;
-};
-
-nb::dict describe(const PythonLoader& self) {
+nb::dict describe(PythonLoader& self) {
   const LoaderStats stats = self.loader().stats();
   nb::dict fields;
   fields["steps"] = stats.steps;
@@ -192,36 +160,17 @@ nb::dict describe(const PythonLoader& self) {
 }  // namespace
 
 void bind_loader(nb::module_& module) {
-  nb::class_<Request>(module, "Request")
-      .def(nb::init<const nb::dict&, const std::optional<Grid>&, const std::string&>(), nb::arg(),
-           nb::arg().none(), nb::arg())
-      .def_prop_ro("grid", [](const Request& self) { return self.options.grid; });
-
   nb::class_<PythonLoader>(module, "Loader")
       .def(nb::init<const Request&, nb::object, std::optional<int>>(), nb::arg(), nb::arg().none(),
            nb::arg().none())
-      .def("next_batch", &PythonLoader::next_batch)
-      .def("next_step", &PythonLoader::next_step)
+      .def("peek_batch", &PythonLoader::peek_batch)
+      .def("peek_step", &PythonLoader::peek_step)
+      .def_prop_rw("taken", &PythonLoader::is_taken, &PythonLoader::set_taken)
       .def("load_state", &PythonLoader::load_state)
-      .def("state", [](const PythonLoader& self) { return self.loader().state(); })
-      .def("consumed_samples", [](const PythonLoader& self) { return self.loader().consumed_samples(); })
-      .def("steps_left", [](const PythonLoader& self) { return self.loader().steps_left(); })
+      .def("state", [](PythonLoader& self) { return self.loader().state(); })
+      .def("consumed_samples", [](PythonLoader& self) { return self.loader().consumed_samples(); })
+      .def("steps_left", [](PythonLoader& self) { return self.loader().steps_left(); })
       .def("stats", describe);
-
-  nb::class_<PythonDataset>(module, "Dataset")
-      .def(nb::init<const Request&, nb::object>(), nb::arg(), nb::arg().none())
-      .def("size", [](const PythonDataset& self) { return self.reader.sample_count(); })
-      .def("read",
-           [](PythonDataset& self, std::int64_t number) {
-             return self.form(without_gil([&] { return self.reader.read_sample(number); }));
-           })
-      .def("pieces", [](const PythonDataset& self, std::int64_t number) {
-        nb::list pieces;
-        for (const SamplePiece& piece : without_gil([&] { return self.reader.pieces_of(number); })) {
-          pieces.append(nb::make_tuple(to_str(piece.dataset), piece.document, piece.first_token, piece.ids));
-        }
-        return pieces;
-      });
 }
 
 }  // namespace dcp::python

@@ -17,7 +17,7 @@ nb::object bind_exception(nb::module_& module, const std::string& name, const ch
     try {
       std::rethrow_exception(thrown);
     } catch (const Exception& error) {
-      PyErr_SetObject(static_cast<PyObject*>(python_type), dcp::python::to_str(error.what()).ptr());
+      PyErr_SetObject(static_cast<PyObject*>(python_type), dcp::python::to_message(error.what()).ptr());
     }
   };
   nb::register_exception_translator(translate, type.ptr());
@@ -37,7 +37,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
 
   dcp::python::bind_flags(module);
   dcp::python::bind_grid(module);
+  dcp::python::bind_request(module);
   dcp::python::bind_loader(module);
+  dcp::python::bind_dataset(module);
   dcp::python::bind_rerouter(module);
   dcp::python::bind_thd(module);
   dcp::python::bind_indexed_dataset(module);

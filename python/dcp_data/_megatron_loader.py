@@ -12,8 +12,9 @@ from megatron.core.datasets.utils import Split
 from dcp_data import _megatron_release as release
 from dcp_data._core import UsageError
 from dcp_data._grid import Grid
-from dcp_data._loader import Batch, Loader
+from dcp_data._loader import Loader
 from dcp_data._megatron_datasets import GPTDataset
+from dcp_data._request import Batch
 
 Collate = Callable[[list[Batch]], Any]
 
@@ -21,7 +22,8 @@ Collate = Callable[[list[Batch]], Any]
 class DataLoader:
     """What torch's DataLoader yields under MegatronPretrainingSampler: whole rows, with every field.
 
-    Each iter() starts at `consumed_samples`. A `collate_fn` gets each micro-batch as a list of its samples.
+    Each iter() starts at `consumed_samples`, on the data that `dataset` was made from. A `collate_fn` gets
+    each micro-batch as a list of its samples.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class DataLoader:
         self._keywords = {
             "num_workers": num_workers,
             **dataset.keywords,
+            **dataset._pinned_keywords(),
             # Megatron groups micro-batches into steps itself, so each round of the ranks is a step here.
             "micro_batch_size": micro_batch_size,
             "consumed_samples": consumed_samples,
@@ -58,8 +61,9 @@ class DataLoader:
         if not self._is_fresh:
             self.loader = Loader(**self._keywords)
         self._is_fresh = False
-        batches = self.loader.batches()
-        return batches if self._collate is None else map(self._collate, map(_samples_of, batches))
+        if (collate := self._collate) is None:
+            return self.loader.batches()
+        return self.loader._batches_as(lambda batch: collate(_samples_of(batch)))
 
 
 def _samples_of(batch: Batch) -> list[Batch]:

@@ -1,6 +1,7 @@
 // The reader of Megatron's MMapIndexedDataset: PREFIX.idx and PREFIX.bin (see docs/formats.md).
 //
-// Opening takes constant time: it checks the header and both file sizes. Each read checks its own range.
+// Opening takes constant time: it checks the header and both file sizes. Each read checks its own range,
+// and the block checksums of what it reads, if the dataset has them.
 // A dataset is an immutable value that may be copied, shared between threads and used after a fork.
 #pragma once
 
@@ -10,8 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "dcp/checked_reader.h"
 #include "dcp/dataset_index.h"
-#include "dcp/file_reader.h"
 
 namespace dcp {
 
@@ -25,6 +26,16 @@ class IndexedDataset {
 
   const DatasetIndex& index() const { return index_; }
 
+  // Where a sequence lies in the .bin file.
+  struct Place {
+    std::uint64_t offset_bytes = 0;
+    std::uint64_t tokens = 0;
+  };
+
+  // Checks a sequence's entries in the index, and starts fetching its first tokens.
+  Place find(std::uint64_t sequence) const;
+  // Fills `out` from token `first` of a place that find() gave. This saves checking the index a second time.
+  void read(const Place& place, std::uint64_t first, std::span<std::byte> out) const;
   // Copies stored tokens of one sequence, from token `first` on, until `out` is full.
   void read(std::uint64_t sequence, std::uint64_t first, std::span<std::byte> out) const;
   // A whole sequence, or all the sequences of a document, converted to 64-bit integers.
@@ -33,7 +44,7 @@ class IndexedDataset {
 
  private:
   DatasetIndex index_;
-  FileReader bin_;
+  CheckedReader bin_;
 };
 
 }  // namespace dcp

@@ -28,6 +28,7 @@ struct LoaderOptions : BatchOptions {
   int prefetch_batches = 0;
   std::shared_ptr<Device> device;  // Default: host memory.
 
+  // Gets progress, and the list of BatchReader::warnings().
   std::function<void(LogLevel, const std::string&)> log;
   bool log_all_ranks = false;  // Otherwise only rank 0 logs.
   // Called ten times a second while the caller waits for a batch. It may throw to end the wait; nothing is
@@ -66,6 +67,11 @@ class Loader {
   // The remaining micro-batches of the current step; none at the end. After an error, the next call returns
   // the whole of that same step.
   std::vector<Batch> next_step(Stream stream = nullptr);
+  // What next_batch() and next_step() would return, without moving on. A caller whose own work on the batches
+  // may fail calls advance() afterwards, with their number, and so loses none.
+  std::optional<Batch> peek_batch(Stream stream = nullptr);
+  std::vector<Batch> peek_step(Stream stream = nullptr);
+  void advance(std::size_t batches);
 
   // The position after the last whole step that was returned.
   std::int64_t consumed_samples() const;
