@@ -45,6 +45,7 @@ std::vector<std::int32_t> LengthSource::read(std::int64_t step) {
     if (!reader_ || step >= reader_->first_step() + reader_->steps()) {
       job->consumed_samples = job->samples_before(step);
       reader_.emplace(*job);
+      warnings_.append_range(reader_->warnings());
     }
     return reader_->lengths_of_step(step);
   }

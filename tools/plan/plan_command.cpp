@@ -105,6 +105,7 @@ void run_plan(const PlanRequest& request, const Command& command) {
     if (!timelines.empty()) write_file_atomically(request.svg_path, draw_timelines(timelines, lengths));
   }
   if (!request.json) print_table(tallies, request, lengths.size());
+  for (const std::string& warning : source.warnings()) command.warn(warning);
   if (source.samples_cut() > 0) {
     command.warn(
         std::format("cut {} samples to --seq-length {}", source.samples_cut(), request.source.seq_length));
