@@ -124,6 +124,14 @@ void PinnedDataset::open_derived_files() {
   if (mask_checksums_) mask_checksums_->open();
 }
 
+void PinnedDataset::check_documents_cover_sequences() {
+  if (!idx_) return;
+  const OpenFile idx(*idx_);
+  index::check_documents_cover_sequences(
+      context_.pin.start.resolve(prefix_), layout_,
+      [&](std::uint64_t at, std::span<std::byte> out) { idx.read(at, out); });
+}
+
 void PinnedDataset::check_data_not_overwritten() {
   for (Data* data : {&bin_, &idx_, &mask_}) {
     if (*data) (*data)->check_not_overwritten();

@@ -51,6 +51,8 @@ class PinnedDataset {
   // Opens the cached indices and the checksums, so that removing them later does no harm.
   void open_derived_files();
 
+  void check_documents_cover_sequences();
+
   // Whether only times show that the dataset's own files are unchanged.
   bool lacks_checksums() const { return !checksums_ || (mask_ && !mask_checksums_); }
   // These throw if an open file has been written over in place.

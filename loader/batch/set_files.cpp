@@ -66,8 +66,10 @@ SetFiles::Watched& SetFiles::dataset_at(std::size_t number) {
   const std::lock_guard lock(slot.mutex);
   if (!slot.owner) {
     const std::string& prefix = set_.list.prefixes[number];
-    slot.owner = std::make_unique<Watched>(context_, prefix, job_.typed_directory_of(prefix),
-                                           record().datasets[number]);
+    auto dataset = std::make_unique<Watched>(context_, prefix, job_.typed_directory_of(prefix),
+                                             record().datasets[number]);
+    if (job_.options.has_document_samples()) dataset->check_documents_cover_sequences();
+    slot.owner = std::move(dataset);
     slot.dataset = slot.owner.get();
   }
   return *slot.owner;

@@ -35,16 +35,6 @@ void check_blocks(const std::string& prefix, PairFile part) {
   }
 }
 
-// A cache that an older release built from such an index lacks the sequences after the last document.
-void check_documents_cover_sequences(const std::string& prefix, const IdxFile& idx) {
-  const IdxLayout& layout = idx.layout();
-  std::uint64_t last_bound = 0;
-  idx.file().read_at(
-      layout.offsets_at() + (layout.sequences + layout.document_bounds - 1) * sizeof(last_bound),
-      std::as_writable_bytes(std::span(&last_bound, 1)));
-  if (last_bound != layout.sequences) DatasetIndex(prefix).check_document_bounds();
-}
-
 void examine(const Job& job, Source& source) {
   const SplitRule& rule = job.split_rule;
   const std::string& prefix = source.location = job.start.resolve(source.prefix);
@@ -62,7 +52,10 @@ void examine(const Job& job, Source& source) {
   if (!bin) throw Error(std::format("{0}.bin: the file is missing, though {0}.idx is there", prefix));
   check_bin_size(prefix, bin->size_bytes, layout.bin_bytes);
   source.bin_status = *bin;
-  if (job.options.has_document_samples()) check_documents_cover_sequences(prefix, idx);
+  if (job.options.has_document_samples()) {
+    check_documents_cover_sequences(
+        prefix, layout, [&](std::uint64_t at, std::span<std::byte> out) { idx.file().read_at(at, out); });
+  }
   if (job.options.sft) source.mask_status = file_status(loss_mask_prefix(prefix) + ".bin");
   if (job.options.sft && !source.mask_status) {
     throw Error(loss_mask_prefix(prefix) +
@@ -84,6 +77,14 @@ void examine(const Job& job, Source& source) {
 }
 
 }  // namespace
+
+void check_documents_cover_sequences(const std::string& location, const IdxLayout& layout,
+                                     const ReadIdx& read) {
+  std::uint64_t last_bound = 0;
+  read(layout.offsets_at() + (layout.sequences + layout.document_bounds - 1) * sizeof(last_bound),
+       std::as_writable_bytes(std::span(&last_bound, 1)));
+  if (last_bound != layout.sequences) DatasetIndex(location).check_document_bounds();
+}
 
 void Source::check_unchanged(const FileStatus& idx) const {
   if (idx != idx_status) fail_changed(prefix);

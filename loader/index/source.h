@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -62,6 +63,13 @@ struct Source {
 };
 
 using Sources = std::map<std::string, Source>;
+
+using ReadIdx = std::function<void(std::uint64_t offset_bytes, std::span<std::byte> out)>;
+
+// Throws if the last sequences are in no document. An older release built caches that left them out, so a
+// cache for variable-length samples does not show that this was checked.
+void check_documents_cover_sequences(const std::string& location, const IdxLayout& layout,
+                                     const ReadIdx& read);
 
 // Examines one dataset.
 Source survey(const Job& job, const std::string& prefix);

@@ -137,6 +137,19 @@ def test_bounds_that_stop_short_are_refused_and_repaired_by_a_merge(tmp_path, bo
     inspect(tmp_path / "repaired", "--verify")
 
 
+def test_short_bounds_are_refused_even_where_a_cache_is_current(tmp_path):
+    """Commit 3dbddee built such caches, which leave out the last sequences."""
+    prefix = with_bounds(tmp_path / "d", [0, 1, 2, 4])
+    job = ["--data-path", prefix, "--seq-length", 16, "--global-batch-size", 1, "--train-iters", 1]
+    job += ["--use-varlen-dataset", "--split", 1]
+    run("dcp-batches", *job)
+    before = os.stat(f"{prefix}.idx")
+    patch(f"{prefix}.idx", before.st_size - 8, struct.pack("<q", 3))
+    os.utime(f"{prefix}.idx", ns=(before.st_atime_ns, before.st_mtime_ns))
+    for command in ("dcp-batches", "dcp-prepare-cache"):
+        assert "bounds stop at sequence 3 of 4" in run(command, *job, status=1).stderr
+
+
 @pytest.mark.parametrize("bounds", [[0, 2, 3], [1, 2, 4], [0, 3, 2, 4], [0, -1, 4], [0, 9, 4], [0, 2, 5], []])
 def test_bounds_that_cannot_be_repaired_are_refused(tmp_path, bounds):
     prefix = with_bounds(tmp_path / "d", bounds)

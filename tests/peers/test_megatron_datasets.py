@@ -74,10 +74,11 @@ def test_merge(tmp_path, dtype, multimodal):
     prefixes = [str(tmp_path / "parts" / name) for name in ["9", "10", "a.b", "a", "B"]]
     for prefix in prefixes:
         builder = IndexedDatasetBuilder(f"{prefix}.bin", dtype=dtype, multimodal=multimodal)
-        for _ in range(40):  # Some documents are empty, and some last sequences are in no document.
+        for _ in range(40):  # Some documents are empty.
             builder.add_item(torch.arange(chance.randrange(1, 9)), mode=chance.randrange(3))
             for _ in range(chance.randrange(3)):
                 builder.end_document()
+        builder.end_document()  # Megatron rejects an index whose last sequences are in no document.
         builder.finalize(f"{prefix}.idx")
     peer = IndexedDatasetBuilder(str(tmp_path / "peer.bin"), dtype=dtype, multimodal=multimodal)
     for prefix in sorted(prefixes):
