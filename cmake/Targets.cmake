@@ -7,6 +7,11 @@ set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF) # dcp has no modules, and the scan adds a fifth to the build.
+# Most of a file's compile time goes to the standard library's templates. A unity build compiles many files as one,
+# which takes a third of the time.
+option(CMAKE_UNITY_BUILD "Compile each target's files in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
+set(CMAKE_UNITY_BUILD_RELOCATABLE ON) # Checkouts in different places can then share ccache's results.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -47,6 +52,12 @@ find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+# dcp_compile_alone(SOURCE...) keeps files out of the unity build. That is for files that configure a library
+# through macros, such as those that Highway includes again for each instruction set.
+function(dcp_compile_alone)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
 
 # dcp_library(NAME SOURCES...) declares dcp::NAME. Its public headers are in include/dcp.
 function(dcp_library name)

@@ -20,7 +20,7 @@ namespace layout = checksum_layout;
 using layout::Group;
 using layout::kGroupBlocks;
 
-[[noreturn]] void fail_damaged(const std::string& path, std::string_view cause) {
+[[noreturn]] void fail_damaged_checksums(const std::string& path, std::string_view cause) {
   throw Error(
       std::format("{}: this checksum file is damaged or was replaced: {}. The tokens may be intact. Copy the "
                   "file again, or remake it with dcp-inspect --add-checksums",
@@ -29,9 +29,9 @@ using layout::kGroupBlocks;
 
 void check_group(const std::string& prefix, const Group& group, std::uint32_t salt, std::uint64_t number) {
   if (group.own == group.expected_own(salt, number)) return;
-  fail_damaged(checksums_path(prefix),
-               std::format("bytes {} to {} are not as written", layout::group_at(number),
-                           layout::group_at(number + 1) - 1));
+  fail_damaged_checksums(checksums_path(prefix),
+                         std::format("bytes {} to {} are not as written", layout::group_at(number),
+                                     layout::group_at(number + 1) - 1));
 }
 
 // The place of a block's checksum among the 32-bit words of its file's groups.
@@ -51,7 +51,7 @@ std::string checksums_path(const std::string& prefix) { return sidecar_directory
 
 ChecksumHeader ChecksumHeader::read(const File& file) {
   std::expected<ChecksumHeader, std::string> header = layout::decode(file);
-  if (!header) fail_damaged(file.path(), header.error());
+  if (!header) fail_damaged_checksums(file.path(), header.error());
   return std::move(*header);
 }
 

@@ -71,7 +71,7 @@ class Appender {
   Checksum checksum_;
 };
 
-[[noreturn]] void fail_damaged(const std::string& directory, std::string_view what) {
+[[noreturn]] void fail_damaged_draft(const std::string& directory, std::string_view what) {
   throw Error(
       std::format("{}: the {} stored here are damaged. Delete this folder and run again", directory, what));
 }
@@ -93,7 +93,7 @@ void restore_checksums(const std::string& directory, const std::string& prefix) 
   const std::string partial = directory + kChecksums + ".partial";
   const File tokens = File::open(left_or(kTokens, prefix + ".bin"));
   if (!fits(write_checksums_of(File::open(directory + kIndex), tokens, partial)))
-    fail_damaged(directory, "tokens");
+    fail_damaged_draft(directory, "tokens");
   rename_file(partial, directory + kChecksums);
 }
 
@@ -111,7 +111,7 @@ DatasetDraft::DatasetDraft(const std::string& directory, DType dtype, bool multi
                         : std::nullopt),
       reserved_(kept.counts) {
   if (kept.tokens.size_bytes != 0 && !token_checksums_.restore(File::open(directory + kTokens), kept.tokens))
-    fail_damaged(directory, "tokens");
+    fail_damaged_draft(directory, "tokens");
 }
 
 bool DatasetDraft::holds(const std::string& directory, const DraftExtent& extent) {
@@ -227,7 +227,7 @@ Checksum DatasetDraft::write_index(GrowingFile& file, ChecksumDraft& checksums,
                                       [&](auto sequences) { return bound += sequences; });
   if (modes_) out.append_converted<std::int8_t>(*modes_, counts.sequences, [](auto mode) { return mode; });
   if (std::cmp_not_equal(offset, counts.tokens * width) || std::cmp_not_equal(bound, counts.sequences))
-    fail_damaged(directory_, "lengths");
+    fail_damaged_draft(directory_, "lengths");
   return out.checksum();
 }
 

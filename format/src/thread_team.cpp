@@ -19,8 +19,10 @@ constexpr std::size_t kStackBytes = 4 << 20;
 
 thread_local bool is_in_team = false;
 
+}  // namespace
+
 // A thread that runs an arena's tasks, or sleeps, while it waits for a task of its own that never runs.
-class Helper {
+class ThreadTeam::Helper {
  public:
   Helper() {
     pthread_attr_t attributes;
@@ -67,8 +69,6 @@ class Helper {
   pthread_t thread_{};
   bool has_thread_ = false;
 };
-
-}  // namespace
 
 struct ThreadTeam::Impl {
   tbb::task_arena arena;

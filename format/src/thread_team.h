@@ -27,6 +27,7 @@ class ThreadTeam {
   static bool has_this_thread();
 
  private:
+  class Helper;
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -16,9 +16,9 @@ namespace dcp::index {
 namespace {
 
 constexpr std::int64_t kChunkSamples = 64 << 10;
-constexpr std::size_t kChunksInFlight = 4;
+constexpr std::size_t kBlendChunksInFlight = 4;
 
-struct Chunk {
+struct BlendChunk {
   std::vector<std::int16_t> datasets;
   std::vector<std::int64_t> samples;
 };
@@ -27,25 +27,25 @@ struct Chunk {
 template <typename Order>
 std::vector<std::int64_t> write_order(Order order, std::int64_t samples, OutputFile& dataset_index,
                                       OutputFile& dataset_sample_index) {
-  std::array<Chunk, kChunksInFlight> chunks;
+  std::array<BlendChunk, kBlendChunksInFlight> chunks;
   std::int64_t started = 0;
   const auto draw = [&](tbb::flow_control& flow) {
     const std::int64_t size = std::clamp<std::int64_t>(samples - started * kChunkSamples, 0, kChunkSamples);
     if (size == 0) flow.stop();
-    Chunk* chunk = &chunks[started++ % kChunksInFlight];
+    BlendChunk* chunk = &chunks[started++ % kBlendChunksInFlight];
     chunk->datasets.resize(size);
     chunk->samples.resize(size);
     order.draw(chunk->datasets, chunk->samples);
     return chunk;
   };
-  const auto write = [&](Chunk* chunk) {
+  const auto write = [&](BlendChunk* chunk) {
     dataset_index.append(std::span(chunk->datasets));
     dataset_sample_index.append(std::span(chunk->samples));
   };
   constexpr auto kInOrder = tbb::filter_mode::serial_in_order;
   in_parallel([&] {
-    tbb::parallel_pipeline(kChunksInFlight, tbb::make_filter<void, Chunk*>(kInOrder, draw) &
-                                                tbb::make_filter<Chunk*, void>(kInOrder, write));
+    tbb::parallel_pipeline(kBlendChunksInFlight, tbb::make_filter<void, BlendChunk*>(kInOrder, draw) &
+                                                     tbb::make_filter<BlendChunk*, void>(kInOrder, write));
   });
   return order.counts();
 }

@@ -34,7 +34,7 @@ PackList as_list(const Packs& packs) {
 }
 
 // Megatron's rule: the last pack that can spare a sample gives its last one to a new pack.
-void reach_multiple(PackList& packs, std::size_t samples, const PackingOptions& options) {
+void split_to_multiple(PackList& packs, std::size_t samples, const PackingOptions& options) {
   const std::size_t multiple = std::size_t{1} * options.dp * options.microbatch_multiple;
   const std::size_t needed = (packs.size() + multiple - 1) / multiple * multiple;
   if (samples < needed) {
@@ -55,7 +55,7 @@ void reach_multiple(PackList& packs, std::size_t samples, const PackingOptions& 
 StepPlan plan_static(std::span<const std::int32_t> lengths, const PackingOptions& options) {
   PackList packs = options.scheduler == Scheduler::kBestFit ? as_list(best_fit(lengths, options))
                                                             : next_fit(lengths, options);
-  reach_multiple(packs, lengths.size(), options);
+  split_to_multiple(packs, lengths.size(), options);
   StepPlan plan;
   plan.microbatches.resize(packs.size() / options.dp);
   for (std::size_t pack = 0; pack < packs.size(); ++pack) {

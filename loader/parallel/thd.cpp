@@ -9,7 +9,7 @@
 namespace dcp {
 namespace {
 
-constexpr int kMostRanks = 1 << 20;
+constexpr int kMaxCpSize = 1 << 20;
 
 parallel::ThdRule checked_rule(const ThdSplit& split) {
   const parallel::ThdRule rule = parallel::rule_of(split);
@@ -27,7 +27,7 @@ parallel::ThdRule checked_rule(const ThdSplit& split) {
 }  // namespace
 
 parallel::ThdRule parallel::rule_of(const ThdSplit& split) {
-  if (split.cp_size < 1 || split.cp_size > kMostRanks || split.cp_rank < 0 || split.cp_rank >= split.cp_size)
+  if (split.cp_size < 1 || split.cp_size > kMaxCpSize || split.cp_rank < 0 || split.cp_rank >= split.cp_size)
     throw UsageError(std::format("there is no cp_rank {} of cp_size {}", split.cp_rank, split.cp_size));
   if (split.cu_seqlens.size() < 2 || split.cu_seqlens.size() > INT32_MAX)
     throw UsageError("cu_seqlens needs from 2 to 2^31 - 1 offsets");

@@ -5,8 +5,6 @@
 namespace dcp {
 namespace {
 
-constexpr std::size_t kNowhere = std::string_view::npos;
-
 class StreamSource final : public ChunkSource {
  public:
   StreamSource(const InputFile& input, TextStream& stream, std::uint64_t position,
@@ -46,7 +44,7 @@ class StreamSource final : public ChunkSource {
 
   // Keeps what follows a line break for the next chunk.
   bool cut_after(ByteBuffer& text, std::size_t line_break) {
-    if (line_break == kNowhere) return false;
+    if (line_break == std::string_view::npos) return false;
     carried_ = text.text().substr(line_break + 1);
     text.truncate(line_break + 1);
     return true;
@@ -54,7 +52,7 @@ class StreamSource final : public ChunkSource {
 
   void take_lines(Chunk& chunk) {
     chunk.content = BufferedLines{};
-    for (std::size_t searched = 0; chunk.text.text().find('\n', searched) == kNowhere;) {
+    for (std::size_t searched = 0; chunk.text.text().find('\n', searched) == std::string_view::npos;) {
       searched = chunk.text.size();
       if (searched > kLongLineBytes) return spool_line(chunk);
       if (!read_more(chunk.text)) return;

@@ -6,6 +6,7 @@ pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET GLOBAL sentencepiece)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(dcp_tokenizer STATIC ${sources})
+dcp_compile_alone(bpe/batch_merger.cpp bpe/vocabulary.cpp bpe/word_table.cpp split/byte_finder.cpp split/vector_split.cpp)
 target_include_directories(dcp_tokenizer
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/preprocess/include>
   PRIVATE ${PROJECT_SOURCE_DIR} ${curl_INCLUDE_DIRS})

@@ -47,7 +47,7 @@ template <typename T>
 using Vector = nb::ndarray<const T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 template <typename T>
-std::span<const T> span_of(const Vector<T>& array) {
+std::span<const T> elements_of(const Vector<T>& array) {
   return {array.data(), array.size()};
 }
 
@@ -80,13 +80,14 @@ class Writer {
   }
 
   void add_documents(const Vector<std::uint8_t>& bytes, const Vector<std::int32_t>& lengths) {
-    check_lengths(span_of(lengths), bytes.size() / size_of(writer_.dtype()));
+    check_lengths(elements_of(lengths), bytes.size() / size_of(writer_.dtype()));
     if (multimodal_) throw UsageError(prefix_ + ": a multimodal dataset needs add_document(), for its modes");
     std::vector<std::int32_t> sequences(lengths.data(), lengths.data() + lengths.size());
     std::erase(sequences, 0);
     std::vector<std::uint32_t> counts(lengths.size());
-    std::ranges::transform(span_of(lengths), counts.begin(), [](std::int32_t length) { return length != 0; });
-    const DocumentBlock block{std::as_bytes(span_of(bytes)), sequences, counts};
+    std::ranges::transform(elements_of(lengths), counts.begin(),
+                           [](std::int32_t length) { return length != 0; });
+    const DocumentBlock block{std::as_bytes(elements_of(bytes)), sequences, counts};
     writer_.write(writer_.reserve(block), block);
   }
 

@@ -24,7 +24,7 @@ std::vector<Tokens> random_documents(int count, int longest, unsigned seed = 1) 
   return documents;
 }
 
-void write_dataset(const std::string& prefix, const std::vector<Tokens>& documents) {
+void write_documents(const std::string& prefix, const std::vector<Tokens>& documents) {
   DatasetWriter writer(prefix, DType::kUInt16);
   for (const Tokens& tokens : documents) {
     writer.add_sequence<std::uint16_t>(tokens);
@@ -71,7 +71,7 @@ std::string read(const CheckedReader& reader, std::uint64_t offset, std::size_t 
 
 TEST(CheckedReader, ReturnsAnyRangeAndRefusesJustThoseThatTouchADamagedBlock) {
   const Scratch scratch;
-  write_dataset(scratch / "d", random_documents(4001, 200));
+  write_documents(scratch / "d", random_documents(4001, 200));
   std::mt19937 random(1);
   for (const PairFile file : {PairFile::kIdx, PairFile::kBin}) {
     const std::string path = scratch / (file == PairFile::kIdx ? "d.idx" : "d.bin");
@@ -103,8 +103,8 @@ TEST(CheckedReader, ReturnsAnyRangeAndRefusesJustThoseThatTouchADamagedBlock) {
 
 TEST(CheckedReader, RefusesAnotherDatasetWrittenOverWithItsChecksums) {
   const Scratch scratch;
-  write_dataset(scratch / "d", random_documents(50, 200, 1));
-  write_dataset(scratch / "other", random_documents(50, 200, 2));
+  write_documents(scratch / "d", random_documents(50, 200, 1));
+  write_documents(scratch / "other", random_documents(50, 200, 2));
   const CheckedReader reader = open_checked(scratch / "d", PairFile::kBin, Access::kMapped);
   for (const char* name : {".bin", ".dcp/checksums"})
     write_over(scratch / "d" + name, read_file(scratch / "other" + name));
@@ -114,7 +114,7 @@ TEST(CheckedReader, RefusesAnotherDatasetWrittenOverWithItsChecksums) {
 
 TEST(IndexedDataset, BlamesEveryFlippedBitOnItsOwnFile) {
   const Scratch scratch;
-  write_dataset(scratch / "d", random_documents(17, 80));
+  write_documents(scratch / "d", random_documents(17, 80));
   const auto read_all = [&] {
     const IndexedDataset dataset(scratch / "d");
     for (std::uint64_t d = 0; d < dataset.index().document_count(); ++d) dataset.document(d);
@@ -135,7 +135,7 @@ TEST(IndexedDataset, BlamesEveryFlippedBitOnItsOwnFile) {
 
 TEST(IndexedDataset, ReadsOnlyWithinAPlace) {
   const Scratch scratch;
-  write_dataset(scratch / "d", {{1}, {2, 3, 4}, {5}});
+  write_documents(scratch / "d", {{1}, {2, 3, 4}, {5}});
   const IndexedDataset dataset(scratch / "d");
   Tokens out(2);
   const auto read_from = [&](std::uint64_t first) {
@@ -150,7 +150,7 @@ TEST(BlockChecksums, AreTheSameHoweverTheTokensArrive) {
   const Scratch scratch;
   for (const int longest : {2, 300, 5000}) {
     const std::vector<Tokens> documents = random_documents(700, longest);
-    write_dataset(scratch / "serial", documents);
+    write_documents(scratch / "serial", documents);
     DatasetWriter writer(scratch / "shuffled", DType::kUInt16);
     std::vector<std::pair<DatasetCounts, Block>> blocks;
     blocks.reserve(documents.size());
@@ -178,7 +178,7 @@ TEST(BlockChecksums, CoverFilesThatEndAtOrNearAnyBoundary) {
   const Scratch scratch;
   for (const std::size_t bytes :
        {0, 2, 1024, 1026, 15 << 10, (15 << 10) + 2, (60 << 20) - 2, (60 << 20) + 2}) {
-    write_dataset(scratch / "d", {Tokens(bytes / 2, 7)});
+    write_documents(scratch / "d", {Tokens(bytes / 2, 7)});
     EXPECT_EQ(read(open_checked(scratch / "d", PairFile::kBin, Access::kMapped), 0, bytes).size(), bytes);
   }
 }
@@ -217,14 +217,14 @@ TEST(BlockChecksums, SurviveReopeningADraftWhateverBecameOfTheirScratchFile) {
     }
     draft.seal(kept, {});
     DatasetDraft::publish(scratch / "draft", scratch / "resumed");
-    write_dataset(scratch / "whole", documents);
+    write_documents(scratch / "whole", documents);
     EXPECT_EQ(read_file(checksums_path(scratch / "resumed")), read_file(checksums_path(scratch / "whole")));
   }
 }
 
 TEST(AddChecksums, LeavesADatasetThatIsBeingWrittenToItsWriter) {
   const Scratch scratch;
-  write_dataset(scratch / "d", {{1, 2}});
+  write_documents(scratch / "d", {{1, 2}});
   remove_tree(scratch / "d.dcp");
   DatasetWriter writer(scratch / "d", DType::kUInt16);
   EXPECT_THAT(add_checksums({scratch / "d"}).at(0).error, ::testing::HasSubstr("another job is writing"));

@@ -11,7 +11,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-std::vector<std::int64_t> encode(const Tokenizer& tokenizer, std::string_view text) {
+std::vector<std::int64_t> ids_of(const Tokenizer& tokenizer, std::string_view text) {
   TokenBuffer out;
   tokenizer.make_encoder()->encode(Padded(text).text(), out);
   return {out.ids().begin(), out.ids().end()};
@@ -39,7 +39,7 @@ TEST_F(Files, TokenizerJsonEncodesAndDecodes) {
   EXPECT_EQ(tokenizer->info().options.type, "HuggingFaceTokenizer");
   EXPECT_EQ(tokenizer->info().vocab_size, 9);
   EXPECT_THAT(tokenizer->prefix_ids(), ElementsAre(6));
-  const auto ids = encode(*tokenizer, "ab abc</s>");
+  const auto ids = ids_of(*tokenizer, "ab abc</s>");
   EXPECT_THAT(ids, ElementsAre(3, 4, 5, 7));
   EXPECT_EQ(tokenizer->decode(ids), "ab abc</s>");
   EXPECT_THAT([&] { tokenizer->decode(std::vector<std::int64_t>{9}); }, FailsWith("id 9", "9 entries"));
@@ -113,7 +113,7 @@ TEST_F(Files, AnyDamageIsRefusedOrStaysInsideTheVocabulary) {
           random() % 2 == 0 ? good[random() % good.size()] : static_cast<char>(random());
       try {
         const auto tokenizer = load(name, damaged);
-        const auto ids = encode(*tokenizer, "ab abc <s> é");
+        const auto ids = ids_of(*tokenizer, "ab abc <s> é");
         ++loaded;
         EXPECT_NO_THROW(tokenizer->decode(ids));
       } catch (const Error& error) {
@@ -132,7 +132,7 @@ TEST_F(Files, VocabAndMergesReadAsWindowsSavesThem) {
   EXPECT_THAT(loading(), FailsWith<UsageError>("--merge-file"));
   options.merge_file = scratch.write("merges.txt", "\xEF\xBB\xBF#version: 0.2\r\n# # \r\n \r\na b");
   const auto tokenizer = Tokenizer::load(options);
-  EXPECT_THAT(encode(*tokenizer, "ab##<|endoftext|>"), ElementsAre(2, 4, 5));
+  EXPECT_THAT(ids_of(*tokenizer, "ab##<|endoftext|>"), ElementsAre(2, 4, 5));
   EXPECT_EQ(tokenizer->info().eod_id, 5);
   scratch.write("merges.txt", "#version: 0.2\n# #\n");
   EXPECT_THAT(loading(), FailsWith("merges.txt", "no merge makes 1", "cut"));
@@ -143,8 +143,8 @@ TEST_F(Files, VocabAndMergesReadAsWindowsSavesThem) {
 TEST_F(Files, SentencePieceModelsOfBothKinds) {
   const auto bpe = load("tokenizer.model.v3", sentencepiece_model(2));
   const auto unigram = load("unigram.model", sentencepiece_model(1));
-  EXPECT_THAT(encode(*bpe, " ab  xyb"), ElementsAre(2, 6, 4, 0, 6));      // Merges the best pair first.
-  EXPECT_THAT(encode(*unigram, " ab  xyb"), ElementsAre(4, 3, 4, 0, 6));  // Finds the best sum.
+  EXPECT_THAT(ids_of(*bpe, " ab  xyb"), ElementsAre(2, 6, 4, 0, 6));      // Merges the best pair first.
+  EXPECT_THAT(ids_of(*unigram, " ab  xyb"), ElementsAre(4, 3, 4, 0, 6));  // Finds the best sum.
   for (const Tokenizer* tokenizer : {bpe.get(), unigram.get()}) {
     EXPECT_EQ(tokenizer->info().eod_id, 1);
     EXPECT_FALSE(tokenizer->info().bos_id);
@@ -159,7 +159,7 @@ TEST_F(Files, SentencePieceModelsOfBothKinds) {
 TEST_F(Files, ADamagedCharacterMapIsRefusedWhicheverEngineWouldReadIt) {
   for (const char type : {1, 2, 4}) {
     const auto tokenizer = load("good.model", sentencepiece_model(type) + sentencepiece_map());
-    EXPECT_EQ(encode(*tokenizer, "a"), encode(*tokenizer, "b"));
+    EXPECT_EQ(ids_of(*tokenizer, "a"), ids_of(*tokenizer, "b"));
     EXPECT_THAT([&] { load("bad.model", sentencepiece_model(type) + sentencepiece_map(1 << 30)); },
                 FailsWith("bad.model", "character map"));
   }
@@ -170,9 +170,9 @@ TEST_F(Files, NullTokenizerNeverWrapsAnId) {
   EXPECT_THAT(loading(), FailsWith<UsageError>("--vocab-size"));
   options.vocab_size = 10;
   const auto tokenizer = Tokenizer::load(options);
-  EXPECT_THAT(encode(*tokenizer, "0 9 3\n"), ElementsAre(0, 9, 3));
+  EXPECT_THAT(ids_of(*tokenizer, "0 9 3\n"), ElementsAre(0, 9, 3));
   for (const char* text : {"", "1  2", "10", "-1", "x", "65537"}) {
-    EXPECT_THAT([&] { encode(*tokenizer, text); }, FailsWith("from 0 to 9")) << text;
+    EXPECT_THAT([&] { ids_of(*tokenizer, text); }, FailsWith("from 0 to 9")) << text;
   }
 }
 

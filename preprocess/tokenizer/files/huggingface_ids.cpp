@@ -43,7 +43,7 @@ class TokenIds {
   std::string listing_;
 };
 
-void read_vocabulary(Json vocabulary, TokenIds& ids) {
+void read_token_ids(Json vocabulary, TokenIds& ids) {
   if (!vocabulary.is_array()) {
     for (const auto [token, id] : as<simdjson::dom::object>(vocabulary, "vocab"))
       ids.set(token, as<std::int64_t>(id, token));
@@ -61,7 +61,7 @@ TokenizerInfo read_ids(const std::string& json_path, const SpecialTokens& specia
                        const TokenizerOptions& options) {
   const JsonFile file(json_path);
   TokenIds ids;
-  read_vocabulary(field(field(file.root(), "model"), "vocab"), ids);
+  read_token_ids(field(field(file.root(), "model"), "vocab"), ids);
   if (const auto added = optional_field<Array>(file.root(), "added_tokens")) {
     for (const Json token : *added) ids.append_if_new(field<std::string_view>(token, "content"));
   }

@@ -40,7 +40,6 @@ namespace {
 
 constexpr int kDevices = 8;
 thread_local int current_device = 0;
-Machine& machine = Machine::get();
 auto& block_bytes = *new std::map<void*, std::size_t>;
 
 cudaError_t later(cudaStream_t stream, const std::function<void()>& action, bool slow = false) {

@@ -50,4 +50,6 @@ struct Machine {
   cudaError_t event_query_error = cudaSuccess;
 };
 
+inline Machine& machine = Machine::get();
+
 }  // namespace dcp::simulated

@@ -66,7 +66,6 @@ struct ncclComm {
 
 namespace {
 
-Machine& machine = Machine::get();
 // Neither is ever freed, so that a late use can be seen.
 auto& worlds = *new std::deque<World>;
 auto& communicators = *new std::deque<ncclComm>;

@@ -17,7 +17,7 @@ using ::testing::ThrowsMessage;
 using Group = std::shared_ptr<HostGroup>;
 using Ids = std::vector<std::int64_t>;
 
-simulated::Machine& machine = simulated::Machine::get();
+using simulated::machine;
 const Ids kDocument = {1, 2, 3, 4, 5, 6, 7, 8, 9};
 
 template <typename T>

@@ -6,7 +6,7 @@
 namespace dcp::test {
 namespace {
 
-const simulated::Machine& machine = simulated::Machine::get();
+using simulated::machine;
 
 TEST(Loading, NeverWaitsAndHoldsBoundedMemory) {
   Consumer consumer;
