@@ -89,8 +89,8 @@ class RecordCheck {
 
   bool source_is_current(std::size_t i, SourceStamps& stamps) const {
     if (!source_passes(has_size_and_time, location_of(i), stamps)) return false;
-    // In a large blend, checksums that were added since are found when their dataset is first read.
-    if (is_large() && stamps.checksums.hash.empty()) return true;
+    // The other ranks of a large blend find checksums that were added since when they first read a dataset.
+    if (is_large() && !policy_.is_first_rank && stamps.checksums.hash.empty()) return true;
     SourceStamps now = stamps;
     now.find_checksums(location_of(i));
     return now == stamps;

@@ -48,8 +48,12 @@ class Finder {
     std::vector<fs::path> files;
     for (const fs::path path : std::span(matches.gl_pathv, matches.gl_pathc)) {
       if (is_dcp_output(path) || is_dcp_output(path.parent_path())) continue;
-      // Such as PREFIX/, which holds a dataset's index cache.
-      if (fs::is_directory(path) && fs::exists(path.string() + ".idx")) continue;
+      // PREFIX/ holds a dataset's index cache, but a folder of inputs may have that name too.
+      if (fs::is_directory(path) && fs::exists(path.string() + ".idx")) {
+        std::vector<fs::path> inputs;
+        search_folder(path, inputs);
+        if (inputs.empty()) continue;
+      }
       add_path(path);
       if (!fs::is_directory(path)) files.push_back(path);
     }

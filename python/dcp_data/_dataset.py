@@ -35,7 +35,9 @@ class Dataset:
         warn_on_rank_0(self._samples.warnings())  # This pins the data now, and not at the first read.
         for name in _FILE_KEYWORDS:
             if isinstance(path := flags.get(name), str | os.PathLike) and os.path.exists(path):
-                self._pinned[name] = os.path.realpath(path)
+                # A file keeps its name and its neighbours, since in the hub's cache it links to a bare blob.
+                folder, file = (path, "") if os.path.isdir(path) else os.path.split(path)
+                self._pinned[name] = os.path.normpath(os.path.join(os.path.realpath(folder), file))
 
     @cached_property
     def _samples(self) -> _core.Dataset:

@@ -16,9 +16,10 @@ _NO_ROW = object()
 class JsonLines:
     """Writes each row by itself, so that no row loses a field for being unlike those before it."""
 
-    def __init__(self, rows: Iterable[Any], *, drops_nulls: bool = False) -> None:
+    def __init__(self, rows: Iterable[Any], *, drops_nulls: bool = False, schema: Any = None) -> None:
         self._rows = iter(rows)
         self._drops_nulls = drops_nulls
+        self._schema = schema
         self._done = 0
         self._encode = json.JSONEncoder(default=_plain_value).encode
 
@@ -42,7 +43,7 @@ class JsonLines:
             raise TypeError(f"a row must be a dict, not a {type(row).__name__}")
         fields = {key: value for key, value in row.items() if key in wanted}
         if self._drops_nulls:
-            fields = _without_nulls(fields)
+            fields = _without_nulls(fields, self._schema)
         # A row without the wanted fields keeps the names of its own, which the error then lists.
         return self._encode(fields or dict.fromkeys(map(str, row))) + "\n"
 
@@ -57,10 +58,16 @@ def _plain_value(value: Any) -> Any:
     raise TypeError(f"JSON has no {type(value).__name__}; turn it into text, numbers, lists or dicts")
 
 
-def _without_nulls(value: Any) -> Any:
+def _without_nulls(value: Any, kind: Any) -> Any:
+    """`kind` is the value's Arrow type, if it is known. The nulls within a Json value are the user's own."""
+    if hasattr(kind, "extension_name"):
+        return value
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+        kinds = {field.name: field.type for field in kind or ()}
+        return {key: _without_nulls(item, kinds.get(key)) for key, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_without_nulls(item, getattr(kind, "value_type", None)) for item in value]
+    return value
 
 
 def readable(input: Any) -> Any:
@@ -93,7 +100,9 @@ def _from_hugging_face(dataset: Any) -> Any:
     columns = None if form["output_all_columns"] else form["columns"]
     # An extension type, such as that of the Json feature, is decoded on the way out of the table.
     if any("extension<" in str(kind) for kind in dataset.data.schema.types):
-        return JsonLines(dataset.with_format(None, columns=columns), drops_nulls=True)
+        return JsonLines(
+            dataset.with_format(None, columns=columns), drops_nulls=True, schema=dataset.data.schema
+        )
 
     import pyarrow
 

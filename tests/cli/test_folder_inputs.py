@@ -3,6 +3,7 @@
 import pytest
 from commands import run
 from corpora import Job, write_corpus
+from training_data import write_documents
 
 
 def write(folder, names):
@@ -71,3 +72,12 @@ def test_dcps_own_files_are_no_input(tmp_path, pattern, cache):
     run("dcp-prepare-cache", "--data-path", 1, job.prefix(), 1, job.prefix(), *flags, cwd=tmp_path)
     summary = job.run()
     assert (summary["status"], summary["notes"]) == ("up_to_date", [])
+
+
+def test_a_folder_of_inputs_is_read_though_a_dataset_has_its_name(tmp_path):
+    names = ["2021/a.jsonl", "2022/a.jsonl"]
+    write(tmp_path / "in", names)
+    write_documents(tmp_path / "in/2021", [[1, 2]])
+    job = Job(tmp_path, tmp_path / "in/202?")
+    job.run()
+    job.check(names)

@@ -117,3 +117,12 @@ def test_a_dataset_is_replaced_only_on_request_and_only_whole(tmp_path):
     with DatasetWriter(prefix, dtype="uint16", overwrite=True) as writer:
         writer.add_document([1])
     assert len(IndexedDataset(prefix)) == 1
+
+
+def test_a_writer_finishes_where_it_started(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with DatasetWriter("d", vocab_size=100) as writer:
+        writer.add_document([1, 2, 3])
+        (tmp_path / "elsewhere").mkdir()
+        monkeypatch.chdir("elsewhere")
+    assert IndexedDataset(tmp_path / "d")[0].tolist() == [1, 2, 3]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from chats import TinyTokenizer
 from commands import run
 from dcp_data import Dataset, Error, Grid, IndexedDataset, Loader
 from training_data import preprocess, write_documents
@@ -166,3 +167,13 @@ def test_the_working_directory_may_be_renamed(tmp_path):
     loader = Loader(**JOB, num_workers=0)
     os.rename(tmp_path / "job", tmp_path / "renamed")
     assert tokens_of(loader) == expected
+
+
+def test_a_copy_finds_the_settings_beside_a_linked_tokenizer(tmp_path):
+    """The hub's cache keeps each file as a link to a blob."""
+    file = TinyTokenizer(tmp_path, pad_token="a").path / "tokenizer.json"
+    file.symlink_to(file.rename(tmp_path / "blob"))
+    prefix = write_documents("c", [[*b"banana", 1]] * 99)
+    dataset = Dataset(**{**JOB, "data_path": prefix}, tokenizer_model=file)
+    mask = dataset[0]["loss_mask"].tolist()
+    assert 0 in mask and pickle.loads(pickle.dumps(dataset))[0]["loss_mask"].tolist() == mask

@@ -79,3 +79,17 @@ def test_a_field_that_first_appears_late_is_kept(tmp_path, kind):
         assert dataset["unsupervised_conversations"] == 600
         found.append([Path(dataset["prefix"] + end).read_bytes() for end in (".bin", "_loss_mask.bin")])
     assert found[0] == found[1]
+
+
+def test_nulls_within_a_json_value_stay_while_those_of_missing_fields_go(tmp_path):
+    text, anything = datasets.Value("string"), datasets.Json()
+    features = datasets.Features(
+        {"messages": datasets.List({"role": text, "content": text, "call": anything})}
+    )
+    answer = {"role": "assistant", "content": "a", "call": {"limit": None}}
+    source = datasets.Dataset.from_list([{"messages": [{"role": "user", "content": "q"}, answer]}], features)
+    template = "{% for turn in messages %}{{ turn | tojson }}{% endfor %}"
+    flags = {"sft": True, "chat_template": template, "tokenizer_model": TinyTokenizer(tmp_path).path}
+    [dataset] = dcp_data.preprocess(source, output_prefix=tmp_path / "c", **flags)["datasets"]
+    written = bytes(dcp_data.IndexedDataset(dataset["prefix"])[0].tolist()).decode()
+    assert written == '{"role": "user", "content": "q"}' + json.dumps(answer)
