@@ -10,11 +10,6 @@
 namespace dcp::batch {
 namespace {
 
-struct Block {
-  hwy::AlignedFreeUniquePtr<std::byte[]> memory;
-  std::uint64_t bytes = 0;
-};
-
 constexpr std::uint64_t kMostIdleBytes = 512 << 20;
 
 // Elements from the start of one array to the next. The extra ones keep arrays of a power-of-two size out of
@@ -24,10 +19,15 @@ std::size_t stride_for(std::int64_t slots) { return (slots + 15) / 16 * 16 + 80;
 }  // namespace
 
 struct BatchPool::Shelf {
+  struct Block {
+    hwy::AlignedFreeUniquePtr<std::byte[]> memory;
+    std::uint64_t bytes = 0;
+  };
+
   std::mutex mutex;
   std::vector<Block> idle;  // The last returned is the likeliest to be in the processor's cache.
-  std::uint64_t largest_bytes =
-      0;  // Packs vary in size. New blocks fit them all, so that any block can be reused.
+  // Packs vary in size. New blocks fit them all, so that any block can be reused.
+  std::uint64_t largest_bytes = 0;
 };
 
 BatchPool::BatchPool() : shelf_(std::make_shared<Shelf>()) {}
@@ -38,7 +38,7 @@ std::uint64_t BatchPool::bytes_for(std::int64_t slots) {
 
 void BatchPool::allocate(Batch& batch) const {
   struct Loan {
-    Block block;
+    Shelf::Block block;
     std::weak_ptr<Shelf> home;
 
     ~Loan() {

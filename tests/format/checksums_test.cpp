@@ -34,8 +34,9 @@ void write_documents(const std::string& prefix, const std::vector<Tokens>& docum
 }
 
 // One document, as a draft takes it.
-struct Block {
-  explicit Block(const Tokens& given) : tokens(given), length(static_cast<std::int32_t>(given.size())) {}
+struct OneDocument {
+  explicit OneDocument(const Tokens& given)
+      : tokens(given), length(static_cast<std::int32_t>(given.size())) {}
   DocumentBlock view() const { return {std::as_bytes(tokens), {&length, 1}, {&sequences, 1}}; }
 
   std::span<const std::uint16_t> tokens;
@@ -152,9 +153,10 @@ TEST(BlockChecksums, AreTheSameHoweverTheTokensArrive) {
     const std::vector<Tokens> documents = random_documents(700, longest);
     write_documents(scratch / "serial", documents);
     DatasetWriter writer(scratch / "shuffled", DType::kUInt16);
-    std::vector<std::pair<DatasetCounts, Block>> blocks;
+    std::vector<std::pair<DatasetCounts, OneDocument>> blocks;
     blocks.reserve(documents.size());
-    for (const Tokens& tokens : documents) blocks.emplace_back(writer.reserve(Block(tokens).view()), tokens);
+    for (const Tokens& tokens : documents)
+      blocks.emplace_back(writer.reserve(OneDocument(tokens).view()), tokens);
     std::ranges::shuffle(blocks, std::mt19937(1));
     {
       const auto write_half = [&](std::size_t first) {
@@ -193,7 +195,7 @@ TEST(BlockChecksums, SurviveReopeningADraftWhateverBecameOfTheirScratchFile) {
       DatasetDraft draft(scratch / "draft", DType::kUInt16);
       for (std::size_t i = 0; i < 30; ++i) {
         // What comes after the checkpoint differs from what the next run writes.
-        const Block block(documents[i < 20 ? i : i % 7]);
+        const OneDocument block(documents[i < 20 ? i : i % 7]);
         const DraftExtent extent = draft.write(draft.reserve(block.view()), block.view());
         if (i < 20) kept.append(extent);
       }
@@ -212,7 +214,7 @@ TEST(BlockChecksums, SurviveReopeningADraftWhateverBecameOfTheirScratchFile) {
     }
     DatasetDraft draft(scratch / "draft", DType::kUInt16, false, kept);
     for (std::size_t i = 20; i < documents.size(); ++i) {
-      const Block block(documents[i]);
+      const OneDocument block(documents[i]);
       kept.append(draft.write(draft.reserve(block.view()), block.view()));
     }
     draft.seal(kept, {});

@@ -12,7 +12,8 @@ if(DCP_NCCL_INCLUDE_DIR)
   add_library(simulated_runtime SHARED simulated/cuda.cpp simulated/nccl.cpp)
   target_include_directories(simulated_runtime PRIVATE ${PROJECT_SOURCE_DIR})
   target_include_directories(simulated_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${DCP_NCCL_INCLUDE_DIR})
-  set_target_properties(simulated_runtime PROPERTIES OUTPUT_NAME nccl SOVERSION 2 CXX_VISIBILITY_PRESET default)
+  set_target_properties(simulated_runtime PROPERTIES OUTPUT_NAME nccl SOVERSION 2 CXX_VISIBILITY_PRESET default
+                        UNITY_BUILD OFF)
   dcp_test(simulated_gpu_test LABEL simulated PREFIX Simulated.
            SOURCES simulated/nccl_faults_test.cpp simulated/promises_test.cpp
            LIBRARIES gpu_cases gpu_host simulated_runtime)

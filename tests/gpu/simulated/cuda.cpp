@@ -18,8 +18,8 @@ struct CUevent_st {
 namespace dcp::simulated {
 
 Machine& Machine::get() {
-  static auto* const machine = new Machine;
-  return *machine;
+  static auto* const only = new Machine;
+  return *only;
 }
 
 void Machine::enqueue(cudaStream_t stream, Operation operation) {

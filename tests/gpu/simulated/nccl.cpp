@@ -20,7 +20,7 @@
 
 namespace {
 
-using dcp::simulated::Machine;
+using dcp::simulated::machine;
 using Bytes = std::vector<std::byte>;
 using Link = std::pair<int, int>;  // From and to.
 
