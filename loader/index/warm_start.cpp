@@ -89,8 +89,10 @@ class RecordCheck {
 
   bool source_is_current(std::size_t i, SourceStamps& stamps) const {
     if (!source_passes(has_size_and_time, location_of(i), stamps)) return false;
-    // The other ranks of a large blend find checksums that were added since when they first read a dataset.
-    if (is_large() && !policy_.is_first_rank && stamps.checksums.hash.empty()) return true;
+    // In a large blend, only rank 0 looks for checksums that were added since, and only at the first dataset.
+    // The others are found when their dataset is first read.
+    const bool looks_for_added = !is_large() || (policy_.is_first_rank && i == 0);
+    if (!looks_for_added && stamps.checksums.hash.empty()) return true;
     SourceStamps now = stamps;
     now.find_checksums(location_of(i));
     return now == stamps;

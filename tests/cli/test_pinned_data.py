@@ -45,7 +45,7 @@ def test_rank_0_stops_a_large_job_whose_other_ranks_may_have_a_stale_cache():
 @pytest.mark.parametrize("command", ["dcp-prepare-cache", "dcp-batches"])
 def test_new_times_on_a_large_blend_with_checksums_stop_no_rank(command):
     flags = blend_of(300)
-    run("dcp-inspect", "--add-checksums", "d/299")
+    run("dcp-inspect", "--add-checksums", *(f"d/{i}" for i in (0, 299)))
     run(command, *flags)
     os.utime("d/299.bin", (1, 1))
     assert rows(*flags, "--rank", 1)[-1] == [299] * 8 and rows(*flags, "--rank", 0)[0] == [0] * 8

@@ -128,7 +128,7 @@ TEST_F(Batches, OutliveTheirLoaderAndFollowAResume) {
 TEST_F(Batches, CopyUnderAFifthOfTheirBytes) {
   RandomJob job(0);
   job.options.data.seq_length = 8192;
-  job.options.data.sft = true;
+  job.choose_chats();
   job.options.data.global_batch_size = 600;
   job.options.sequence_packing_scheduler = Scheduler::kDpBalanced;
   job.options.device = gpu::open_device(0);

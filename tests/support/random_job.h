@@ -36,6 +36,11 @@ class RandomJob {
     choose_rows();
   }
 
+  void choose_chats() {
+    options.data.sft = true;
+    options.data.data_path = {scratch_ / "d"};
+  }
+
   void choose_padded_rows() {
     choose_documents();
     choose_rows();
@@ -86,8 +91,8 @@ class RandomJob {
   }
 
   void choose_documents() {
-    (one_in(2) ? options.data.sft : options.data.use_varlen_dataset) = true;
-    if (options.data.sft) options.data.data_path = {scratch_ / "d"};
+    if (one_in(2)) return choose_chats();
+    options.data.use_varlen_dataset = true;
   }
 
   void choose_rows() {
