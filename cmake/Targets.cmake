@@ -37,6 +37,8 @@ endif()
 if(DCP_SANITIZE)
   add_compile_options(-fsanitize=${DCP_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${DCP_SANITIZE})
+  # AddressSanitizer then calls its checks instead of inlining them, which halves the time to compile.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=asan-instrumentation-with-call-threshold=0>)
 endif()
 
 if(DCP_CHECK_ODR) # Only odr_check reads the intermediate code. Other links use the machine code beside it.

@@ -13,7 +13,7 @@ function(dcp_test name)
   endif()
   target_link_libraries(${name} PRIVATE GTest::gmock GTest::gtest_main)
   # Tests spend their time in the libraries, and compile twice as fast unoptimized.
-  target_compile_options(${name} PRIVATE -O0)
+  target_compile_options(${name} PRIVATE -O0 -fno-lto)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${arg_PREFIX}" PROPERTIES LABELS ${arg_LABEL})
 endfunction()
