@@ -11,7 +11,7 @@ HIDDEN, HEADS, KV_HEADS, HEAD_SIZE, FFN = 4096, 32, 8, 128, 14336
 LAYERS = 2  # Every term of the cost model is proportional to the number of layers, so a few will do.
 
 
-class Layer(nn.Module):
+class Layer(nn.Module):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.attention_norm, self.ffn_norm = nn.RMSNorm(HIDDEN), nn.RMSNorm(HIDDEN)
@@ -53,7 +53,7 @@ def timed_packs(count: int, seed: int = 0) -> Iterator[tuple[list[int], float]]:
         offsets = torch.tensor([0, *lengths], device="cuda").cumsum(0, dtype=torch.int32)
         inputs = torch.randn(sum(lengths), HIDDEN, device="cuda", dtype=torch.bfloat16, requires_grad=True)
         gradient = torch.randn_like(inputs)
-        marks = [torch.cuda.Event(enable_timing=True) for _ in range(4)]  # type: ignore[no-untyped-call]
+        marks = [torch.cuda.Event(enable_timing=True) for _ in range(4)]
         for mark in marks:  # The pass before the first mark warms up.
             states = inputs
             for layer in layers:

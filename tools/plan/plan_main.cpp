@@ -1,6 +1,6 @@
 #include "tools/plan/plan_flags.h"
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("dcp-plan",
                               "Packs a global batch's samples onto ranks, and compares the schedulers.");
   dcp::tools::PlanFlags flags(command);

@@ -100,7 +100,7 @@ std::unique_ptr<Tokenizer> load_tiktoken(const TokenizerOptions& options) {
     read_ranks(JsonFile(options.model).root(), std::ssize(specials), vocab_size, recipe.spec);
     for (const AddedToken& token : specials) recipe.added.add(token.text, token.id);
     for (AddedToken& token : specials) token.special = true;
-    recipe.chain.find_tokens(std::move(specials));
+    recipe.chain.find_tokens(specials);
     recipe.chain.split_on_regex(known_pattern(pattern).regexes[0]);
     recipe.chain.spell_bytes();
     recipe.bos_token = "<s>";

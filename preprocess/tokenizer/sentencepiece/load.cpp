@@ -83,7 +83,7 @@ std::optional<BpeRecipe> recipe_if_exact(const Proto& model) {
     recipe.chain.prepend({std::string(kSpaceMarker)});
   }
   recipe.chain.replace(" ", std::string(kSpaceMarker));
-  recipe.chain.find_tokens(std::move(user_defined));
+  recipe.chain.find_tokens(user_defined);
   return recipe;
 }
 
