@@ -38,8 +38,7 @@ void CheckedReader::read_checked(std::uint64_t offset_bytes, std::span<std::byte
   }
 }
 
-void CheckedReader::prefetch(std::uint64_t offset_bytes) const {
-  if (!checksums_) return data_.prefetch(offset_bytes);
+void CheckedReader::prefetch_checked(std::uint64_t offset_bytes) const {
   const std::uint64_t start = offset_bytes & ~(block_bytes_of(file_) - 1);
   data_.prefetch(start);
   data_.prefetch(start + 64);

@@ -37,10 +37,10 @@ void GptSampleCursor::seek(std::int64_t number) {
     if (begin < 0 || begin > end || end > length) fail_damaged(dataset, sample);
     const auto offset_bytes =
         idx.at<std::uint64_t>(offsets_at + sequence * sizeof(std::int64_t)) + begin * width;
-    dataset.bin->prefetch(offset_bytes);
     extents_.push_back({offset_bytes, end - begin});
     total += end - begin;
   }
+  for (const Extent& extent : extents_) dataset.bin->prefetch(extent.offset_bytes);
   const std::int64_t whole = set_.job->options.seq_length + 1;
   const bool may_be_partial = set_.job->keeps_partial_sample(set_.set) && last_document + 1 == documents;
   if (total > whole || (total < whole && !may_be_partial)) fail_damaged(dataset, sample);

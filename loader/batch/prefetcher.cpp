@@ -123,16 +123,11 @@ Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) 
   Parcel parcel = std::move(slots_.front().parcel).value_or(Parcel());
   slots_.pop_front();
   ++taken_;
-  // Waking a thread for each parcel costs a tenth of a fast read, so they are woken for a few at a time.
-  const bool blocks = blocks_;
+  // Waking a thread for each parcel costs a tenth of a fast read, so one is woken for a few at a time.
   const std::int64_t room = limits_.depth - std::ssize(slots_);
-  const bool has_work_for_all = room >= std::min<std::int64_t>(limits_.depth / 2, 6);
+  const bool wakes = blocks_ || room >= std::min<std::int64_t>(limits_.depth / 2, 6);
   lock.unlock();
-  if (blocks) {
-    room_made_.notify_one();
-  } else if (has_work_for_all) {
-    room_made_.notify_all();
-  }
+  if (wakes) room_made_.notify_one();
   return parcel;
 }
 

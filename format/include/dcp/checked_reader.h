@@ -40,9 +40,12 @@ class CheckedReader {
   }
 
   // Starts fetching what a read at this offset needs into the processor's cache.
-  void prefetch(std::uint64_t offset_bytes) const;
+  void prefetch(std::uint64_t offset_bytes) const {
+    checksums_ ? prefetch_checked(offset_bytes) : data_.prefetch(offset_bytes);
+  }
 
  private:
+  void prefetch_checked(std::uint64_t offset_bytes) const;
   void read_checked(std::uint64_t offset_bytes, std::span<std::byte> out) const;
 
   FileReader data_;
