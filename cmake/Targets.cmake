@@ -8,7 +8,7 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF) # dcp has no modules, and the scan adds a fifth to the build.
 # Most of a file's compile time goes to the standard library's templates. A unity build compiles many files as one,
-# which takes a third of the time.
+# which saves much of that time.
 option(CMAKE_UNITY_BUILD "Compile each target's files in batches" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 set(CMAKE_UNITY_BUILD_RELOCATABLE ON) # Checkouts in different places can then share ccache's results.
