@@ -26,7 +26,8 @@ template <typename T>
 }
 
 // The baseline of x86-64 has no vector minimum for the two usual dtypes, and would be slower than a disk.
-#ifdef __x86_64__
+// The code that chooses a clone runs before ThreadSanitizer has started, and would crash in it.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define DCP_ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
 DCP_ALSO_FOR_AVX2 IdRange find_range(std::span<const std::uint16_t> ids) { return find_range<>(ids); }
 DCP_ALSO_FOR_AVX2 IdRange find_range(std::span<const std::int32_t> ids) { return find_range<>(ids); }
