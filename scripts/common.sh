@@ -6,6 +6,8 @@ build=${DCP_BUILD_DIR:-$root/build}
 preset=${CI:+ci}
 preset=${preset:-release}
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/dcp
+# Each build folder has its own unity files. With relative paths, ccache sees that they are the same.
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root}
 
 # install_packages NAME...: installs the Debian packages that are missing.
 install_packages() {
