@@ -117,6 +117,5 @@ def test_memory_does_not_grow_with_the_input(tmp_path, text):
     line = json.dumps({"text": text}).encode() + b"\n"
     count = 1_400_000 // len(line)
     job = job_on(tmp_path, compress(line * count, "zst") * 100, "in.zst", flags=["--workers", 2])
-    # On a busy machine one worker may stall while the other runs 128 chunks ahead. Growth shows in every run.
-    assert any(peak_megabytes(job.command("--overwrite")) < 100 for _ in range(5))
+    assert peak_megabytes(job.command()) < 100
     assert job.run()["datasets"][0]["documents"] == count * 100
