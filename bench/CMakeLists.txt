@@ -1,3 +1,4 @@
+include_directories(.)
 add_subdirectory(programs)
 if(DCP_BUILD_GPU)
   add_subdirectory(gpu)

@@ -52,6 +52,7 @@ find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(TBB REQUIRED)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
@@ -61,14 +62,41 @@ function(dcp_compile_alone)
   set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-# dcp_library(NAME SOURCES...) declares dcp::NAME. Its public headers are in include/dcp.
+# dcp_sources(VARIABLE FOLDER...) lists the C++ sources in these folders and below them.
+function(dcp_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cpp)
+  file(GLOB_RECURSE ${variable} CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  return(PROPAGATE ${variable})
+endfunction()
+
+# dcp_batch_by_folder(TARGET) gives each folder a unity batch of its own, if DCP_UNITY_BY_FOLDER asks for it.
+function(dcp_batch_by_folder target)
+  if(NOT DCP_UNITY_BY_FOLDER)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# dcp_library(NAME SOURCES...) declares dcp::NAME. The library sees its own folder, and only the include/ folders of
+# the libraries that it links, so including another library's private header does not compile. Headers in
+# include/dcp are public. Headers in include/dcp/internal are shared between the libraries, and are not installed.
 function(dcp_library name)
   add_library(dcp_${name} STATIC ${ARGN})
   add_library(dcp::${name} ALIAS dcp_${name})
   target_compile_features(dcp_${name} PUBLIC cxx_std_23)
   target_include_directories(dcp_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-    PRIVATE ${PROJECT_SOURCE_DIR})
+    PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  dcp_batch_by_folder(dcp_${name})
   set_property(GLOBAL APPEND PROPERTY DCP_LIBRARIES dcp_${name})
 endfunction()
 
@@ -87,12 +115,14 @@ function(dcp_private_runtime target)
   target_link_options(${target} PRIVATE $<$<CONFIG:Release>:LINKER:--strip-debug>)
 endfunction()
 
-# dcp_program(NAME SOURCES ... LIBRARIES ...) declares a program that is built into bin/.
-# Those named dcp-* are the commands, which are installed.
+# dcp_program(NAME SOURCES ... LIBRARIES ... [PRIVATE_HEADERS FOLDER...]) declares a program that is built into bin/.
+# Those named dcp-* are the commands, which are installed. Only tests and benchmarks use PRIVATE_HEADERS, which names
+# the libraries whose private headers they include.
 function(dcp_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES;PRIVATE_HEADERS")
   add_executable(${name} ${arg_SOURCES})
-  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  list(TRANSFORM arg_PRIVATE_HEADERS PREPEND ${PROJECT_SOURCE_DIR}/)
+  target_include_directories(${name} PRIVATE ${arg_PRIVATE_HEADERS})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
   dcp_private_runtime(${name})
   if(name MATCHES "^dcp-")

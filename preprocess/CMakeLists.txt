@@ -1,13 +1,17 @@
 find_package(simdjson REQUIRED)
-pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
+pkg_check_modules(curl REQUIRED libcurl) # Only its headers: it is loaded when a download starts.
+pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
+pkg_check_modules(sentencepiece REQUIRED IMPORTED_TARGET sentencepiece)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
-file(GLOB sources CONFIGURE_DEPENDS chat/*.cpp input/*.cpp pipeline/*.cpp)
+dcp_sources(sources chat input pipeline tokenizer)
 dcp_library(preprocess ${sources})
-dcp_compile_alone(input/json_string.cpp pipeline/narrow.cpp)
+dcp_compile_alone(
+  input/json/json_string.cpp pipeline/output/narrow.cpp tokenizer/bpe/batch_merger.cpp tokenizer/bpe/vocabulary.cpp
+  tokenizer/bpe/word_table.cpp tokenizer/split/byte_finder.cpp tokenizer/split/vector_split.cpp)
+target_include_directories(dcp_preprocess PRIVATE ${curl_INCLUDE_DIRS})
 target_link_libraries(dcp_preprocess
   PUBLIC dcp::format
-  PRIVATE ${CMAKE_DL_LIBS} nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::isal PkgConfig::zstd
-          simdjson::simdjson TBB::tbb)
+  PRIVATE ${CMAKE_DL_LIBS} Boost::headers nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::isal PkgConfig::pcre2
+          PkgConfig::sentencepiece PkgConfig::xxhash PkgConfig::zstd simdjson::simdjson TBB::tbb)
 add_subdirectory(parquet)
-add_subdirectory(tokenizer)

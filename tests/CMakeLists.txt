@@ -3,10 +3,13 @@ include(GoogleTest)
 
 add_custom_target(test_programs) # All that ctest runs.
 
-# dcp_test(NAME [LABEL label] [PREFIX prefix] SOURCES ... LIBRARIES ...) declares a GoogleTest program.
+include_directories(.)
+
+# dcp_test(NAME [LABEL label] [PREFIX prefix] ...) declares a GoogleTest program. The rest goes to dcp_program.
 function(dcp_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;PREFIX" "SOURCES;LIBRARIES")
-  dcp_program(${name} SOURCES ${arg_SOURCES} LIBRARIES ${arg_LIBRARIES})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL;PREFIX" "")
+  dcp_program(${name} ${arg_UNPARSED_ARGUMENTS})
+  dcp_batch_by_folder(${name})
   add_dependencies(test_programs ${name})
   if(NOT arg_LABEL)
     set(arg_LABEL cpu)
@@ -18,6 +21,7 @@ function(dcp_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${arg_PREFIX}" PROPERTIES LABELS ${arg_LABEL})
 endfunction()
 
+add_subdirectory(base)
 add_subdirectory(format)
 add_subdirectory(tokenizer)
 add_subdirectory(preprocess)

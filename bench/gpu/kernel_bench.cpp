@@ -8,9 +8,9 @@
 #include <random>
 #include <string>
 
-#include "gpu/src/block_layout.h"
-#include "gpu/src/device_memory.h"
-#include "gpu/src/pinned_ring.h"
+#include "cuda/block_layout.h"
+#include "cuda/device_memory.h"
+#include "cuda/pinned_ring.h"
 
 namespace dcp::gpu {
 namespace {

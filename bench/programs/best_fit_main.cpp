@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <print>
 
-#include "bench/programs/stopwatch.h"
 #include "dcp/file.h"
 #include "dcp/packing.h"
+#include "programs/stopwatch.h"
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;

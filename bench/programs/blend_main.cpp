@@ -3,10 +3,10 @@
 #include <cstring>
 #include <print>
 
-#include "bench/programs/stopwatch.h"
 #include "dcp/checksum.h"
 #include "dcp/file.h"
-#include "loader/index/blender.h"
+#include "order/blender.h"
+#include "programs/stopwatch.h"
 
 int main(int argc, char** argv) {
   if (argc != 3) return 2;

@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <print>
 
-#include "bench/programs/stopwatch.h"
 #include "dcp/tokenizer.h"
+#include "programs/stopwatch.h"
 
 namespace {
 

@@ -4,9 +4,9 @@
 
 #include <print>
 
-#include "bench/programs/stopwatch.h"
 #include "dcp/index_cache.h"
-#include "tools/training/job_flags.h"
+#include "programs/stopwatch.h"
+#include "training/job_flags.h"
 
 namespace {
 

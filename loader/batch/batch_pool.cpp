@@ -1,4 +1,4 @@
-#include "loader/batch/batch_pool.h"
+#include "batch/batch_pool.h"
 
 #include <hwy/aligned_allocator.h>
 

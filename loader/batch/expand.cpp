@@ -1,8 +1,8 @@
-#include "loader/batch/expand.h"
+#include "batch/expand.h"
 
 // The compiler vectorizes the shared rule; Highway compiles it for each instruction set and picks one.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "loader/batch/expand.cpp"
+#define HWY_TARGET_INCLUDE "batch/expand.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 

@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "loader/batch/batch_pool.h"
-#include "loader/batch/compact_batch.h"
+#include "batch/batch_pool.h"
+#include "dcp/internal/compact_batch.h"
 
 namespace dcp::batch {
 

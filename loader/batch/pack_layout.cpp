@@ -1,4 +1,4 @@
-#include "loader/batch/pack_layout.h"
+#include "dcp/internal/pack_layout.h"
 
 #include <algorithm>
 #include <format>
@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "dcp/error.h"
-#include "loader/batch/compact_batch.h"
+#include "dcp/internal/compact_batch.h"
 
 namespace dcp::batch {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <numeric>
 
-#include "loader/packing/schedulers.h"
+#include "packing/schedulers.h"
 
 namespace dcp {
 namespace {

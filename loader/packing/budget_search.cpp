@@ -1,12 +1,12 @@
-#include "loader/packing/budget_search.h"
+#include "packing/budget_search.h"
 
 #include <algorithm>
 #include <deque>
 #include <optional>
 #include <stdexcept>
 
-#include "loader/packing/filler.h"
-#include "loader/packing/refine.h"
+#include "packing/filler.h"
+#include "packing/refine.h"
 
 namespace dcp::packing {
 namespace {

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "dcp/error.h"
-#include "loader/packing/group_size.h"
+#include "packing/group_size.h"
 
 namespace dcp {
 namespace {

@@ -5,8 +5,8 @@
 #include <ranges>
 
 #include "dcp/error.h"
-#include "loader/packing/budget_search.h"
-#include "loader/packing/schedulers.h"
+#include "packing/budget_search.h"
+#include "packing/schedulers.h"
 
 namespace dcp::packing {
 namespace {

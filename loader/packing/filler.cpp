@@ -1,4 +1,4 @@
-#include "loader/packing/filler.h"
+#include "packing/filler.h"
 
 #include <limits>
 #include <queue>

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "loader/packing/group_size.h"
-#include "loader/packing/pool.h"
+#include "packing/group_size.h"
+#include "packing/pool.h"
 
 namespace dcp::packing {
 

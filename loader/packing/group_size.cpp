@@ -1,4 +1,4 @@
-#include "loader/packing/group_size.h"
+#include "packing/group_size.h"
 
 #include <algorithm>
 #include <bit>

@@ -7,8 +7,8 @@
 #include <ranges>
 
 #include "dcp/error.h"
-#include "loader/packing/group_size.h"
-#include "loader/packing/schedulers.h"
+#include "packing/group_size.h"
+#include "packing/schedulers.h"
 
 namespace dcp {
 namespace {

@@ -1,4 +1,4 @@
-#include "loader/packing/refine.h"
+#include "packing/refine.h"
 
 #include <random>
 #include <ranges>

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "loader/packing/filler.h"
+#include "packing/filler.h"
 
 namespace dcp::packing {
 

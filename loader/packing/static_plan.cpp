@@ -1,7 +1,7 @@
 #include <format>
 
 #include "dcp/error.h"
-#include "loader/packing/schedulers.h"
+#include "packing/schedulers.h"
 
 namespace dcp::packing {
 namespace {

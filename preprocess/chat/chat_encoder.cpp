@@ -1,10 +1,10 @@
-#include "preprocess/chat/chat_encoder.h"
+#include "chat/chat_encoder.h"
 
 #include <algorithm>
 #include <limits>
 
-#include "preprocess/chat/message_reader.h"
-#include "preprocess/input/record.h"
+#include "chat/message_reader.h"
+#include "input/record.h"
 
 namespace dcp {
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <string_view>
 
-#include "format/src/byte_buffer.h"
-#include "preprocess/chat/chat_layout.h"
+#include "chat/chat_layout.h"
+#include "dcp/internal/byte_buffer.h"
 
 namespace dcp {
 

@@ -1,8 +1,8 @@
-#include "preprocess/chat/chat_layout.h"
+#include "chat/chat_layout.h"
 
 #include <format>
 
-#include "preprocess/chat/message_reader.h"
+#include "chat/message_reader.h"
 
 namespace dcp {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "chat/formats.h"
 #include "dcp/preprocess.h"
-#include "preprocess/chat/formats.h"
 
 namespace dcp {
 

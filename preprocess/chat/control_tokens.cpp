@@ -1,4 +1,4 @@
-#include "preprocess/chat/control_tokens.h"
+#include "chat/control_tokens.h"
 
 #include <algorithm>
 #include <format>

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "dcp/tokenizer.h"
-#include "preprocess/tokenizer/split/trie.h"
+#include "tokenizer/split/trie.h"
 
 namespace dcp {
 

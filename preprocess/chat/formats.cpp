@@ -1,12 +1,12 @@
-#include "preprocess/chat/formats.h"
+#include "chat/formats.h"
 
 #include <boost/algorithm/string/erase.hpp>
 
 #include <format>
 
-#include "format/src/joined.h"
-#include "preprocess/chat/whitespace.h"
-#include "preprocess/input/record.h"
+#include "chat/whitespace.h"
+#include "dcp/internal/joined.h"
+#include "input/record.h"
 
 namespace dcp {
 namespace {

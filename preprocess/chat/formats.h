@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "chat/span_encoder.h"
 #include "dcp/chat.h"
-#include "preprocess/chat/span_encoder.h"
 
 namespace dcp {
 

@@ -1,10 +1,10 @@
-#include "preprocess/chat/message_reader.h"
+#include "chat/message_reader.h"
 
 #include <algorithm>
 #include <array>
 #include <format>
 
-#include "preprocess/input/record.h"
+#include "input/record.h"
 
 namespace dcp {
 namespace {

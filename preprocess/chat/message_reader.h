@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "dcp/chat.h"
-#include "preprocess/input/json_line.h"
+#include "input/json/json_line.h"
 
 namespace dcp {
 

@@ -1,8 +1,8 @@
-#include "preprocess/chat/span_encoder.h"
+#include "chat/span_encoder.h"
 
 #include <algorithm>
 
-#include "preprocess/chat/whitespace.h"
+#include "chat/whitespace.h"
 
 namespace dcp {
 namespace {

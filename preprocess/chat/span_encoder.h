@@ -11,7 +11,7 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/chat/control_tokens.h"
+#include "chat/control_tokens.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/chat/supervision.h"
+#include "chat/supervision.h"
 
 #include <numeric>
 

@@ -3,8 +3,8 @@
 
 #include <string_view>
 
-#include "preprocess/tokenizer/unicode/tables.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "dcp/file.h"
-#include "format/src/byte_buffer.h"
+#include "dcp/internal/byte_buffer.h"
 
 namespace dcp {
 

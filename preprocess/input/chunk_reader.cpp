@@ -1,10 +1,10 @@
-#include "preprocess/input/chunk_reader.h"
+#include "input/chunk_reader.h"
 
 #include <algorithm>
 #include <expected>
 
 #include "dcp/text_file.h"
-#include "preprocess/input/arrow_batch.h"
+#include "input/arrow/arrow_batch.h"
 
 namespace dcp {
 namespace {

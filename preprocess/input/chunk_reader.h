@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "preprocess/input/chunk.h"
-#include "preprocess/input/json_record.h"
+#include "input/chunk.h"
+#include "input/json/json_record.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/input/line_source.h"
+#include "input/line_source.h"
 
 namespace dcp {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "preprocess/input/chunk.h"
-#include "preprocess/input/input_files.h"
+#include "input/chunk.h"
+#include "input/files/input_files.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/input/read_ahead.h"
+#include "input/read_ahead.h"
 
 #include <tbb/task_group.h>
 

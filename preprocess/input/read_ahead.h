@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "preprocess/input/chunk.h"
+#include "input/chunk.h"
 
 namespace dcp {
 

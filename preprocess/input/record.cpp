@@ -1,4 +1,4 @@
-#include "preprocess/input/record.h"
+#include "input/record.h"
 
 #include <algorithm>
 #include <format>

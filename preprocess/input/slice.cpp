@@ -1,15 +1,15 @@
-#include "preprocess/input/slice.h"
+#include "input/slice.h"
 
 #include <algorithm>
 #include <atomic>
 
 #include "dcp/error.h"
-#include "format/src/scan_file.h"
-#include "preprocess/input/arrow_source.h"
-#include "preprocess/input/file_signature.h"
-#include "preprocess/input/line_source.h"
-#include "preprocess/input/parquet_source.h"
-#include "preprocess/input/stream_source.h"
+#include "dcp/internal/scan_file.h"
+#include "input/arrow/arrow_source.h"
+#include "input/arrow/parquet_source.h"
+#include "input/files/file_signature.h"
+#include "input/line_source.h"
+#include "input/stream_source.h"
 
 namespace dcp {
 namespace {

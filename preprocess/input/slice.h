@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "preprocess/input/chunk.h"
-#include "preprocess/input/input_files.h"
-#include "preprocess/input/text_stream.h"
+#include "input/chunk.h"
+#include "input/files/input_files.h"
+#include "input/text_stream.h"
 
 namespace dcp {
 

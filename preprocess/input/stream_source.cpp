@@ -1,6 +1,6 @@
-#include "preprocess/input/stream_source.h"
+#include "input/stream_source.h"
 
-#include "preprocess/input/file_signature.h"
+#include "input/files/file_signature.h"
 
 namespace dcp {
 namespace {

@@ -1,7 +1,7 @@
 // Chunks from an input that can only be read from front to back.
 #pragma once
 
-#include "preprocess/input/slice.h"
+#include "input/slice.h"
 
 namespace dcp {
 

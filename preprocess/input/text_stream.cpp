@@ -1,4 +1,4 @@
-#include "preprocess/input/text_stream.h"
+#include "input/text_stream.h"
 
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
@@ -8,8 +8,8 @@
 #include <format>
 
 #include "dcp/error.h"
-#include "format/src/byte_buffer.h"
-#include "preprocess/input/file_signature.h"
+#include "dcp/internal/byte_buffer.h"
+#include "input/files/file_signature.h"
 
 namespace dcp {
 

@@ -25,7 +25,7 @@ if(NOT arrow_libraries)
 endif()
 
 add_library(dcp_parquet MODULE any_columns.cpp parquet_file.cpp string_column.cpp)
-target_include_directories(dcp_parquet PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(dcp_parquet PRIVATE .. ../include)
 if(DCP_PYARROW_DIR)
   target_include_directories(dcp_parquet SYSTEM PRIVATE ${DCP_PYARROW_DIR}/include)
 endif()

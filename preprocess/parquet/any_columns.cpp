@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "preprocess/parquet/arrow_status.h"
-#include "preprocess/parquet/group_reader.h"
+#include "parquet/arrow_status.h"
+#include "parquet/group_reader.h"
 
 namespace dcp {
 namespace {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "preprocess/parquet/parquet_file.h"
+#include "parquet/parquet_file.h"
 
 namespace dcp {
 

@@ -1,7 +1,7 @@
 // Arrow's definition of the C structures comes first, so that ours yields to it.
 #include <arrow/c/abi.h>
 //
-#include "preprocess/parquet/parquet_file.h"
+#include "parquet/parquet_file.h"
 
 #include <arrow/c/bridge.h>
 #include <arrow/io/file.h>
@@ -13,8 +13,8 @@
 #include <set>
 #include <stdexcept>
 
-#include "preprocess/parquet/arrow_status.h"
-#include "preprocess/parquet/group_reader.h"
+#include "parquet/arrow_status.h"
+#include "parquet/group_reader.h"
 
 namespace dcp {
 namespace {

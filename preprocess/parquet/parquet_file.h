@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "preprocess/input/arrow_abi.h"
+#include "dcp/internal/arrow_abi.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/pipeline/document_encoder.h"
+#include "pipeline/document_encoder.h"
 
 #include <tbb/parallel_pipeline.h>
 #include <tbb/task_arena.h>
@@ -6,7 +6,7 @@
 #include <cstring>
 #include <limits>
 
-#include "preprocess/pipeline/narrow.h"
+#include "pipeline/output/narrow.h"
 
 namespace dcp {
 namespace {

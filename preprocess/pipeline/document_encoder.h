@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dcp/dataset_writer.h"
-#include "preprocess/pipeline/workers.h"
+#include "pipeline/workers.h"
 
 namespace dcp {
 

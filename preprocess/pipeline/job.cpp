@@ -1,11 +1,11 @@
-#include "preprocess/pipeline/job.h"
+#include "pipeline/job.h"
 
 #include <algorithm>
 #include <format>
 
-#include "format/src/dataset_draft.h"
-#include "format/src/joined.h"
-#include "preprocess/pipeline/plan.h"
+#include "dcp/internal/dataset_draft.h"
+#include "dcp/internal/joined.h"
+#include "pipeline/plan.h"
 
 namespace dcp {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "chat/chat_layout.h"
 #include "dcp/preprocess.h"
-#include "preprocess/chat/chat_layout.h"
-#include "preprocess/input/chunk.h"
-#include "preprocess/input/input_files.h"
+#include "input/chunk.h"
+#include "input/files/input_files.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "format/src/launcher.h"
+#include "dcp/internal/launcher.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "preprocess/pipeline/pipeline.h"
+#include "pipeline/pipeline.h"
 
 #include <tbb/parallel_pipeline.h>
 
@@ -7,8 +7,8 @@
 #include <format>
 #include <ranges>
 
-#include "preprocess/pipeline/document_encoder.h"
-#include "preprocess/pipeline/rejects.h"
+#include "pipeline/document_encoder.h"
+#include "pipeline/output/rejects.h"
 
 namespace dcp {
 namespace {

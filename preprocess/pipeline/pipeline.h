@@ -7,9 +7,9 @@
 
 #include <vector>
 
-#include "preprocess/pipeline/meter.h"
-#include "preprocess/pipeline/part_writer.h"
-#include "preprocess/pipeline/workers.h"
+#include "pipeline/meter.h"
+#include "pipeline/output/part_writer.h"
+#include "pipeline/workers.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/pipeline/plan.h"
+#include "pipeline/plan.h"
 
 #include <algorithm>
 

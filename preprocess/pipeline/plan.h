@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "preprocess/input/slice.h"
+#include "input/slice.h"
 
 namespace dcp {
 

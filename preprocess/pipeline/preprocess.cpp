@@ -6,11 +6,11 @@
 #include <deque>
 #include <format>
 
-#include "preprocess/pipeline/join_parts.h"
-#include "preprocess/pipeline/outputs.h"
-#include "preprocess/pipeline/pipeline.h"
-#include "preprocess/pipeline/rejects.h"
-#include "preprocess/pipeline/work_folder.h"
+#include "pipeline/output/join_parts.h"
+#include "pipeline/output/outputs.h"
+#include "pipeline/output/rejects.h"
+#include "pipeline/output/work_folder.h"
+#include "pipeline/pipeline.h"
 
 namespace dcp {
 namespace {

@@ -1,8 +1,8 @@
-#include "preprocess/pipeline/workers.h"
+#include "pipeline/workers.h"
 
 #include <tbb/task_arena.h>
 
-#include "format/src/thread_budget.h"
+#include "dcp/internal/thread_budget.h"
 
 namespace dcp {
 

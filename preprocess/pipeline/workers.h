@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "format/src/thread_team.h"
-#include "preprocess/chat/chat_encoder.h"
-#include "preprocess/input/chunk_reader.h"
-#include "preprocess/pipeline/job.h"
+#include "chat/chat_encoder.h"
+#include "dcp/internal/thread_team.h"
+#include "input/chunk_reader.h"
+#include "pipeline/job.h"
 
 namespace dcp {
 

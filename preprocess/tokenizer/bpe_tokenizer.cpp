@@ -1,12 +1,12 @@
-#include "preprocess/tokenizer/bpe_tokenizer.h"
+#include "tokenizer/bpe_tokenizer.h"
 
 #include <algorithm>
 #include <mutex>
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
-#include "preprocess/tokenizer/bpe/byte_alphabet.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/bpe/byte_alphabet.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "dcp/tokenizer.h"
-#include "preprocess/tokenizer/bpe/bpe_model.h"
-#include "preprocess/tokenizer/steps/chain_builder.h"
+#include "tokenizer/bpe/bpe_model.h"
+#include "tokenizer/steps/chain_builder.h"
 
 namespace dcp {
 

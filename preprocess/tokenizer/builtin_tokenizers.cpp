@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/builtin_tokenizers.h"
+#include "tokenizer/builtin_tokenizers.h"
 
 #include <charconv>
 #include <format>
@@ -6,7 +6,7 @@
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
-#include "format/src/joined.h"
+#include "dcp/internal/joined.h"
 
 namespace dcp {
 namespace {

@@ -6,12 +6,12 @@
 
 #include "dcp/error.h"
 #include "dcp/file.h"
-#include "preprocess/tokenizer/builtin_tokenizers.h"
-#include "preprocess/tokenizer/files/hub.h"
-#include "preprocess/tokenizer/files/huggingface.h"
-#include "preprocess/tokenizer/files/huggingface_ids.h"
-#include "preprocess/tokenizer/files/tiktoken.h"
-#include "preprocess/tokenizer/sentencepiece/load.h"
+#include "dcp/internal/hub.h"
+#include "tokenizer/builtin_tokenizers.h"
+#include "tokenizer/files/tiktoken.h"
+#include "tokenizer/huggingface/huggingface.h"
+#include "tokenizer/huggingface/huggingface_ids.h"
+#include "tokenizer/sentencepiece/load.h"
 
 namespace dcp {
 namespace {

@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "python/bindings/bindings.h"
+#include "bindings/bindings.h"
 
 namespace dcp::python {
 

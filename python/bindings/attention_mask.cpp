@@ -1,4 +1,4 @@
-#include "python/bindings/attention_mask.h"
+#include "bindings/attention_mask.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "python/bindings/batch_form.h"
+#include "bindings/batch_form.h"
 
 #include <algorithm>
 #include <array>

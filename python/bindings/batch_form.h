@@ -5,9 +5,9 @@
 
 #include <memory>
 
+#include "bindings/arrays.h"
+#include "bindings/attention_mask.h"
 #include "dcp/loader.h"
-#include "python/bindings/arrays.h"
-#include "python/bindings/attention_mask.h"
 
 namespace dcp::python {
 

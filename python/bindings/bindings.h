@@ -5,7 +5,7 @@
 
 #include <string_view>
 
-#include "format/src/printable.h"
+#include "dcp/internal/printable.h"
 
 namespace dcp::python {
 

@@ -1,4 +1,4 @@
-#include "python/bindings/chat.h"
+#include "bindings/chat.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -6,9 +6,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/gil.h"
 #include "dcp/error.h"
-#include "preprocess/tokenizer/files/hub.h"
-#include "python/bindings/gil.h"
+#include "dcp/internal/hub.h"
 
 namespace dcp::python {
 namespace {

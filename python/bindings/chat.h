@@ -1,7 +1,7 @@
 #pragma once
 
+#include "bindings/bindings.h"
 #include "dcp/chat.h"
-#include "python/bindings/bindings.h"
 
 namespace dcp::python {
 

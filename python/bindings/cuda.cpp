@@ -1,4 +1,4 @@
-#include "python/bindings/cuda.h"
+#include "bindings/cuda.h"
 
 #include "dcp/error.h"
 

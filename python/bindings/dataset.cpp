@@ -1,9 +1,9 @@
 #include <nanobind/stl/vector.h>
 
+#include "bindings/batch_form.h"
+#include "bindings/interruptible.h"
+#include "bindings/request.h"
 #include "dcp/batch_reader.h"
-#include "python/bindings/batch_form.h"
-#include "python/bindings/interruptible.h"
-#include "python/bindings/request.h"
 
 namespace dcp::python {
 namespace {

@@ -11,9 +11,9 @@
 #include <format>
 #include <utility>
 
+#include "bindings/bindings.h"
+#include "bindings/buffer.h"
 #include "dcp/error.h"
-#include "python/bindings/bindings.h"
-#include "python/bindings/buffer.h"
 
 namespace dcp::python {
 namespace {

@@ -5,8 +5,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "format/src/launcher.h"
-#include "python/bindings/bindings.h"
+#include "bindings/bindings.h"
+#include "dcp/internal/launcher.h"
 
 namespace dcp::python {
 namespace {

@@ -1,12 +1,12 @@
-#include "python/bindings/guarded_stream.h"
+#include "bindings/guarded_stream.h"
 
 #include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <thread>
 
-#include "python/bindings/bindings.h"
-#include "python/bindings/gil.h"
+#include "bindings/bindings.h"
+#include "bindings/gil.h"
 
 namespace dcp::python {
 namespace {

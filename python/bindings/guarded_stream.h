@@ -4,7 +4,7 @@
 // So Python's exit first waits a few seconds for a read that is under way, and later reads fail.
 #pragma once
 
-#include "preprocess/input/arrow_abi.h"
+#include "dcp/internal/arrow_abi.h"
 
 namespace dcp::python {
 

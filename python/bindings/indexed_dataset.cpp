@@ -7,9 +7,9 @@
 
 #include <format>
 
-#include "python/bindings/arrays.h"
-#include "python/bindings/buffer.h"
-#include "python/bindings/interruptible.h"
+#include "bindings/arrays.h"
+#include "bindings/buffer.h"
+#include "bindings/interruptible.h"
 
 namespace dcp::python {
 namespace {

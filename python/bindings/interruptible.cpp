@@ -1,11 +1,11 @@
-#include "python/bindings/interruptible.h"
+#include "bindings/interruptible.h"
 
 #include <chrono>
 #include <functional>
 #include <future>
 #include <thread>
 
-#include "python/bindings/bindings.h"
+#include "bindings/bindings.h"
 
 namespace dcp::python {
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <stop_token>
 
-#include "python/bindings/gil.h"
+#include "bindings/gil.h"
 
 namespace dcp::python {
 

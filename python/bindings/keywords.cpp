@@ -1,4 +1,4 @@
-#include "python/bindings/keywords.h"
+#include "bindings/keywords.h"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -9,10 +9,10 @@
 #include <format>
 #include <utility>
 
+#include "bindings/bindings.h"
 #include "dcp/error.h"
-#include "format/src/joined.h"
-#include "python/bindings/bindings.h"
-#include "tools/training/job_flags.h"
+#include "dcp/internal/joined.h"
+#include "training/job_flags.h"
 
 namespace dcp::python {
 namespace {

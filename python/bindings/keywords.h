@@ -3,7 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "tools/common/command.h"
+#include "common/command.h"
 
 namespace dcp::python {
 

@@ -8,11 +8,11 @@
 
 #include <thread>
 
+#include "bindings/batch_form.h"
+#include "bindings/cuda.h"
+#include "bindings/interruptible.h"
+#include "bindings/request.h"
 #include "dcp/error.h"
-#include "python/bindings/batch_form.h"
-#include "python/bindings/cuda.h"
-#include "python/bindings/interruptible.h"
-#include "python/bindings/request.h"
 
 namespace dcp::python {
 namespace {

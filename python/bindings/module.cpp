@@ -1,7 +1,7 @@
 #include <exception>
 
+#include "bindings/bindings.h"
 #include "dcp/error.h"
-#include "python/bindings/bindings.h"
 
 namespace nb = nanobind;
 

@@ -1,12 +1,12 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "python/bindings/bindings.h"
-#include "python/bindings/chat.h"
-#include "python/bindings/guarded_stream.h"
-#include "python/bindings/interruptible.h"
-#include "python/bindings/keywords.h"
-#include "tools/corpus/preprocess_command.h"
+#include "bindings/bindings.h"
+#include "bindings/chat.h"
+#include "bindings/guarded_stream.h"
+#include "bindings/interruptible.h"
+#include "bindings/keywords.h"
+#include "corpus/preprocess_command.h"
 
 namespace dcp::python {
 namespace {

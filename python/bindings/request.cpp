@@ -1,13 +1,13 @@
-#include "python/bindings/request.h"
+#include "bindings/request.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <CLI/CLI.hpp>
 
+#include "bindings/keywords.h"
 #include "dcp/error.h"
-#include "python/bindings/keywords.h"
-#include "tools/training/job_flags.h"
+#include "training/job_flags.h"
 
 namespace dcp::python {
 

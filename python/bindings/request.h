@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "bindings/batch_form.h"
+#include "bindings/interruptible.h"
 #include "dcp/loader.h"
-#include "python/bindings/batch_form.h"
-#include "python/bindings/interruptible.h"
 
 namespace dcp::python {
 

@@ -10,12 +10,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "bindings/batch_form.h"
+#include "bindings/cuda.h"
+#include "bindings/interruptible.h"
+#include "bindings/keywords.h"
 #include "dcp/error.h"
-#include "python/bindings/batch_form.h"
-#include "python/bindings/cuda.h"
-#include "python/bindings/interruptible.h"
-#include "python/bindings/keywords.h"
-#include "tools/training/packing_flags.h"
+#include "training/packing_flags.h"
 
 namespace dcp::python {
 namespace {

@@ -3,8 +3,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "python/bindings/bindings.h"
-#include "python/bindings/cuda.h"
+#include "bindings/bindings.h"
+#include "bindings/cuda.h"
 
 namespace dcp::python {
 namespace {

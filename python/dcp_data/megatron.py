@@ -16,15 +16,15 @@ __all__ = [
 
 if __name__ == "__main__":
     # Megatron must not be imported yet: the script's folder or its first lines may say where Megatron is.
-    from dcp_data._megatron_launcher import main
+    from dcp_data._megatron.launcher import main
 
     main()
 else:
     # Under the launcher, importing Megatron imports the modules below, so they must not be half imported.
     import megatron.core  # noqa: F401
 
-    from dcp_data._megatron_batch import get_batch_on_this_rank_for_sequence_packing
-    from dcp_data._megatron_datasets import BlendedMegatronDatasetBuilder, GPTDataset
-    from dcp_data._megatron_install import install
-    from dcp_data._megatron_loader import DataLoader, build_pretraining_data_loader
-    from dcp_data._megatron_packing import PackedLoader, wrap_data_iterator
+    from dcp_data._megatron.batch import get_batch_on_this_rank_for_sequence_packing
+    from dcp_data._megatron.datasets import BlendedMegatronDatasetBuilder, GPTDataset
+    from dcp_data._megatron.install import install
+    from dcp_data._megatron.loader import DataLoader, build_pretraining_data_loader
+    from dcp_data._megatron.packing import PackedLoader, wrap_data_iterator

@@ -1,2 +1,2 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-dcp_test(format_test SOURCES ${sources} LIBRARIES dcp::format Threads::Threads)
+dcp_sources(sources .)
+dcp_test(format_test SOURCES ${sources} LIBRARIES dcp::format Threads::Threads PRIVATE_HEADERS format)

@@ -8,7 +8,7 @@
 #include "dcp/idx_file.h"
 #include "dcp/npy.h"
 #include "dcp/staging_directory.h"
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp {
 namespace {

@@ -6,8 +6,8 @@
 #include "dcp/add_checksums.h"
 #include "dcp/checked_reader.h"
 #include "dcp/indexed_dataset.h"
-#include "format/src/dataset_draft.h"
-#include "tests/support/scratch.h"
+#include "dcp/internal/dataset_draft.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::test {
 namespace {

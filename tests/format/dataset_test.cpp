@@ -3,7 +3,7 @@
 
 #include "dcp/dataset_writer.h"
 #include "dcp/indexed_dataset.h"
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::test {
 namespace {

@@ -8,12 +8,12 @@
 
 #include "dcp/dataset_writer.h"
 #include "dcp/inspect.h"
+#include "dcp/internal/growing_file.h"
+#include "dcp/internal/lease.h"
+#include "dcp/internal/parallel.h"
+#include "dcp/internal/scan_file.h"
 #include "dcp/merge.h"
-#include "format/src/growing_file.h"
-#include "format/src/lease.h"
-#include "format/src/parallel.h"
-#include "format/src/scan_file.h"
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::test {
 namespace {

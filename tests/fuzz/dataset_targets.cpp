@@ -6,9 +6,9 @@
 #include "dcp/index_cache.h"
 #include "dcp/inspect.h"
 #include "dcp/npy.h"
-#include "loader/index/job.h"
-#include "tests/fuzz/targets.h"
-#include "tests/support/scratch.h"
+#include "fuzz/targets.h"
+#include "job/job.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::fuzz {
 namespace {

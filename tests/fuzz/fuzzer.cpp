@@ -7,7 +7,7 @@
 
 #include "dcp/error.h"
 #include "dcp/file.h"
-#include "tests/fuzz/targets.h"
+#include "fuzz/targets.h"
 
 namespace {
 

@@ -4,12 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "dcp/preprocess.h"
-#include "preprocess/input/chunk_reader.h"
-#include "preprocess/input/json_string.h"
-#include "preprocess/input/stream_source.h"
-#include "preprocess/pipeline/checkpoint.h"
-#include "tests/fuzz/targets.h"
-#include "tests/support/scratch.h"
+#include "fuzz/targets.h"
+#include "input/chunk_reader.h"
+#include "input/json/json_string.h"
+#include "input/stream_source.h"
+#include "pipeline/output/checkpoint.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::fuzz {
 namespace {

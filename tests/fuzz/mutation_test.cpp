@@ -4,7 +4,7 @@
 #include <random>
 
 #include "dcp/error.h"
-#include "tests/fuzz/targets.h"
+#include "fuzz/targets.h"
 
 namespace dcp::fuzz {
 namespace {

@@ -4,10 +4,10 @@
 #include <format>
 
 #include "dcp/tokenizer.h"
-#include "preprocess/tokenizer/split/regex.h"
-#include "tests/fuzz/targets.h"
-#include "tests/support/scratch.h"
-#include "tests/tokenizer/example_files.h"
+#include "fuzz/targets.h"
+#include "support/cpp/scratch.h"
+#include "tokenizer/example_files.h"
+#include "tokenizer/split/regex.h"
 
 namespace dcp::fuzz {
 namespace {

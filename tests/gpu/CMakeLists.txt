@@ -10,7 +10,7 @@ dcp_test(gpu_test LABEL gpu SOURCES $<TARGET_OBJECTS:gpu_cases> LIBRARIES dcp::g
 if(DCP_NCCL_INCLUDE_DIR)
   # It has NCCL's name, so dcp finds it loaded, as it finds torch's.
   add_library(simulated_runtime SHARED simulated/cuda.cpp simulated/nccl.cpp)
-  target_include_directories(simulated_runtime PRIVATE ${PROJECT_SOURCE_DIR})
+  target_include_directories(simulated_runtime PRIVATE ${PROJECT_SOURCE_DIR}/gpu ${PROJECT_SOURCE_DIR}/loader/include)
   target_include_directories(simulated_runtime SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS} ${DCP_NCCL_INCLUDE_DIR})
   set_target_properties(simulated_runtime PROPERTIES OUTPUT_NAME nccl SOVERSION 2 CXX_VISIBILITY_PRESET default
                         UNITY_BUILD OFF)

@@ -1,8 +1,8 @@
 // Batches on the device equal those on the host.
-#include "gpu/src/work.h"
-#include "loader/batch/expand.h"
-#include "tests/gpu/gpu_fixture.h"
-#include "tests/support/random_job.h"
+#include "batch/expand.h"
+#include "cuda/work.h"
+#include "gpu/gpu_fixture.h"
+#include "support/cpp/random_job.h"
 
 namespace dcp::test {
 namespace {

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <thread>
 
+#include "cuda/runtime.h"
 #include "dcp/gpu.h"
-#include "gpu/src/runtime.h"
-#include "tests/support/batch_values.h"
+#include "support/cpp/batch_values.h"
 
 namespace dcp::test {
 

@@ -2,9 +2,9 @@
 // the GPUs allow; tests/gpu/test_rerouter.py has several processes share one.
 #include "dcp/nccl.h"
 
-#include "gpu/src/nccl_library.h"
-#include "tests/gpu/gpu_fixture.h"
-#include "tests/support/reroute_check.h"
+#include "gpu/gpu_fixture.h"
+#include "nccl/nccl_library.h"
+#include "support/cpp/reroute_check.h"
 
 namespace dcp::test {
 namespace {

@@ -3,7 +3,7 @@
 import dcp_data
 import pytest
 import torch
-from dcp_data._megatron_samples import samples_in
+from dcp_data._megatron.samples import samples_in
 
 TOKENS = torch.arange(10, 18)
 

@@ -1,7 +1,7 @@
 // The THD kernel equals the host's functions.
 #include <random>
 
-#include "tests/gpu/gpu_fixture.h"
+#include "gpu/gpu_fixture.h"
 
 namespace dcp::test {
 namespace {

@@ -1,7 +1,5 @@
-pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
-
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
-dcp_test(loader_test SOURCES ${sources} LIBRARIES dcp::loader PkgConfig::hwy Threads::Threads)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
+dcp_test(loader_test SOURCES ${sources} LIBRARIES dcp::loader PkgConfig::hwy Threads::Threads PRIVATE_HEADERS loader)
 
 # The command-line tests preload it to make the filesystem misbehave.
 add_library(filesystem_faults MODULE filesystem_faults.cpp)

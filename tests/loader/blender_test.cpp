@@ -1,4 +1,4 @@
-#include "loader/index/blender.h"
+#include "order/blender.h"
 
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
@@ -7,7 +7,7 @@
 #include <cmath>
 #include <random>
 
-#include "loader/index/weights.h"
+#include "job/weights.h"
 
 namespace dcp::index {
 namespace {

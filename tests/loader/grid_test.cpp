@@ -1,6 +1,6 @@
 #include "dcp/grid.h"
 
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp {
 namespace {

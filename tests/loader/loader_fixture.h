@@ -6,7 +6,7 @@
 
 #include "dcp/dataset_writer.h"
 #include "dcp/loader.h"
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::test {
 

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "dcp/index_cache.h"
-#include "tests/loader/loader_fixture.h"
+#include "loader/loader_fixture.h"
 
 namespace dcp::test {
 namespace {

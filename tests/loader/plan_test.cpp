@@ -1,15 +1,15 @@
-#include "loader/index/plan.h"
-#include "format/src/float_text.h"
+#include "order/plan.h"
+#include "dcp/internal/float_text.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
+#include "cache/megatron_names/python_text.h"
 #include "dcp/dataset_writer.h"
-#include "loader/index/dataset_indices.h"
-#include "loader/index/numpy_random.h"
-#include "loader/index/python_text.h"
-#include "tests/support/scratch.h"
+#include "order/numpy_random.h"
+#include "samples/gpt/dataset_indices.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::index {
 namespace {

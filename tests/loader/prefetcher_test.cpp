@@ -1,9 +1,9 @@
-#include "loader/batch/prefetcher.h"
+#include "reader/prefetcher.h"
 
 #include <atomic>
 #include <future>
 
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::batch {
 namespace {

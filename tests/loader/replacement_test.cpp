@@ -7,7 +7,7 @@
 #include "dcp/file_reader.h"
 #include "dcp/index_cache.h"
 #include "dcp/loss_mask.h"
-#include "tests/loader/loader_fixture.h"
+#include "loader/loader_fixture.h"
 
 namespace dcp::test {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "tests/support/reroute_check.h"
+#include "support/cpp/reroute_check.h"
 
 namespace dcp::test {
 namespace {

@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "tests/loader/loader_fixture.h"
+#include "loader/loader_fixture.h"
 
 namespace dcp::test {
 namespace {

@@ -1,6 +1,6 @@
 #include "dcp/cost_model.h"
 #include "dcp/torchtitan.h"
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp {
 namespace {

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "dcp/packing.h"
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp {
 namespace {

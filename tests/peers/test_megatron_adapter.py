@@ -13,8 +13,8 @@ import pytest
 import torch
 import torch.distributed as dist
 from commands import real_tokenizer
-from dcp_data import _megatron_config
-from dcp_data import _megatron_release as release
+from dcp_data._megatron import config as adapter_config
+from dcp_data._megatron import release
 from megatron.core import parallel_state, rerun_state_machine, utils
 from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
 from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig, MockGPTDataset
@@ -323,7 +323,7 @@ def test_a_sampler_with_a_new_order_is_reported():
 
 def test_each_field_of_the_dataset_config_is_known():
     fields = {field.name for field in dataclasses.fields(GPTDatasetConfig) if field.init}
-    assert fields <= _megatron_config.KNOWN_FIELDS
+    assert fields <= adapter_config.KNOWN_FIELDS
 
 
 def test_a_new_field_of_the_dataset_config_is_refused_if_the_job_sets_it():
@@ -331,7 +331,7 @@ def test_a_new_field_of_the_dataset_config_is_refused_if_the_job_sets_it():
     settings = {
         field.name: getattr(config(), field.name) for field in dataclasses.fields(config()) if field.init
     }
-    with mock.patch.object(_megatron_config, "GPTDatasetConfig", later):
+    with mock.patch.object(adapter_config, "GPTDatasetConfig", later):
         assert ours.BlendedMegatronDatasetBuilder(GPTDataset, SIZES, lambda: True, later(**settings)).build()[
             0
         ]

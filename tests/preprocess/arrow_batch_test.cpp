@@ -1,8 +1,8 @@
-#include "preprocess/input/arrow_batch.h"
+#include "input/arrow/arrow_batch.h"
 
 #include <array>
 
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::test {
 namespace {

@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "preprocess/input/json_record.h"
-#include "preprocess/input/json_string.h"
-#include "preprocess/pipeline/narrow.h"
-#include "tests/support/scratch.h"
+#include "input/json/json_record.h"
+#include "input/json/json_string.h"
+#include "pipeline/output/narrow.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::test {
 namespace {

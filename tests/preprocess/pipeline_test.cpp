@@ -6,8 +6,8 @@
 
 #include "dcp/indexed_dataset.h"
 #include "dcp/preprocess.h"
-#include "preprocess/input/chunk.h"
-#include "tests/support/scratch.h"
+#include "input/chunk.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::test {
 namespace {

@@ -1,8 +1,8 @@
-#include "preprocess/chat/span_encoder.h"
+#include "chat/span_encoder.h"
 
 #include <random>
 
-#include "tests/support/scratch.h"
+#include "support/cpp/scratch.h"
 
 namespace dcp::test {
 namespace {

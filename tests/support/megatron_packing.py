@@ -5,7 +5,7 @@ import inspect
 from unittest import mock
 
 import torch.distributed as dist
-from dcp_data import _megatron_release as release
+from dcp_data._megatron import release
 from megatron.core import parallel_state
 from megatron.core.process_groups_config import ProcessGroupCollection
 from megatron.core.rerun_state_machine import RerunMode, initialize_rerun_state_machine

@@ -1,2 +1,2 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-dcp_test(tokenizer_test SOURCES ${sources} LIBRARIES dcp_tokenizer PkgConfig::highway)
+dcp_sources(sources .)
+dcp_test(tokenizer_test SOURCES ${sources} LIBRARIES dcp::preprocess PkgConfig::hwy PRIVATE_HEADERS preprocess)

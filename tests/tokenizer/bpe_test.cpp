@@ -3,11 +3,11 @@
 #include <set>
 #include <thread>
 
-#include "preprocess/tokenizer/bpe/byte_alphabet.h"
-#include "preprocess/tokenizer/bpe_tokenizer.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
-#include "tests/support/scratch.h"
-#include "tests/tokenizer/hard_text.h"
+#include "support/cpp/scratch.h"
+#include "tokenizer/bpe/byte_alphabet.h"
+#include "tokenizer/bpe_tokenizer.h"
+#include "tokenizer/hard_text.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp::test {
 namespace {

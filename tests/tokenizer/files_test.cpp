@@ -1,9 +1,9 @@
 #include <boost/algorithm/string/replace.hpp>
 
-#include "preprocess/tokenizer/files/hub.h"
-#include "tests/support/scratch.h"
-#include "tests/tokenizer/example_files.h"
-#include "tests/tokenizer/hard_text.h"
+#include "dcp/internal/hub.h"
+#include "support/cpp/scratch.h"
+#include "tokenizer/example_files.h"
+#include "tokenizer/hard_text.h"
 
 namespace dcp::test {
 namespace {

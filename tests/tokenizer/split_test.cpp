@@ -1,8 +1,8 @@
-#include "preprocess/tokenizer/split/byte_finder.h"
-#include "preprocess/tokenizer/split/pattern.h"
-#include "preprocess/tokenizer/split/regex.h"
-#include "tests/support/scratch.h"
-#include "tests/tokenizer/hard_text.h"
+#include "support/cpp/scratch.h"
+#include "tokenizer/hard_text.h"
+#include "tokenizer/split/byte_finder.h"
+#include "tokenizer/split/pattern.h"
+#include "tokenizer/split/regex.h"
 
 namespace dcp::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/common/command.h"
+#include "common/command.h"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -7,11 +7,11 @@
 #include <cstdio>
 #include <format>
 
+#include "common/flag_spelling.h"
 #include "dcp/error.h"
-#include "format/src/joined.h"
-#include "format/src/printable.h"
-#include "format/src/standard_streams.h"
-#include "tools/common/flag_spelling.h"
+#include "dcp/internal/joined.h"
+#include "dcp/internal/printable.h"
+#include "dcp/internal/standard_streams.h"
 
 namespace dcp::tools {
 namespace {

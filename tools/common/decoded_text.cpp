@@ -1,4 +1,4 @@
-#include "tools/common/decoded_text.h"
+#include "common/decoded_text.h"
 
 #include <unistd.h>
 
@@ -6,8 +6,8 @@
 #include <format>
 
 #include "dcp/error.h"
-#include "format/src/printable.h"
-#include "format/src/tokenizer_hash.h"
+#include "dcp/internal/printable.h"
+#include "dcp/internal/tokenizer_hash.h"
 
 namespace dcp::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string>
 
-#include "tools/common/command.h"
+#include "common/command.h"
 
 namespace dcp::tools {
 

@@ -1,4 +1,4 @@
-#include "tools/common/flag_spelling.h"
+#include "common/flag_spelling.h"
 
 #include <CLI/CLI.hpp>
 #include <algorithm>

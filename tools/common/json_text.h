@@ -6,7 +6,7 @@
 #include <print>
 #include <string>
 
-#include "format/src/printable.h"
+#include "dcp/internal/printable.h"
 
 namespace dcp::tools {
 

@@ -5,7 +5,7 @@
 #include <print>
 #include <utility>
 
-#include "format/src/printable.h"
+#include "dcp/internal/printable.h"
 
 namespace dcp::tools {
 

@@ -1,6 +1,6 @@
-#include "tools/common/tokenizer_flags.h"
+#include "common/tokenizer_flags.h"
 
-#include "tools/common/flag_group.h"
+#include "common/flag_group.h"
 
 namespace dcp::tools {
 

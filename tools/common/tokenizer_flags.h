@@ -1,7 +1,7 @@
 #pragma once
 
+#include "common/command.h"
 #include "dcp/tokenizer_info.h"
-#include "tools/common/command.h"
 
 namespace dcp::tools {
 

@@ -1,4 +1,4 @@
-#include "tools/common/units.h"
+#include "common/units.h"
 
 #include <format>
 

@@ -1,18 +1,18 @@
-#include "tools/corpus/inspect_command.h"
+#include "corpus/inspect_command.h"
 
 #include <algorithm>
 #include <format>
 #include <print>
 
+#include "common/decoded_text.h"
+#include "common/terminal.h"
+#include "common/units.h"
+#include "corpus/summary.h"
 #include "dcp/add_checksums.h"
 #include "dcp/error.h"
 #include "dcp/inspect.h"
+#include "dcp/internal/joined.h"
 #include "dcp/tokenizer.h"
-#include "format/src/joined.h"
-#include "tools/common/decoded_text.h"
-#include "tools/common/terminal.h"
-#include "tools/common/units.h"
-#include "tools/corpus/summary.h"
 
 namespace dcp::tools {
 namespace {

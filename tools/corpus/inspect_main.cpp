@@ -1,9 +1,9 @@
 #include <CLI/CLI.hpp>
 #include <limits>
 
-#include "tools/common/command.h"
-#include "tools/common/tokenizer_flags.h"
-#include "tools/corpus/inspect_command.h"
+#include "common/command.h"
+#include "common/tokenizer_flags.h"
+#include "corpus/inspect_command.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("dcp-inspect",

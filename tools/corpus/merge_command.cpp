@@ -1,11 +1,11 @@
-#include "tools/corpus/merge_command.h"
+#include "corpus/merge_command.h"
 
 #include <csignal>
 
-#include "tools/common/terminal.h"
-#include "tools/common/units.h"
-#include "tools/corpus/progress_bar.h"
-#include "tools/corpus/summary.h"
+#include "common/terminal.h"
+#include "common/units.h"
+#include "corpus/progress_bar.h"
+#include "corpus/summary.h"
 
 namespace dcp::tools {
 

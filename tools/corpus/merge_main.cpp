@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
 
-#include "tools/common/command.h"
-#include "tools/corpus/merge_command.h"
+#include "common/command.h"
+#include "corpus/merge_command.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("dcp-merge",

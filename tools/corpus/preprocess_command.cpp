@@ -1,14 +1,14 @@
-#include "tools/corpus/preprocess_command.h"
+#include "corpus/preprocess_command.h"
 
 #include <chrono>
 #include <csignal>
 #include <format>
 
-#include "format/src/joined.h"
-#include "tools/common/terminal.h"
-#include "tools/common/units.h"
-#include "tools/corpus/progress_bar.h"
-#include "tools/corpus/stop_signals.h"
+#include "common/terminal.h"
+#include "common/units.h"
+#include "corpus/progress_bar.h"
+#include "corpus/stop_signals.h"
+#include "dcp/internal/joined.h"
 
 namespace dcp::tools {
 namespace {

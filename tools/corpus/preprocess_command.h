@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "tools/corpus/preprocess_flags.h"
-#include "tools/corpus/summary.h"
+#include "corpus/preprocess_flags.h"
+#include "corpus/summary.h"
 
 namespace dcp::tools {
 

@@ -1,8 +1,8 @@
-#include "tools/corpus/preprocess_flags.h"
+#include "corpus/preprocess_flags.h"
 
+#include "common/flag_group.h"
+#include "common/tokenizer_flags.h"
 #include "dcp/error.h"
-#include "tools/common/flag_group.h"
-#include "tools/common/tokenizer_flags.h"
 
 namespace dcp::tools {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "common/command.h"
 #include "dcp/preprocess.h"
-#include "tools/common/command.h"
 
 namespace dcp::tools {
 

@@ -1,6 +1,6 @@
-#include "tools/common/command.h"
-#include "tools/corpus/preprocess_command.h"
-#include "tools/corpus/stop_signals.h"
+#include "common/command.h"
+#include "corpus/preprocess_command.h"
+#include "corpus/stop_signals.h"
 
 int main(int argc, char** argv) {
   dcp::tools::Command command("dcp-preprocess", "Tokenizes a corpus into Megatron's .bin and .idx files.");

@@ -1,4 +1,4 @@
-#include "tools/corpus/progress_bar.h"
+#include "corpus/progress_bar.h"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <format>
 
-#include "tools/common/units.h"
+#include "common/units.h"
 
 namespace dcp::tools {
 namespace {

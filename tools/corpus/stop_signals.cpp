@@ -1,4 +1,4 @@
-#include "tools/corpus/stop_signals.h"
+#include "corpus/stop_signals.h"
 
 #include <unistd.h>
 

@@ -1,9 +1,9 @@
-#include "tools/corpus/summary.h"
+#include "corpus/summary.h"
 
 #include <format>
 
-#include "tools/common/terminal.h"
-#include "tools/common/units.h"
+#include "common/terminal.h"
+#include "common/units.h"
 
 namespace dcp::tools {
 

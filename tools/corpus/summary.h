@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "common/json_text.h"
 #include "dcp/manifest.h"
-#include "tools/common/json_text.h"
 
 namespace dcp::tools {
 

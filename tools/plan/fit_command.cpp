@@ -1,14 +1,14 @@
-#include "tools/plan/fit_command.h"
+#include "plan/fit_command.h"
 
 #include <algorithm>
 #include <format>
 #include <print>
 #include <ranges>
 
+#include "common/json_text.h"
 #include "dcp/cost_fit.h"
 #include "dcp/error.h"
 #include "dcp/text_file.h"
-#include "tools/common/json_text.h"
 
 namespace dcp::tools {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/plan/length_source.h"
+#include "plan/length_source.h"
 
 #include <algorithm>
 #include <charconv>

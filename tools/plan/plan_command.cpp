@@ -1,14 +1,14 @@
-#include "tools/plan/plan_command.h"
+#include "plan/plan_command.h"
 
 #include <chrono>
 #include <format>
 #include <print>
 
+#include "common/json_text.h"
+#include "common/units.h"
 #include "dcp/error.h"
 #include "dcp/file.h"
-#include "tools/common/json_text.h"
-#include "tools/common/units.h"
-#include "tools/plan/timeline_svg.h"
+#include "plan/timeline_svg.h"
 
 namespace dcp::tools {
 namespace {

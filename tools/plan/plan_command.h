@@ -3,9 +3,9 @@
 
 #include <string>
 
+#include "common/command.h"
 #include "dcp/packing.h"
-#include "tools/common/command.h"
-#include "tools/plan/length_source.h"
+#include "plan/length_source.h"
 
 namespace dcp::tools {
 

@@ -1,4 +1,4 @@
-#include "tools/plan/plan_flags.h"
+#include "plan/plan_flags.h"
 
 #include <CLI/CLI.hpp>
 #include <format>

@@ -3,9 +3,9 @@
 
 #include <optional>
 
-#include "tools/plan/fit_command.h"
-#include "tools/plan/plan_command.h"
-#include "tools/training/job_flags.h"
+#include "plan/fit_command.h"
+#include "plan/plan_command.h"
+#include "training/job_flags.h"
 
 namespace dcp::tools {
 

@@ -1,4 +1,4 @@
-#include "tools/plan/plan_flags.h"
+#include "plan/plan_flags.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("dcp-plan",

@@ -1,4 +1,4 @@
-#include "tools/plan/timeline_svg.h"
+#include "plan/timeline_svg.h"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "tools/training/batch_text.h"
+#include "training/batch_text.h"
 
 #include <array>
 #include <charconv>
@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "dcp/error.h"
-#include "format/src/joined.h"
-#include "tools/training/sample_decoder.h"
+#include "dcp/internal/joined.h"
+#include "training/sample_decoder.h"
 
 namespace dcp::tools {
 namespace {

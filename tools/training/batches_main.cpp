@@ -1,7 +1,7 @@
 #include <CLI/CLI.hpp>
 
-#include "tools/training/batch_text.h"
-#include "tools/training/job_flags.h"
+#include "training/batch_text.h"
+#include "training/job_flags.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   dcp::tools::Command command("dcp-batches", "Prints the batches that one rank of a training job reads.");

@@ -1,10 +1,10 @@
-#include "tools/training/cache_report_text.h"
+#include "training/cache_report_text.h"
 
 #include <format>
 
-#include "format/src/printable.h"
-#include "tools/common/json_text.h"
-#include "tools/common/units.h"
+#include "common/json_text.h"
+#include "common/units.h"
+#include "dcp/internal/printable.h"
 
 namespace dcp::tools {
 namespace {

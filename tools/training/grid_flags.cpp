@@ -1,10 +1,10 @@
-#include "tools/training/grid_flags.h"
+#include "training/grid_flags.h"
 
 #include <algorithm>
 #include <format>
 
+#include "common/flag_group.h"
 #include "dcp/error.h"
-#include "tools/common/flag_group.h"
 
 namespace dcp::tools {
 

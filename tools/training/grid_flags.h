@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "common/command.h"
 #include "dcp/grid.h"
 #include "dcp/torchtitan.h"
-#include "tools/common/command.h"
 
 namespace dcp::tools {
 

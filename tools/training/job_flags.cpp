@@ -1,13 +1,13 @@
-#include "tools/training/job_flags.h"
+#include "training/job_flags.h"
 
 #include <algorithm>
 #include <utility>
 
+#include "common/flag_group.h"
+#include "common/tokenizer_flags.h"
 #include "dcp/error.h"
 #include "dcp/tokenizer.h"
-#include "tools/common/flag_group.h"
-#include "tools/common/tokenizer_flags.h"
-#include "tools/training/megatron_flags.h"
+#include "training/megatron_flags.h"
 
 namespace dcp::tools {
 

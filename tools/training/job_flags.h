@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
+#include "common/command.h"
 #include "dcp/loader.h"
-#include "tools/common/command.h"
-#include "tools/training/grid_flags.h"
-#include "tools/training/packing_flags.h"
+#include "training/grid_flags.h"
+#include "training/packing_flags.h"
 
 namespace dcp::tools {
 

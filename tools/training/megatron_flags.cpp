@@ -1,11 +1,11 @@
-#include "tools/training/megatron_flags.h"
+#include "training/megatron_flags.h"
 
 #include <algorithm>
 #include <ranges>
 
+#include "common/flag_group.h"
 #include "dcp/error.h"
-#include "tools/common/flag_group.h"
-#include "tools/training/harmless_flags.h"
+#include "training/harmless_flags.h"
 
 namespace dcp::tools {
 

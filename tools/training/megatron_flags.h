@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "tools/common/command.h"
+#include "common/command.h"
 
 namespace dcp::tools {
 

@@ -1,10 +1,10 @@
-#include "tools/training/packing_flags.h"
+#include "training/packing_flags.h"
 
 #include <algorithm>
 #include <charconv>
 
+#include "common/flag_group.h"
 #include "dcp/error.h"
-#include "tools/common/flag_group.h"
 
 namespace dcp::tools {
 namespace {

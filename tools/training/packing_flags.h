@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "common/command.h"
 #include "dcp/batch_reader.h"
-#include "tools/common/command.h"
 
 namespace dcp::tools {
 

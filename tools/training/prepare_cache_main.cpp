@@ -3,8 +3,8 @@
 
 #include "dcp/error.h"
 #include "dcp/index_cache.h"
-#include "tools/training/cache_report_text.h"
-#include "tools/training/job_flags.h"
+#include "training/cache_report_text.h"
+#include "training/job_flags.h"
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
   using dcp::CacheAction;

@@ -1,12 +1,12 @@
-#include "tools/training/sample_decoder.h"
+#include "training/sample_decoder.h"
 
 #include <format>
 
+#include "common/decoded_text.h"
+#include "common/json_text.h"
 #include "dcp/error.h"
+#include "dcp/internal/printable.h"
 #include "dcp/manifest.h"
-#include "format/src/printable.h"
-#include "tools/common/decoded_text.h"
-#include "tools/common/json_text.h"
 
 namespace dcp::tools {
 

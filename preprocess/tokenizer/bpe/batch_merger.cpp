@@ -1,10 +1,10 @@
-#include "preprocess/tokenizer/bpe/batch_merger.h"
+#include "tokenizer/bpe/batch_merger.h"
 
 #include <algorithm>
 #include <array>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "preprocess/tokenizer/bpe/batch_merger.cpp"
+#define HWY_TARGET_INCLUDE "tokenizer/bpe/batch_merger.cpp"
 #include <hwy/foreach_target.h>  // Must come before highway.h.
 #include <hwy/highway.h>
 

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/tokenizer/bpe/bpe_model.h"
+#include "tokenizer/bpe/bpe_model.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/bpe/bpe_model.h"
+#include "tokenizer/bpe/bpe_model.h"
 
 #include <algorithm>
 #include <charconv>
@@ -7,9 +7,9 @@
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
-#include "preprocess/tokenizer/bpe/byte_alphabet.h"
-#include "preprocess/tokenizer/split/pattern.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/bpe/byte_alphabet.h"
+#include "tokenizer/split/pattern.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

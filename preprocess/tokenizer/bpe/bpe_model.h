@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/tokenizer/bpe/merge_table.h"
-#include "preprocess/tokenizer/bpe/vocabulary.h"
+#include "tokenizer/bpe/merge_table.h"
+#include "tokenizer/bpe/vocabulary.h"
 
 namespace dcp {
 

@@ -1,9 +1,9 @@
-#include "preprocess/tokenizer/bpe/byte_alphabet.h"
+#include "tokenizer/bpe/byte_alphabet.h"
 
 #include <array>
 #include <cstdint>
 
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp::byte_alphabet {
 namespace {

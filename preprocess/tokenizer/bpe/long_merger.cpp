@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/bpe/long_merger.h"
+#include "tokenizer/bpe/long_merger.h"
 
 #include <algorithm>
 #include <bit>

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "preprocess/tokenizer/bpe/merge_table.h"
+#include "tokenizer/bpe/merge_table.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/bpe/merge_table.h"
+#include "tokenizer/bpe/merge_table.h"
 
 namespace dcp {
 

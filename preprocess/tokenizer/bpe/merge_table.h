@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "format/src/huge_array.h"
-#include "preprocess/tokenizer/bpe/vocabulary.h"
+#include "dcp/internal/huge_array.h"
+#include "tokenizer/bpe/vocabulary.h"
 
 namespace dcp {
 

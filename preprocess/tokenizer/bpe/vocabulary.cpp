@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/bpe/vocabulary.h"
+#include "tokenizer/bpe/vocabulary.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

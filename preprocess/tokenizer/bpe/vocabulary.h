@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/src/huge_array.h"
+#include "dcp/internal/huge_array.h"
 
 namespace dcp {
 

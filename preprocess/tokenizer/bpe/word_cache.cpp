@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/bpe/word_cache.h"
+#include "tokenizer/bpe/word_cache.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "preprocess/tokenizer/bpe/word_table.h"
+#include "tokenizer/bpe/word_table.h"
 
 namespace dcp {
 

@@ -1,8 +1,8 @@
-#include "preprocess/tokenizer/bpe/word_encoder.h"
+#include "tokenizer/bpe/word_encoder.h"
 
 #include <algorithm>
 
-#include "preprocess/tokenizer/bpe/long_merger.h"
+#include "tokenizer/bpe/long_merger.h"
 
 namespace dcp {
 namespace {

@@ -10,8 +10,8 @@
 #include <string_view>
 
 #include "dcp/token_buffer.h"
-#include "preprocess/tokenizer/bpe/batch_merger.h"
-#include "preprocess/tokenizer/bpe/word_cache.h"
+#include "tokenizer/bpe/batch_merger.h"
+#include "tokenizer/bpe/word_cache.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/bpe/word_table.h"
+#include "tokenizer/bpe/word_table.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

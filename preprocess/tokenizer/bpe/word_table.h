@@ -12,7 +12,7 @@
 #include <span>
 #include <string_view>
 
-#include "format/src/huge_array.h"
+#include "dcp/internal/huge_array.h"
 
 namespace dcp {
 

@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/files/added_token_list.h"
+#include "tokenizer/files/added_token_list.h"
 
 #include <simdjson.h>
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "preprocess/tokenizer/bpe_tokenizer.h"
-#include "preprocess/tokenizer/files/huggingface_settings.h"
+#include "tokenizer/bpe_tokenizer.h"
+#include "tokenizer/huggingface/huggingface_settings.h"
 
 namespace dcp {
 

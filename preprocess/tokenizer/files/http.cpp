@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/files/http.h"
+#include "tokenizer/files/http.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/files/hub.h"
+#include "dcp/internal/hub.h"
 
 #include <algorithm>
 #include <array>
@@ -14,7 +14,7 @@
 
 #include "dcp/error.h"
 #include "dcp/file.h"
-#include "preprocess/tokenizer/files/http.h"
+#include "tokenizer/files/http.h"
 
 namespace dcp {
 namespace {

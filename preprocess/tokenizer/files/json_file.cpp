@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/files/json_file.h"
+#include "tokenizer/files/json_file.h"
 
 #include <format>
 

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "dcp/error.h"
-#include "format/src/huge_array.h"
+#include "dcp/internal/huge_array.h"
 
 namespace dcp {
 

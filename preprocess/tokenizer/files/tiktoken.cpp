@@ -1,14 +1,14 @@
-#include "preprocess/tokenizer/files/tiktoken.h"
+#include "tokenizer/files/tiktoken.h"
 
 #include <algorithm>
 #include <boost/archive/iterators/binary_from_base64.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
 #include <format>
 
-#include "format/src/joined.h"
-#include "preprocess/tokenizer/bpe/byte_alphabet.h"
-#include "preprocess/tokenizer/bpe_tokenizer.h"
-#include "preprocess/tokenizer/files/json_file.h"
+#include "dcp/internal/joined.h"
+#include "tokenizer/bpe/byte_alphabet.h"
+#include "tokenizer/bpe_tokenizer.h"
+#include "tokenizer/files/json_file.h"
 
 namespace dcp {
 namespace {

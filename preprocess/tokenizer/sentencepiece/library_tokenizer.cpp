@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/sentencepiece/library_tokenizer.h"
+#include "tokenizer/sentencepiece/library_tokenizer.h"
 
 #include <sentencepiece_processor.h>
 
@@ -6,7 +6,7 @@
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
-#include "preprocess/tokenizer/sentencepiece/unigram.h"
+#include "tokenizer/sentencepiece/unigram.h"
 
 namespace dcp {
 namespace {

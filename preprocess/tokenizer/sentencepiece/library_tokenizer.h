@@ -5,7 +5,7 @@
 #include <string>
 
 #include "dcp/tokenizer.h"
-#include "preprocess/tokenizer/sentencepiece/model_proto.h"
+#include "tokenizer/sentencepiece/model_proto.h"
 
 namespace dcp {
 

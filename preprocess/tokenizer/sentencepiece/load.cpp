@@ -1,15 +1,15 @@
-#include "preprocess/tokenizer/sentencepiece/load.h"
+#include "tokenizer/sentencepiece/load.h"
 
 #include <algorithm>
 #include <format>
 
 #include "dcp/checksum.h"
 #include "dcp/file.h"
-#include "preprocess/tokenizer/bpe_tokenizer.h"
-#include "preprocess/tokenizer/files/json_file.h"
-#include "preprocess/tokenizer/sentencepiece/library_tokenizer.h"
-#include "preprocess/tokenizer/sentencepiece/normalizer.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/bpe_tokenizer.h"
+#include "tokenizer/files/json_file.h"
+#include "tokenizer/sentencepiece/library_tokenizer.h"
+#include "tokenizer/sentencepiece/normalizer.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

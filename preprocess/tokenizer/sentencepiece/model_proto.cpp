@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/sentencepiece/model_proto.h"
+#include "tokenizer/sentencepiece/model_proto.h"
 
 #include <simdjson.h>
 

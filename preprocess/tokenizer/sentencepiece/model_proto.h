@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/tokenizer/split/trie.h"
+#include "tokenizer/split/trie.h"
 
 namespace dcp {
 

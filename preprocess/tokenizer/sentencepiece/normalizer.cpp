@@ -1,12 +1,12 @@
-#include "preprocess/tokenizer/sentencepiece/normalizer.h"
+#include "tokenizer/sentencepiece/normalizer.h"
 
 #include <simdjson.h>
 
 #include <cstring>
 
 #include "dcp/error.h"
-#include "preprocess/tokenizer/bpe/bpe_model.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/bpe/bpe_model.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

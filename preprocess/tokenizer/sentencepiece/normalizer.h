@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/tokenizer/sentencepiece/model_proto.h"
-#include "preprocess/tokenizer/split/trie.h"
-#include "preprocess/tokenizer/steps/step.h"
+#include "tokenizer/sentencepiece/model_proto.h"
+#include "tokenizer/split/trie.h"
+#include "tokenizer/steps/step.h"
 
 namespace dcp {
 

@@ -1,15 +1,13 @@
-#include "preprocess/tokenizer/sentencepiece/unigram.h"
+#include "tokenizer/sentencepiece/unigram.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "preprocess/tokenizer/bpe/bpe_model.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/bpe/bpe_model.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
-
-using Proto = SentencePieceProto;
 
 // The reference's arithmetic decides ties, so it is all in float and in the same order.
 class Unigram::Search final : public Encoder {
@@ -86,19 +84,19 @@ class Unigram::Search final : public Encoder {
   bool after_unknown_ = false;
 };
 
-Unigram::Unigram(const Proto& model)
+Unigram::Unigram(const SentencePieceProto& model)
     : normalizer_(model, kSpaceMarker),
-      pieces_(model.trie_of({Proto::kNormal, Proto::kUserDefined})),
+      pieces_(model.trie_of({SentencePieceProto::kNormal, SentencePieceProto::kUserDefined})),
       byte_fallback_(model.byte_fallback) {
   float lowest = std::numeric_limits<float>::max();
-  for (const Proto::Piece& piece : model.pieces) {
+  for (const SentencePieceProto::Piece& piece : model.pieces) {
     const auto id = static_cast<std::int32_t>(scores_.size());
     // Above every sum of real scores, so that these always win.
     const auto bonus = static_cast<float>(0.1 * static_cast<double>(piece.text.size() - 1));
-    scores_.push_back(piece.type == Proto::kUserDefined ? bonus : piece.score);
-    if (piece.type == Proto::kNormal) lowest = std::min(lowest, piece.score);
-    if (piece.type == Proto::kUnknown) unknown_id_ = id;
-    if (piece.type == Proto::kByte) byte_ids_.at(fallback_byte(piece.text)) = id;
+    scores_.push_back(piece.type == SentencePieceProto::kUserDefined ? bonus : piece.score);
+    if (piece.type == SentencePieceProto::kNormal) lowest = std::min(lowest, piece.score);
+    if (piece.type == SentencePieceProto::kUnknown) unknown_id_ = id;
+    if (piece.type == SentencePieceProto::kByte) byte_ids_.at(fallback_byte(piece.text)) = id;
   }
   scores_.at(unknown_id_) = lowest - 10;
 }

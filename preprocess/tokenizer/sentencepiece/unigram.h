@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "dcp/tokenizer.h"
-#include "preprocess/tokenizer/sentencepiece/normalizer.h"
+#include "tokenizer/sentencepiece/normalizer.h"
 
 namespace dcp {
 

@@ -1,10 +1,10 @@
-#include "preprocess/tokenizer/split/byte_finder.h"
+#include "tokenizer/split/byte_finder.h"
 
 #include <algorithm>
 #include <span>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "preprocess/tokenizer/split/byte_finder.cpp"
+#define HWY_TARGET_INCLUDE "tokenizer/split/byte_finder.cpp"
 #include <hwy/foreach_target.h>  // Must come before highway.h.
 #include <hwy/highway.h>
 

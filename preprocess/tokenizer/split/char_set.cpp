@@ -1,10 +1,10 @@
-#include "preprocess/tokenizer/split/char_set.h"
+#include "tokenizer/split/char_set.h"
 
 #include <algorithm>
 #include <array>
 #include <iterator>
 
-#include "preprocess/tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/tables.h"
 
 namespace dcp {
 

@@ -1,10 +1,10 @@
-#include "preprocess/tokenizer/split/pattern.h"
+#include "tokenizer/split/pattern.h"
 
 #include <algorithm>
 
 #include "dcp/error.h"
-#include "preprocess/tokenizer/unicode/tables.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

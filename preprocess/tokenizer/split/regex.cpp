@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/split/regex.h"
+#include "tokenizer/split/regex.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -10,8 +10,8 @@
 #include <set>
 
 #include "dcp/error.h"
-#include "preprocess/tokenizer/unicode/tables.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/tokenizer/split/regex_syntax.h"
+#include "tokenizer/split/regex_syntax.h"
 
 namespace dcp {
 

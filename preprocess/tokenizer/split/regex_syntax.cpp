@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/split/regex_syntax.h"
+#include "tokenizer/split/regex_syntax.h"
 
 #include <algorithm>
 #include <charconv>
@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "dcp/error.h"
-#include "preprocess/tokenizer/unicode/tables.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/tokenizer/split/char_set.h"
+#include "tokenizer/split/char_set.h"
 
 namespace dcp {
 

@@ -3,13 +3,13 @@
 #include <bit>
 #include <cstring>
 
-#include "preprocess/tokenizer/split/pattern.h"
-#include "preprocess/tokenizer/split/word_starts.h"
-#include "preprocess/tokenizer/unicode/tables.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/split/pattern.h"
+#include "tokenizer/split/word_starts.h"
+#include "tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/utf8.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "preprocess/tokenizer/split/vector_split.cpp"
+#define HWY_TARGET_INCLUDE "tokenizer/split/vector_split.cpp"
 #include <hwy/foreach_target.h>  // Must come before highway.h.
 #include <hwy/highway.h>
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "preprocess/tokenizer/split/pattern.h"
+#include "tokenizer/split/pattern.h"
 
 namespace dcp::masks {
 

@@ -1,13 +1,13 @@
-#include "preprocess/tokenizer/steps/added_tokens.h"
+#include "tokenizer/steps/added_tokens.h"
 
 #include <algorithm>
 #include <bitset>
 
-#include "preprocess/tokenizer/bpe/bpe_model.h"
-#include "preprocess/tokenizer/split/byte_finder.h"
-#include "preprocess/tokenizer/split/trie.h"
-#include "preprocess/tokenizer/unicode/tables.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/bpe/bpe_model.h"
+#include "tokenizer/split/byte_finder.h"
+#include "tokenizer/split/trie.h"
+#include "tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "dcp/tokenizer.h"
-#include "preprocess/tokenizer/steps/step.h"
+#include "tokenizer/steps/step.h"
 
 namespace dcp {
 

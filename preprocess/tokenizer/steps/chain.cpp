@@ -1,13 +1,13 @@
-#include "preprocess/tokenizer/steps/chain.h"
+#include "tokenizer/steps/chain.h"
 
 #include <algorithm>
 #include <array>
 #include <limits>
 
 #include "dcp/error.h"
-#include "preprocess/tokenizer/bpe/word_encoder.h"
-#include "preprocess/tokenizer/unicode/tables.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/bpe/word_encoder.h"
+#include "tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

@@ -6,10 +6,10 @@
 #include <string_view>
 
 #include "dcp/tokenizer.h"
-#include "preprocess/tokenizer/bpe/bpe_model.h"
-#include "preprocess/tokenizer/bpe/word_cache.h"
-#include "preprocess/tokenizer/split/pattern.h"
-#include "preprocess/tokenizer/steps/step.h"
+#include "tokenizer/bpe/bpe_model.h"
+#include "tokenizer/bpe/word_cache.h"
+#include "tokenizer/split/pattern.h"
+#include "tokenizer/steps/step.h"
 
 namespace dcp {
 

@@ -1,11 +1,11 @@
-#include "preprocess/tokenizer/steps/chain_builder.h"
+#include "tokenizer/steps/chain_builder.h"
 
 #include <algorithm>
 #include <format>
 #include <utility>
 
 #include "dcp/error.h"
-#include "preprocess/tokenizer/unicode/quote.h"
+#include "tokenizer/unicode/quote.h"
 
 namespace dcp {
 namespace {

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/tokenizer/steps/added_tokens.h"
-#include "preprocess/tokenizer/steps/chain.h"
-#include "preprocess/tokenizer/steps/rewriters.h"
-#include "preprocess/tokenizer/steps/splitters.h"
+#include "tokenizer/steps/added_tokens.h"
+#include "tokenizer/steps/chain.h"
+#include "tokenizer/steps/rewriters.h"
+#include "tokenizer/steps/splitters.h"
 
 namespace dcp {
 

@@ -1,9 +1,9 @@
-#include "preprocess/tokenizer/steps/rewriters.h"
+#include "tokenizer/steps/rewriters.h"
 
 #include <algorithm>
 
-#include "preprocess/tokenizer/bpe/byte_alphabet.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/bpe/byte_alphabet.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {

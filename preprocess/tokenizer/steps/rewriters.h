@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "preprocess/tokenizer/steps/step.h"
-#include "preprocess/tokenizer/unicode/normalizer.h"
+#include "tokenizer/steps/step.h"
+#include "tokenizer/unicode/normalizer.h"
 
 namespace dcp {
 

@@ -1,6 +1,6 @@
-#include "preprocess/tokenizer/steps/splitters.h"
+#include "tokenizer/steps/splitters.h"
 
-#include "preprocess/tokenizer/split/regex.h"
+#include "tokenizer/split/regex.h"
 
 namespace dcp {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "preprocess/tokenizer/split/regex_syntax.h"
-#include "preprocess/tokenizer/steps/step.h"
+#include "tokenizer/split/regex_syntax.h"
+#include "tokenizer/steps/step.h"
 
 namespace dcp {
 

@@ -1,10 +1,10 @@
-#include "preprocess/tokenizer/unicode/normalizer.h"
+#include "tokenizer/unicode/normalizer.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "preprocess/tokenizer/unicode/tables.h"
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp::unicode {
 namespace {

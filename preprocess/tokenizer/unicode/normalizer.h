@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "preprocess/tokenizer/split/byte_finder.h"
+#include "tokenizer/split/byte_finder.h"
 
 namespace dcp::unicode {
 

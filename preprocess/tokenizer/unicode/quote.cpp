@@ -1,16 +1,16 @@
-#include "preprocess/tokenizer/unicode/quote.h"
+#include "tokenizer/unicode/quote.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <format>
 
-#include "preprocess/tokenizer/unicode/utf8.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp::unicode {
 namespace {
 
 constexpr char32_t kPrintableEdges[] = {
-#include "preprocess/tokenizer/unicode/printable.inc"
+#include "tokenizer/unicode/printable.inc"
 };
 
 bool is_printable(char32_t code) {

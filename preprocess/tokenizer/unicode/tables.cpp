@@ -1,4 +1,4 @@
-#include "preprocess/tokenizer/unicode/tables.h"
+#include "tokenizer/unicode/tables.h"
 
 #include <vector>
 
@@ -6,7 +6,7 @@ namespace dcp::unicode {
 namespace {
 
 namespace generated {
-#include "preprocess/tokenizer/unicode/tables.inc"
+#include "tokenizer/unicode/tables.inc"
 }
 
 std::uint8_t traits_of_set(std::string_view name) {

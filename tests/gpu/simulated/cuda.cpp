@@ -7,8 +7,8 @@
 #include <memory>
 #include <thread>
 
-#include "gpu/src/work.h"
-#include "tests/gpu/simulated/machine.h"
+#include "cuda/work.h"
+#include "gpu/simulated/machine.h"
 
 struct CUevent_st {
   // Of its latest record. A wait keeps the one that it saw.

@@ -16,7 +16,7 @@
 #include <utility>
 #include <vector>
 
-#include "tests/gpu/simulated/machine.h"
+#include "gpu/simulated/machine.h"
 
 namespace {
 

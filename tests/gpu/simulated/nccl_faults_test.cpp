@@ -4,9 +4,9 @@
 #include <latch>
 
 #include "dcp/nccl.h"
-#include "tests/gpu/gpu_fixture.h"
-#include "tests/gpu/simulated/machine.h"
-#include "tests/support/reroute_check.h"
+#include "gpu/gpu_fixture.h"
+#include "gpu/simulated/machine.h"
+#include "support/cpp/reroute_check.h"
 
 namespace dcp::test {
 namespace {

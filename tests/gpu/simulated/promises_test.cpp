@@ -1,7 +1,7 @@
 // What only the simulated runtime can see or stage.
-#include "tests/gpu/gpu_fixture.h"
-#include "tests/gpu/simulated/machine.h"
-#include "tests/support/random_job.h"
+#include "gpu/gpu_fixture.h"
+#include "gpu/simulated/machine.h"
+#include "support/cpp/random_job.h"
 
 namespace dcp::test {
 namespace {

@@ -1,0 +1,38 @@
+#include "dcp/internal/byte_buffer.h"
+
+namespace dcp {
+
+void ByteBuffer::shrink() {
+  ByteBuffer large = std::move(*this);
+  if (spare_ != nullptr) spare_->put(std::move(large));
+}
+
+void ByteBuffer::grow(std::size_t least_bytes) {
+  if (spare_ != nullptr && least_bytes > kMostKeptBytes && pages_.size() <= kMostKeptBytes) {
+    if (ByteBuffer large = spare_->take(); large.data() != nullptr) {
+      large.append(text());
+      swap(large);
+      if (pages_.size() >= least_bytes) return;
+    }
+  }
+  pages_.grow(least_bytes);
+}
+
+void SpareMemory::put(ByteBuffer buffer) {
+  const std::scoped_lock lock(mutex_);
+  if (bytes_ + buffer.pages_.size() > kMostBytes) return;
+  bytes_ += buffer.pages_.size();
+  buffer.truncate(0);
+  buffers_.push_back(std::move(buffer));
+}
+
+ByteBuffer SpareMemory::take() {
+  const std::scoped_lock lock(mutex_);
+  if (buffers_.empty()) return {};
+  ByteBuffer buffer = std::move(buffers_.back());
+  buffers_.pop_back();
+  bytes_ -= buffer.pages_.size();
+  return buffer;
+}
+
+}  // namespace dcp

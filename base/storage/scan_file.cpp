@@ -1,0 +1,51 @@
+#include "dcp/internal/scan_file.h"
+
+#include <fcntl.h>
+#include <tbb/enumerable_thread_specific.h>
+#include <tbb/parallel_pipeline.h>
+#include <tbb/task_arena.h>
+
+#include "dcp/internal/byte_buffer.h"
+#include "dcp/internal/parallel.h"
+
+namespace dcp {
+
+Checksum scan_file(const File& file, std::uint64_t size_bytes, const PieceVisitor& visit) {
+  return scan_pieces(file, size_bytes, [&](std::uint64_t offset, std::span<const std::byte> bytes) {
+    Checksum piece;
+    piece.append(bytes);
+    if (visit) visit(offset, bytes);
+    return piece;
+  });
+}
+
+Checksum scan_pieces(const File& file, std::uint64_t size_bytes,
+                     const std::function<Checksum(std::uint64_t, std::span<const std::byte>)>& visit) {
+  constexpr std::uint64_t kPieceBytes = 512 << 10;  // Stays in the cache between the read and the visit.
+  ::posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
+  tbb::enumerable_thread_specific<ByteBuffer> buffers;
+  std::uint64_t next_offset = 0;
+  Checksum whole;
+
+  const auto issue = [&](tbb::flow_control& control) {
+    if (next_offset >= size_bytes) control.stop();
+    return std::exchange(next_offset, next_offset + kPieceBytes);
+  };
+  const auto read = [&](std::uint64_t offset) {
+    ByteBuffer& buffer = buffers.local();
+    buffer.clear();
+    file.read_at(offset, buffer.extend(std::min(kPieceBytes, size_bytes - offset)));
+    return visit(offset, buffer.bytes());
+  };
+  const auto join = [&](const Checksum& piece) { whole.append(piece); };
+  using tbb::filter_mode;
+  in_parallel((size_bytes + kPieceBytes - 1) / kPieceBytes, [&] {
+    tbb::parallel_pipeline(4 * tbb::this_task_arena::max_concurrency(),
+                           tbb::make_filter<void, std::uint64_t>(filter_mode::serial_in_order, issue) &
+                               tbb::make_filter<std::uint64_t, Checksum>(filter_mode::parallel, read) &
+                               tbb::make_filter<Checksum, void>(filter_mode::serial_in_order, join));
+  });
+  return whole;
+}
+
+}  // namespace dcp

@@ -1,0 +1,129 @@
+#include "dcp/manifest.h"
+
+#include <format>
+
+#include "dcp/error.h"
+#include "dcp/file.h"
+#include "dcp/internal/scan_file.h"
+#include "dcp/internal/stored_json.h"
+
+namespace dcp {
+
+// The member names are the stored keys: renaming one needs a new version and a migration.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerOptions, type, model, vocab_file, merge_file, vocab_size,
+                                   special_tokens, hf_use_fast, hf_include_special_tokens, trust_remote_code,
+                                   sentencepiece_ignore_extra_whitespaces, sentencepiece_legacy,
+                                   tiktoken_pattern, tiktoken_num_special_tokens, null_eod_id, null_pad_id,
+                                   eod_token)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerInfo, options, hash, directory, vocab_size, bos_id, eos_id,
+                                   eod_id, pad_id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputRecord, path, size_bytes, modified_ns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Provenance, tokenizer, bos_written, eod_written, json_key, inputs, job,
+                                   skipped_records, replaced_surrogates)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, counts, bin, idx, provenance)
+
+namespace {
+
+constexpr int kManifestVersion = 1;
+
+[[noreturn]] void fail_damaged_manifest(const std::string& path, std::string_view cause) {
+  throw Error(std::format("{}: the manifest is damaged ({}). Restore it, or delete it to go on without one",
+                          path, cause));
+}
+
+enum class Proof { kSample, kChecksum };
+
+bool is_as_written(const std::string& path, const Checksum& checksum, const FileMark& mark, Proof proof) {
+  const std::optional<FileStatus> status = file_status(path);
+  if (!status || status->size_bytes != checksum.size_bytes) return false;
+  if (mark.modified_ns != 0 && status->modified_ns == mark.modified_ns) return true;
+  const File file = File::open(path);
+  if (proof == Proof::kSample && !mark.sample.empty()) return sampled_fingerprint(file) == mark.sample;
+  return scan_file(file, checksum.size_bytes) == checksum;
+}
+
+bool is_as_written(const std::string& prefix, const Manifest& manifest, Proof proof) {
+  return is_as_written(prefix + ".idx", manifest.idx, manifest.idx_mark, proof) &&
+         is_as_written(prefix + ".bin", manifest.bin, manifest.bin_mark, proof);
+}
+
+FileMark mark_in(const nlohmann::json& file) {
+  return {file.value("modified_ns", std::int64_t{0}), file.value("sample", "")};
+}
+
+void add_mark(const FileMark& mark, nlohmann::json& file) {
+  file["modified_ns"] = mark.modified_ns;
+  file["sample"] = mark.sample;
+}
+
+}  // namespace
+
+FileMark FileMark::of(const std::string& path) {
+  const File file = File::open(path);
+  return {file.status().modified_ns, sampled_fingerprint(file)};
+}
+
+DatasetCounts& DatasetCounts::operator+=(const DatasetCounts& other) {
+  documents += other.documents;
+  empty_documents += other.empty_documents;
+  sequences += other.sequences;
+  tokens += other.tokens;
+  return *this;
+}
+
+std::string sidecar_directory(const std::string& prefix) { return prefix + ".dcp"; }
+
+std::string manifest_path(const std::string& prefix) { return sidecar_directory(prefix) + "/manifest.json"; }
+
+std::optional<Manifest> read_manifest(const std::string& prefix) {
+  const std::string path = manifest_path(prefix);
+  if (!file_status(path)) return std::nullopt;
+  return read_manifest_file(path);
+}
+
+Manifest read_manifest_file(const std::string& path) {
+  try {
+    const auto json = nlohmann::json::parse(read_file(path));
+    if (const int version = json.at("version"); version != kManifestVersion) {
+      throw Error(std::format("{}: the manifest has version {}, and this dcp reads version {}. Upgrade dcp",
+                              path, version, kManifestVersion));
+    }
+    auto manifest = json.get<Manifest>();
+    const std::optional<DType> dtype = dtype_named(json.at("dtype").get<std::string>());
+    if (!dtype) fail_damaged_manifest(path, "unknown dtype");
+    manifest.dtype = *dtype;
+    manifest.bin_mark = mark_in(json.at("bin"));
+    manifest.idx_mark = mark_in(json.at("idx"));
+    return manifest;
+  } catch (const nlohmann::json::exception& error) {
+    fail_damaged_manifest(path, error.what());
+  }
+}
+
+std::optional<Manifest> read_current_manifest(const std::string& prefix) {
+  std::optional<Manifest> manifest = read_manifest(prefix);
+  if (manifest && !is_as_written(prefix, *manifest, Proof::kSample)) manifest.reset();
+  return manifest;
+}
+
+Occupant find_occupant(const std::string& prefix, const std::string& job) {
+  const bool has_index = file_status(prefix + ".idx").has_value();
+  if (!has_index && !file_status(prefix + ".bin")) return Occupant::kNothing;
+  const std::optional<Manifest> manifest = read_manifest(prefix);
+  if (!manifest) return Occupant::kForeign;
+  if (manifest->provenance.job != job) return Occupant::kOtherJob;
+  if (!has_index) return Occupant::kUnfinished;
+  return is_as_written(prefix, *manifest, Proof::kChecksum) ? Occupant::kOwn : Occupant::kForeign;
+}
+
+std::string to_json(const Manifest& manifest) {
+  nlohmann::json json = manifest;
+  json["version"] = kManifestVersion;
+  json["dtype"] = name_of(manifest.dtype);
+  add_mark(manifest.bin_mark, json["bin"]);
+  add_mark(manifest.idx_mark, json["idx"]);
+  // File names need not be UTF-8.
+  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace dcp

@@ -1,5 +1,0 @@
-#include "format/src/format_instance.h"
-
-#ifdef DCP_FORMAT_ENGINE
-template DCP_FORMAT_ENGINE;
-#endif

@@ -1,0 +1,38 @@
+// Makes batches with one copy and one kernel, on a stream of its own.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <span>
+
+#include "cuda/device_memory.h"
+#include "cuda/pinned_ring.h"
+#include "dcp/device.h"
+
+namespace dcp::gpu {
+
+// For batches whose tokens are spread over the ranks.
+struct Exchange {
+  std::span<const std::byte> outgoing;
+  std::size_t incoming_bytes = 0;
+  // Gets both on the device, between the copy and the kernel.
+  std::function<void(const std::byte* outgoing, std::byte* incoming, cudaStream_t stream)> run;
+};
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int ordinal);
+
+  std::uint64_t copied_bytes() const override { return copied_bytes_; }
+  std::vector<Batch> assemble(std::vector<batch::CompactBatch> batches) override;
+  std::vector<Batch> assemble(std::vector<batch::CompactBatch> batches, const Exchange& exchange);
+  void hand_over(const Batch& batch, Stream stream) override;
+
+ private:
+  const int ordinal_;
+  std::shared_ptr<DeviceMemory> memory_;
+  PinnedRing ring_;
+  std::atomic<std::uint64_t> copied_bytes_ = 0;
+};
+
+}  // namespace dcp::gpu

@@ -1,0 +1,21 @@
+// How a loader pins its sample set at the start: from the cache's record if a quick check passes, else by
+// building. Nothing repairs a cache after the start.
+#pragma once
+
+#include "files/pin.h"
+#include "job/job.h"
+
+namespace dcp::index {
+
+struct StartPolicy {
+  bool is_first_rank = true;  // It checks every file. The others do so only for a small blend.
+  bool has_other_ranks = false;
+  bool may_build = true;
+};
+
+Pin pin_set(const Job& job, const SetRequest& set, StartPolicy policy);
+
+// For a later open within a job: `earlier` is the pin of this set, or of another phase of training.
+Pin pin_set(const Job& job, const SetRequest& set, StartPolicy policy, const Pin& earlier);
+
+}  // namespace dcp::index

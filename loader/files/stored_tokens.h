@@ -1,0 +1,39 @@
+// Reads runs of a dataset's tokens at the width of a batch's compact tokens.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <format>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "dcp/error.h"
+#include "files/set_files.h"
+
+namespace dcp::batch {
+
+struct Extent {
+  std::uint64_t offset_bytes = 0;
+  std::int64_t tokens = 0;
+};
+
+// Token is std::int32_t, or std::uint16_t if all the data is.
+template <typename Token>
+void read_tokens(const OpenDataset& dataset, std::uint64_t offset_bytes, std::span<Token> out) {
+  if (is_dtype<Token>(dataset.layout.dtype))
+    return dataset.bin.read(offset_bytes, std::as_writable_bytes(out));
+  visit_dtype(dataset.layout.dtype, [&]<typename Stored>(Stored) {
+    if constexpr (std::is_integral_v<Stored>) {
+      std::vector<Stored> stored(out.size());
+      dataset.bin.read(offset_bytes, std::as_writable_bytes(std::span(stored)));
+      if (!std::ranges::all_of(stored, [](Stored id) { return std::in_range<Token>(id); })) {
+        throw Error(std::format("{}.bin: an id after byte {} does not fit in 32 bits", *dataset.prefix,
+                                offset_bytes));
+      }
+      std::ranges::copy(stored, out.begin());
+    }
+  });
+}
+
+}  // namespace dcp::batch

@@ -1,0 +1,228 @@
+#include "job/job.h"
+
+#include <algorithm>
+#include <cmath>
+#include <format>
+#include <limits>
+#include <ranges>
+#include <set>
+#include <utility>
+
+#include "dcp/checksum.h"
+#include "dcp/error.h"
+#include "dcp/internal/float_text.h"
+#include "dcp/internal/joined.h"
+
+namespace dcp::index {
+namespace {
+
+constexpr std::int64_t kMostInt32 = std::numeric_limits<std::int32_t>::max();
+
+void check_range(std::string_view flag, std::optional<std::int64_t> value, std::int64_t least,
+                 std::int64_t most = kMostTokens) {
+  if (value && (*value < least || *value > most)) {
+    throw UsageError(std::format("{} must be from {} to {}, not {}", flag, least, most, *value));
+  }
+}
+
+void check_values(const DataOptions& options) {
+  step_sizes_of(options, Split::kTrain);
+  step_sizes_of(options, Split::kValid);
+  if (!options.sample_counts && options.train_iters.has_value() == options.train_samples.has_value()) {
+    throw UsageError("give either --train-iters or --train-samples");
+  }
+  check_range("--seed", options.seed, 0, std::numeric_limits<std::uint32_t>::max());
+  check_range("--train-iters", options.train_iters, 0);
+  check_range("--train-samples", options.train_samples, 0);
+  check_range("--eval-iters", options.eval_iters, 0);
+  check_range("--eval-interval", options.eval_interval, 1);
+  check_range("--start-eval-at-iter", options.start_eval_at_iter, 0);
+  check_range("--workers", options.builder_threads, 0, 4096);
+  if (!(options.mid_level_dataset_surplus >= 0 && options.mid_level_dataset_surplus <= 1000)) {
+    throw UsageError("--mid-level-dataset-surplus must be from 0 to 1000");
+  }
+  if (options.sft && options.use_varlen_dataset)
+    throw UsageError("give either --sft or --use-varlen-dataset");
+  if (options.overflow != Overflow::kError && !options.has_document_samples()) {
+    throw UsageError("--overflow needs --sft or --use-varlen-dataset");
+  }
+  if (options.tokenizer && options.tokenizer->options.type == "SFTTokenizer" &&
+      !options.has_document_samples()) {
+    throw UsageError(
+        "--tokenizer-type SFTTokenizer needs --sft or --use-varlen-dataset, since dcp lacks the pad ids "
+        "of its prompt formats. For GPT samples, give HuggingFaceTokenizer");
+  }
+  if (options.data_file_list.empty() &&
+      (options.blend_sample_in_corpus || options.shuffle_sample_in_corpus)) {
+    throw UsageError("--blend-sample-in-corpus and --shuffle-sample-in-corpus need --data-file-list");
+  }
+}
+
+std::int64_t product(std::int64_t a, std::int64_t b) {
+  if (b != 0 && a > kMostTokens / b) {
+    throw UsageError("the job asks for more than 2^52 tokens; check the iterations and batch sizes");
+  }
+  return a * b;
+}
+
+std::array<std::optional<std::int64_t>, 3> sample_counts(const DataOptions& options) {
+  if (options.sample_counts) {
+    for (const auto& count : *options.sample_counts)
+      check_range("a sample count", count, 0, kMostTokens / options.seq_length);
+    return *options.sample_counts;
+  }
+  const StepSizes steps = step_sizes_of(options, Split::kTrain);
+  const std::int64_t train =
+      options.train_samples.value_or(steps.samples_before(options.train_iters.value_or(0)));
+  std::int64_t rounds = 1;
+  if (options.eval_interval && !options.skip_train) {
+    // Only under a schedule does Megatron count a last step that goes past the samples.
+    const std::int64_t iterations =
+        options.step_batch_size_schedule.empty() ? train / steps.last() : steps.steps_before(train);
+    const std::int64_t skipped = options.start_eval_at_iter.value_or(0) / *options.eval_interval;
+    rounds = std::max<std::int64_t>(iterations / *options.eval_interval + 1 - skipped, 0);
+  }
+  const std::int64_t test = product(options.eval_iters, step_sizes_of(options, Split::kTest).last());
+  const std::int64_t valid = product(rounds, test);
+  product(std::max({train, valid, test}), options.seq_length);
+  return {train, options.full_validation ? std::nullopt : std::optional(valid), test};
+}
+
+// The sample counts at which phases start, and the end of the last.
+std::vector<std::int64_t> phase_bounds(const DataOptions& options, std::int64_t train_samples) {
+  std::set<std::int64_t> starts = {0};
+  for (const std::int64_t iteration : options.phase_transition_iterations) {
+    check_range("--phase-transition-iterations", iteration, 0);
+    starts.insert(step_sizes_of(options, Split::kTrain).samples_before(iteration));
+  }
+  starts.erase(starts.lower_bound(std::max<std::int64_t>(train_samples, 1)), starts.end());
+  std::vector<std::int64_t> bounds(starts.begin(), starts.end());
+  bounds.push_back(train_samples);
+  return bounds;
+}
+
+// Each split's sources, and the rule that divides the sources which they share.
+std::pair<std::array<BlendList, 3>, SplitRule> read_sources(const DataOptions& options,
+                                                            const WorkingDirectory& start) {
+  const bool per_split_flags =
+      !options.train_data_path.empty() || !options.valid_data_path.empty() || !options.test_data_path.empty();
+  const std::array ways = {!options.data_path.empty(), !options.data_args_path.empty(), per_split_flags,
+                           !options.per_split_data_args_path.empty(), !options.data_file_list.empty()};
+  if (std::ranges::count(ways, true) != 1) {
+    throw UsageError(
+        "name the data in exactly one way: --data-path, --data-args-path, --{train,valid,test}-data-path, "
+        "--per-split-data-args-path or --data-file-list");
+  }
+  if (per_split_flags || !options.per_split_data_args_path.empty()) {
+    if (!options.split.empty()) throw UsageError("--split cannot be used when each split has its own data");
+    if (!per_split_flags)
+      return {read_per_split_data_args(start.resolve(options.per_split_data_args_path)), {}};
+    return {{parse_blend_list(options.train_data_path, "--train-data-path"),
+             parse_blend_list(options.valid_data_path, "--valid-data-path"),
+             parse_blend_list(options.test_data_path, "--test-data-path")},
+            {}};
+  }
+  const bool argonne = !options.data_file_list.empty();
+  const BlendList list = argonne ? read_data_file_list(start.resolve(options.data_file_list))
+                         : options.data_path.empty() ? read_data_args(start.resolve(options.data_args_path))
+                                                     : parse_blend_list(options.data_path, "--data-path");
+  return {{list, list, list},
+          SplitRule(options.split.empty() ? "969, 30, 1" : options.split,
+                    argonne ? SplitRule::Rounding::kArgonne : SplitRule::Rounding::kMegatron)};
+}
+
+Mixing mixing_of(const BlendList& list, const SplitRule& rule) {
+  if (!list.corpora.empty()) return Mixing::kCorpora;
+  if (list.prefixes.size() == 1 && (list.weights.empty() || !rule.divides())) return Mixing::kSingle;
+  return list.weights.empty() ? Mixing::kUnweighted : Mixing::kWeighted;
+}
+
+}  // namespace
+
+StepSizes step_sizes_of(const DataOptions& options, Split split) {
+  if (options.seq_length == 0) throw UsageError("--seq-length is required");
+  check_range("--seq-length", options.seq_length, 1, kMostInt32 - 1);
+  check_range("--eval-global-batch-size", options.eval_global_batch_size, 1, kMostInt32);
+  if (split != Split::kTrain && options.eval_global_batch_size)
+    return StepSizes(*options.eval_global_batch_size);
+  if (!options.step_batch_size_schedule.empty() &&
+      (split == Split::kTrain || options.global_batch_size == 0)) {
+    const StepSizes scheduled(options.step_batch_size_schedule, options.seq_length);
+    return split == Split::kTrain ? scheduled : StepSizes(scheduled.last());
+  }
+  if (options.global_batch_size == 0) throw UsageError("--global-batch-size is required");
+  check_range("--global-batch-size", options.global_batch_size, 1, kMostInt32);
+  return StepSizes(options.global_batch_size);
+}
+
+Job::Job(DataOptions given, WorkingDirectory given_start)
+    : options(std::move(given)), start(std::move(given_start)) {
+  std::array<BlendList, 3> lists;
+  std::tie(lists, split_rule) = read_sources(options, start);
+  check_values(options);
+  const auto counts = sample_counts(options);
+  train_samples = counts.front().value_or(0);
+  for (const Split split : kSplits) {
+    BlendList& list = lists.at(std::to_underlying(split));
+    if (list.prefixes.empty() || !split_rule.has(split)) continue;
+    const std::optional<std::int64_t> samples = counts.at(std::to_underlying(split));
+    const Mixing mixing = mixing_of(list, split_rule);
+    if (!samples && (mixing == Mixing::kWeighted || mixing == Mixing::kCorpora)) {
+      throw UsageError(
+          "--full-validation reads every sample once, so the validation data cannot have weights");
+    }
+    if (split == Split::kTrain && !options.phase_transition_iterations.empty()) {
+      const std::vector<std::int64_t> bounds = phase_bounds(options, train_samples);
+      for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
+        sets.push_back(
+            {std::format("train phase {}", i), split, mixing, list, bounds[i + 1] - bounds[i], bounds[i]});
+      }
+    } else if (split == Split::kValid && options.multiple_validation_sets && !split_rule.divides()) {
+      for (std::size_t i = 0; i < list.prefixes.size(); ++i) {
+        sets.push_back(
+            {std::format("valid set {}", i), split, Mixing::kSingle, {{list.prefixes[i]}, {}, {}}, samples});
+      }
+    } else {
+      sets.push_back({std::string(name_of(split)), split, mixing, std::move(list), samples});
+    }
+  }
+  if (sets.empty()) throw UsageError("no split has any data");
+}
+
+std::string Job::typed_directory_of(const std::string& prefix) const {
+  return options.data_cache_path.empty() ? prefix + "/cache/GPTDataset_indices" : options.data_cache_path;
+}
+
+std::string Job::sample_kind(const SetRequest& set) const {
+  if (keeps_partial_sample(set)) return "GPT, with the partial last sample";
+  if (!options.has_document_samples()) return std::string(kMegatronSamples);
+  std::string kind = std::format("{}, overflow {}", options.sft ? "SFT" : "documents",
+                                 kOverflowNames.at(static_cast<int>(options.overflow)));
+  if (const std::optional<PackingOptions>& packs = options.best_fit) {
+    kind += std::format(", best_fit packs of {} padded to multiples of {}", longest_sample(*packs),
+                        padded_length(1, packs->cp, packs->sequence_parallel_size));
+  }
+  return kind;
+}
+
+std::array<Naming, 2> Job::namings() const {
+  if (options.megatron_version > MegatronVersion::k0_19) return {Naming::kSince0_20, Naming::k0_19};
+  return {Naming::k0_19, Naming::kSince0_20};
+}
+
+std::string Job::record_name(const SetRequest& set, Naming naming) const {
+  const std::string_view separator("\0", 1);
+  const std::string request =
+      std::format("{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}\n{}", std::to_underlying(naming),
+                  std::to_underlying(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
+                  float_text(set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0),
+                  set.mixing == Mixing::kCorpora ? train_samples : 0, options.blend_sample_in_corpus,
+                  options.shuffle_sample_in_corpus, split_rule.text(), sample_kind(set),
+                  joined(set.list.prefixes, separator),
+                  joined(set.list.weights | std::views::transform(float_text), separator),
+                  joined(set.list.corpora, separator));
+  return std::format("{}-dcp-{}-record.json", fingerprint(std::as_bytes(std::span(request))),
+                     name_of(set.split));
+}
+
+}  // namespace dcp::index

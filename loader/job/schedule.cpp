@@ -1,0 +1,123 @@
+#include "job/schedule.h"
+
+#include <algorithm>
+#include <format>
+#include <utility>
+
+#include "dcp/error.h"
+
+namespace dcp {
+namespace {
+
+bool is_full_validation(const BatchOptions& options) {
+  return options.split == Split::kValid && options.data.full_validation;
+}
+
+index::StepSizes step_sizes_of(const BatchOptions& options) {
+  if (is_full_validation(options)) return index::StepSizes(options.grid.sizes().dp);
+  return index::step_sizes_of(options.data, options.split);
+}
+
+}  // namespace
+
+std::int64_t BatchOptions::samples_before(std::int64_t step) const {
+  return step_sizes_of(*this).samples_before(step);
+}
+
+namespace batch {
+
+Rows rows_of(const BatchOptions& options) {
+  const std::int64_t rows = is_full_validation(options) ? 1
+                            : options.split == Split::kTrain
+                                ? options.micro_batch_size
+                                : options.eval_micro_batch_size.value_or(options.micro_batch_size);
+  if (rows < 1 || rows > INT32_MAX) throw UsageError("a micro-batch size must be from 1 to 2147483647");
+  return {rows, options.grid.place_of(options.rank).dp, options.grid.sizes().dp};
+}
+
+const index::SetRequest& choose_set(const BatchOptions& options, const index::Job& job) {
+  if (options.consumed_samples < 0 || options.consumed_samples > index::kMostTokens) {
+    throw UsageError(
+        std::format("the consumed samples must be from 0 to 2^52, not {}", options.consumed_samples));
+  }
+  std::vector<const index::SetRequest*> sets;
+  for (const index::SetRequest& set : job.sets) {
+    // Of the phases of training, the last that has begun.
+    if (set.split == options.split && set.first_sample <= options.consumed_samples) sets.push_back(&set);
+  }
+  if (sets.empty()) throw UsageError(std::format("the job has no {} data", name_of(options.split)));
+  if (options.split != Split::kValid && options.validation_set != 0)
+    throw UsageError("--validation-set needs the valid split");
+  if (options.split != Split::kValid) return *sets.back();
+  if (options.validation_set < 0 || std::cmp_greater_equal(options.validation_set, sets.size())) {
+    throw UsageError(std::format("--validation-set {}: the job has {}, counted from 0",
+                                 options.validation_set, sets.size()));
+  }
+  return *sets[options.validation_set];
+}
+
+Schedule::Schedule(const BatchOptions& options, const index::SetRequest& set)
+    : set_(set), consumed_(options.consumed_samples), keeps_partial_step_(is_full_validation(options)) {
+  const index::StepSizes sizes = step_sizes_of(options);
+  const Rows rows = rows_of(options);
+  microbatch_samples_ = rows.count * rows.dp_size;
+  first_step_ = sizes.steps_before(consumed_ + 1) - 1;
+  // Megatron drops a last step that goes past --train-samples, except under a schedule.
+  const bool scheduled = options.split == Split::kTrain && !options.data.step_batch_size_schedule.empty();
+  const std::int64_t end =
+      set.first_sample + (options.to_end_of_data ? std::nullopt : set.samples).value_or(index::kMostTokens);
+  stretches_ = sizes.between(consumed_, scheduled ? end : end - sizes.last() + 1);
+  for (const Stretch& stretch : stretches_) {
+    if (stretch.step_samples % microbatch_samples_ == 0) continue;
+    throw UsageError(std::format(
+        "the global batch size {} is not a multiple of the micro-batch size {} x the data-parallel size {}",
+        stretch.step_samples, rows.count, rows.dp_size));
+  }
+}
+
+void Schedule::limit_to(std::int64_t set_samples) {
+  for (Stretch& stretch : stretches_) {
+    const std::int64_t left = set_.first_sample + set_samples - stretch.first_sample +
+                              (keeps_partial_step_ ? stretch.step_samples - 1 : 0);
+    stretch.steps = std::clamp<std::int64_t>(left / stretch.step_samples, 0, stretch.steps);
+  }
+}
+
+std::int64_t Schedule::steps() const {
+  std::int64_t steps = 0;
+  for (const Stretch& stretch : stretches_) steps += stretch.steps;
+  return steps;
+}
+
+std::int64_t Schedule::microbatches() const {
+  return (consumed_after(steps()) - consumed_) / microbatch_samples_;
+}
+
+std::int64_t Schedule::consumed_after(std::int64_t steps) const {
+  std::int64_t consumed = consumed_;
+  for (const Stretch& stretch : stretches_) {
+    consumed += std::min(steps, stretch.steps) * stretch.step_samples;
+    steps -= std::min(steps, stretch.steps);
+  }
+  return consumed;
+}
+
+Step Schedule::step(std::int64_t index) const {
+  const std::int64_t start = consumed_after(index);
+  const std::int64_t samples = consumed_after(index + 1) - start;
+  return {first_step_ + index, start - set_.first_sample, samples, samples / microbatch_samples_};
+}
+
+std::pair<Step, std::int64_t> Schedule::step_of_microbatch(std::int64_t index) const {
+  const std::int64_t sample = consumed_ + index * microbatch_samples_;
+  std::int64_t steps = 0;
+  for (const Stretch& stretch : stretches_) {
+    steps +=
+        std::clamp<std::int64_t>((sample - stretch.first_sample) / stretch.step_samples, 0, stretch.steps);
+  }
+  const Step found = step(steps);
+  return {found, (sample - set_.first_sample - found.first_sample) / microbatch_samples_};
+}
+
+}  // namespace batch
+}  // namespace dcp

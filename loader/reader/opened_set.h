@@ -1,0 +1,42 @@
+// What all the readers of one sample set share, and what a rank wants of each batch. Thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "batch/batch_pool.h"
+#include "dcp/batch_reader.h"
+#include "dcp/internal/compact_batch.h"
+#include "dcp/internal/pack_layout.h"
+#include "files/set_files.h"
+#include "job/sources/token_rules.h"
+
+namespace dcp::batch {
+
+struct Share {
+  std::vector<Slice> slices;  // Of each row.
+  PackShape shape = {.whole = true};
+  int cp_size = 1;
+  int cp_rank = 0;
+  Fields fields;
+
+  std::int64_t columns() const { return slices.front().length * std::ssize(slices); }
+};
+
+struct OpenedSet {
+  // `job` has `set`. `earlier` is null at the start of a job, and else the pin that it started with.
+  OpenedSet(const BatchOptions& options, std::shared_ptr<const index::Job> job, const index::SetRequest& set,
+            const index::Pin* earlier);
+
+  std::int64_t samples() const { return files.record().samples; }
+  CompactBatch empty_batch(const Share& share, std::int64_t rows) const;
+
+  const std::shared_ptr<const index::Job> job;
+  const index::SetRequest& set;
+  mutable SetFiles files;
+  const TokenRules rules;
+  const Encoding encoding;
+  const BatchPool pool;
+};
+
+}  // namespace dcp::batch

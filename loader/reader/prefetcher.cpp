@@ -1,0 +1,134 @@
+#include "reader/prefetcher.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "dcp/internal/thread_budget.h"
+
+namespace dcp::batch {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Tells a read that slept on storage from one that was slow for lack of a processor.
+class BlockingWatch {
+ public:
+  bool has_blocked() const {
+    return std::chrono::steady_clock::now() - start_ > 2ms && sleeps() > sleeps_before_;
+  }
+
+ private:
+  static long sleeps() {
+    rusage usage{};
+    ::getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+  }
+
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  long sleeps_before_ = sleeps();
+};
+
+}  // namespace
+
+Prefetcher::Prefetcher(Read read, std::int64_t size, Limits limits)
+    : read_(std::move(read)), size_(size), limits_(limits) {
+  const std::lock_guard lock(mutex_);
+  add_threads(limits.threads);
+}
+
+Prefetcher::~Prefetcher() {
+  std::unique_lock lock(mutex_);
+  stopping_ = true;
+  lock.unlock();
+  room_made_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+// Where the system refuses a thread, the others and the consumer do its share.
+void Prefetcher::add_threads(int count) try {
+  const int affordable = affordable_threads(count);
+  if (affordable < count) limits_.threads = 0;
+  for (int i = 0; i < affordable; ++i) threads_.emplace_back([this] { work(); });
+} catch (const std::exception&) {
+  limits_.threads = 0;
+}
+
+int Prefetcher::threads() const {
+  const std::lock_guard lock(mutex_);
+  return static_cast<int>(threads_.size());
+}
+
+void Prefetcher::fill(std::int64_t number, std::unique_lock<std::mutex>& lock) {
+  lock.unlock();
+  const BlockingWatch watch;
+  Slot result;
+  try {
+    result.parcel = read_(number);
+  } catch (...) {
+    result.error = std::current_exception();
+  }
+  const bool blocked = watch.has_blocked();
+  lock.lock();
+  slots_[number - taken_] = std::move(result);
+  if (number == taken_) filled_.notify_one();
+  blocks_ = blocked;
+  // Room that no thread has claimed shows that they are all busy.
+  if (blocked && has_room() && !stopping_ && limits_.threads > 0 && threads_.size() < kMostAddedThreads) {
+    limits_.depth = std::min(limits_.depth + 8, limits_.most_depth);
+    add_threads(2);
+  }
+}
+
+void Prefetcher::fill_next(std::unique_lock<std::mutex>& lock) {
+  slots_.emplace_back();
+  fill(taken_ + std::ssize(slots_) - 1, lock);
+}
+
+void Prefetcher::work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    room_made_.wait(lock, [&] { return stopping_ || has_room(); });
+    if (stopping_) return;
+    try {
+      fill_next(lock);
+    } catch (const std::bad_alloc&) {
+      // There was no memory for a slot. The consumer reads from now on, and so meets the error if it lasts.
+      has_lost_thread_ = true;
+      filled_.notify_one();
+      return;
+    }
+  }
+}
+
+Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) {
+  std::unique_lock lock(mutex_);
+  while (slots_.empty() || (!slots_.front().parcel && !slots_.front().error)) {
+    // Reading costs less than sleeping and being woken, unless reading sleeps too.
+    if (has_room() && (threads_.empty() || has_lost_thread_ || !blocks_)) {
+      fill_next(lock);
+    } else if (filled_.wait_for(lock, 100ms) == std::cv_status::timeout && while_waiting) {
+      lock.unlock();
+      while_waiting();
+      lock.lock();
+    }
+  }
+  if (slots_.front().error && taken_ < retry_before_) fill(taken_, lock);
+  if (slots_.front().error) {
+    retry_before_ = taken_ + std::ssize(slots_);
+    std::rethrow_exception(slots_.front().error);
+  }
+  Parcel parcel = std::move(slots_.front().parcel).value_or(Parcel());
+  slots_.pop_front();
+  ++taken_;
+  // Waking a thread for each parcel costs a tenth of a fast read, so one is woken for a few at a time.
+  const std::int64_t room = limits_.depth - std::ssize(slots_);
+  const bool wakes = blocks_ || room >= std::min<std::int64_t>(limits_.depth / 2, 6);
+  lock.unlock();
+  if (wakes) room_made_.notify_one();
+  return parcel;
+}
+
+}  // namespace dcp::batch

@@ -1,0 +1,162 @@
+#include "reader/reader.h"
+
+#include <format>
+
+#include "batch/expand.h"
+#include "dcp/error.h"
+#include "samples/documents/document_batches.h"
+#include "samples/gpt/gpt_batches.h"
+
+namespace dcp::batch {
+namespace {
+
+Share whole_row(const BatchOptions& options) {
+  return {.slices = {{0, static_cast<std::int32_t>(options.data.seq_length)}},
+          .fields = {.padding = options.data.has_document_samples()}};
+}
+
+Share share_of(const BatchOptions& options) {
+  const GridPlace place = options.grid.place_of(options.rank);
+  const GridPlace sizes = options.grid.sizes();
+  Share share = whole_row(options);
+  // Packs pad each sample for their own group.
+  if (!options.whole_rows && !options.sequence_packing_scheduler) {
+    share.slices = options.grid.slices_of(options.rank, options.data.seq_length);
+    const auto part = static_cast<std::int32_t>(share.columns());
+    if (options.cp_layout == CpLayout::kContiguous) share.slices = {{place.cp * part, part}};
+  }
+  share.shape = pack_shape(options.whole_rows, options.fixed_shape_sequences, options.packing());
+  share.cp_size = sizes.cp;
+  share.cp_rank = place.cp;
+  share.fields.inputs = options.all_fields || place.pp == 0;
+  share.fields.targets = options.all_fields || place.pp == sizes.pp - 1;
+  return share;
+}
+
+}  // namespace
+
+Reader::Reader(const BatchOptions& options)
+    : Reader(options,
+             options.pin.transform([](const DataPin& pin) { return index::Pin::decode(pin.bytes); })) {}
+
+Reader::Reader(const BatchOptions& options, const std::optional<index::Pin>& pin)
+    : Reader(options,
+             std::make_shared<const index::Job>(options.cache_options(),
+                                                pin ? pin->start : index::WorkingDirectory::current()),
+             nullptr, pin ? &*pin : nullptr) {}
+
+Reader::Reader(const Reader& other, std::int64_t consumed_samples)
+    : Reader(
+          [&] {
+            BatchOptions options = other.options_;
+            options.consumed_samples = consumed_samples;
+            return options;
+          }(),
+          other.set_->job, other.set_, &other.set_->files.pin()) {}
+
+Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
+               const std::shared_ptr<const OpenedSet>& open, const index::Pin* pin)
+    : options_(std::move(options)),
+      by_step_(options_.data.has_document_samples()),
+      rows_(rows_of(options_)),
+      share_(share_of(options_)),
+      packing_(options_.packing()),
+      schedule_(options_, choose_set(options_, *job)) {
+  if (options_.dataloader_inter_document_masking && rows_.count * options_.data.seq_length > INT32_MAX) {
+    throw UsageError("cu_seqlens cannot count 2^31 tokens or more in a micro-batch");
+  }
+  if (options_.fixed_shape_sequences && !packing_ && !options_.dataloader_inter_document_masking) {
+    throw UsageError(
+        "--fixed-shape-sequences is for batches with cu_seqlens; these have fixed shapes already");
+  }
+  const index::SetRequest& request = choose_set(options_, *job);
+  check_steps(*job, request);
+  if (open && &open->set == &request) {
+    set_ = open;
+  } else {
+    set_ = std::make_shared<const OpenedSet>(options_, std::move(job), request, pin);
+  }
+  schedule_.limit_to(set_->samples());
+}
+
+// Refuses at the start what would otherwise stop the job on its way.
+void Reader::check_steps(const index::Job& job, const index::SetRequest& set) const {
+  const bool is_static = packing_ && packing_->scheduler != Scheduler::kDefaultDynamicCp;
+  for (const index::StepSizes::Stretch& stretch : schedule_.stretches()) {
+    if (is_static && stretch.step_samples % (rows_.dp_size * options_.microbatch_multiple) != 0) {
+      throw UsageError(
+          std::format("the global batch size {} is not a multiple of the data-parallel size {} x the {} "
+                      "micro-batches that virtual pipeline stages take together",
+                      stretch.step_samples, rows_.dp_size, options_.microbatch_multiple));
+    }
+  }
+  const std::int64_t phase_end = set.first_sample + set.samples.value_or(0);
+  const std::int64_t last = schedule_.consumed_after(schedule_.steps());
+  if (set.split == Split::kTrain && phase_end < job.train_samples && last != phase_end &&
+      !options_.to_end_of_data) {
+    throw UsageError(
+        std::format("steps from sample {} miss the next phase's start at sample {}. Resume with the batch "
+                    "size that the run began with",
+                    options_.consumed_samples, phase_end));
+  }
+}
+
+std::int64_t Reader::parcels_per_step() const { return by_step_ ? 1 : schedule_.step(0).microbatches; }
+
+std::uint64_t Reader::parcel_bytes() const {
+  const std::int64_t columns = packing_ ? packing_->max_seqlen_per_dp_cp_rank : share_.columns();
+  return BatchPool::bytes_for(rows_.count * columns) *
+         (by_step_ ? std::max<std::int64_t>(schedule_.step(0).microbatches, 1) : 1);
+}
+
+CompactBatch Reader::gather_gpt(const Step& step, std::int64_t microbatch) const {
+  CompactBatch compact =
+      read_gpt_rows(*set_, share_, step.first_sample + rows_.first_of(microbatch), rows_.count);
+  compact.batch.step = step.number;
+  compact.batch.microbatch = microbatch;
+  compact.batch.microbatches = step.microbatches;
+  return compact;
+}
+
+std::vector<CompactBatch> Reader::gather_step(std::int64_t index) const {
+  const Step step = schedule_.step(index);
+  std::vector<CompactBatch> batches;
+  if (!by_step_) {
+    for (std::int64_t microbatch = 0; microbatch < step.microbatches; ++microbatch)
+      batches.push_back(gather_gpt(step, microbatch));
+    return batches;
+  }
+  const auto dp_cp_rank = static_cast<int>(rows_.dp_rank) * share_.cp_size + share_.cp_rank;
+  try {
+    batches = read_document_step(*set_, share_, rows_, packing_, dp_cp_rank, step);
+  } catch (const Error& error) {
+    throw Error(std::format("step {}: {}", step.number, error.what()));
+  }
+  number_batches(batches, step.number);
+  return batches;
+}
+
+std::vector<Batch> Reader::assemble(std::vector<CompactBatch> gathered, Device* device) const {
+  return device != nullptr ? device->assemble(std::move(gathered)) : expand(std::move(gathered), set_->pool);
+}
+
+Parcel Reader::read_parcel(std::int64_t index, Device* device) const {
+  if (by_step_) return assemble(gather_step(index), device);
+  const auto [step, microbatch] = schedule_.step_of_microbatch(index);
+  std::vector<CompactBatch> gathered;
+  gathered.push_back(gather_gpt(step, microbatch));
+  return assemble(std::move(gathered), device);
+}
+
+std::vector<Batch> Reader::read_step(std::int64_t index) const {
+  return assemble(gather_step(index), nullptr);
+}
+
+Batch Reader::read_sample(std::int64_t number) const {
+  const Share whole = whole_row(options_);
+  return expand(
+      by_step_ ? read_document_sample(*set_, whole, number) : read_gpt_rows(*set_, whole, number, 1),
+      set_->pool);
+}
+
+}  // namespace dcp::batch

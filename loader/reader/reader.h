@@ -1,0 +1,55 @@
+// One rank's view of a sample set from a given position on. BatchReader and Loader are its public faces.
+// Thread-safe.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "dcp/device.h"
+#include "job/schedule.h"
+#include "reader/opened_set.h"
+
+namespace dcp::batch {
+
+// What one thread reads at a time: a micro-batch of GPT samples, or a step of variable-length ones.
+using Parcel = std::vector<Batch>;
+
+class Reader {
+ public:
+  explicit Reader(const BatchOptions& options);
+  // Keeps the open files of `other`, unless the position is in another phase.
+  Reader(const Reader& other, std::int64_t consumed_samples);
+
+  const BatchOptions& options() const { return options_; }
+  const OpenedSet& set() const { return *set_; }
+  const Schedule& schedule() const { return schedule_; }
+
+  std::int64_t parcels() const { return by_step_ ? schedule_.steps() : schedule_.microbatches(); }
+  std::int64_t parcels_per_step() const;
+  std::uint64_t parcel_bytes() const;                            // An estimate.
+  Parcel read_parcel(std::int64_t index, Device* device) const;  // Null is host memory.
+  std::vector<Batch> read_step(std::int64_t index) const;
+  Batch read_sample(std::int64_t number) const;
+
+ private:
+  Reader(const BatchOptions& options, const std::optional<index::Pin>& pin);
+  Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
+         const std::shared_ptr<const OpenedSet>& open, const index::Pin* pin);
+
+  void check_steps(const index::Job& job, const index::SetRequest& set) const;
+  CompactBatch gather_gpt(const Step& step, std::int64_t microbatch) const;
+  std::vector<CompactBatch> gather_step(std::int64_t index) const;
+  std::vector<Batch> assemble(std::vector<CompactBatch> gathered, Device* device) const;
+
+  const BatchOptions options_;
+  const bool by_step_;
+  const Rows rows_;
+  const Share share_;
+  const std::optional<PackingOptions> packing_;
+  Schedule schedule_;
+  std::shared_ptr<const OpenedSet> set_;
+};
+
+}  // namespace dcp::batch

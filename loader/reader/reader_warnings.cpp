@@ -1,0 +1,15 @@
+#include "dcp/batch_reader.h"
+#include "job/warnings.h"
+#include "reader/reader.h"
+
+namespace dcp {
+
+std::vector<std::string> BatchReader::warnings() const {
+  const batch::OpenedSet& set = reader_->set();
+  index::SetOutline outline{set.samples(), {}, set.rules.facts};
+  for (const index::DatasetRecord& dataset : set.files.record().datasets)
+    outline.documents.push_back(dataset.documents);
+  return index::warnings_for(*set.job, set.set, outline);
+}
+
+}  // namespace dcp

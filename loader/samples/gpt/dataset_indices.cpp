@@ -1,0 +1,219 @@
+#include "samples/gpt/dataset_indices.h"
+
+#include <tbb/parallel_pipeline.h>
+
+#include <algorithm>
+#include <format>
+#include <numeric>
+#include <ranges>
+#include <vector>
+
+#include "dcp/error.h"
+#include "dcp/internal/huge_array.h"
+#include "dcp/internal/parallel.h"
+#include "order/numpy_random.h"
+
+namespace dcp::index {
+namespace {
+
+constexpr std::size_t kChunkDocuments = 32 << 10;
+constexpr std::size_t kChunksInFlight = 16;
+
+// Small datasets are built side by side, and gain nothing from tasks of their own.
+template <typename... Work>
+void run_together(const DatasetPlan& plan, const Work&... work) {
+  if (plan.document_index.rows + plan.samples > 4 * kChunkDocuments) {
+    parallel_invoke(work...);
+  } else {
+    (work(), ...);
+  }
+}
+
+void read_lengths(const DatasetPlan& plan, std::span<std::int32_t> lengths) {
+  const File idx = File::open(plan.source->location + ".idx");
+  idx.read_at(IdxLayout::lengths_at() + plan.part.first_sequence * sizeof(std::int32_t),
+              std::as_writable_bytes(lengths));
+  plan.source->check_unchanged(idx.status());
+  std::int64_t tokens = 0;
+  std::int32_t shortest = 0;
+  for (const std::int32_t length : lengths) {
+    tokens += length;
+    shortest = std::min(shortest, length);
+  }
+  if (shortest < 0 || tokens != plan.part.tokens) {
+    throw Error(std::format(
+        "{}: sequences {} to {} span {} tokens by their offsets, but their lengths {}. The file is damaged: "
+        "copy "
+        "or preprocess it again",
+        idx.path(), plan.part.first_sequence, plan.part.first_sequence + plan.part.sequences - 1,
+        plan.part.tokens, shortest < 0 ? "include a negative one" : std::format("add up to {}", tokens)));
+  }
+}
+
+void shuffle_documents(const DatasetPlan& plan, NumpyRandom& random, std::span<std::int32_t> documents) {
+  const auto sequences = static_cast<std::size_t>(plan.part.sequences);
+  for (const auto epoch : documents | std::views::chunk(sequences)) {
+    std::ranges::iota(epoch, static_cast<std::int32_t>(plan.part.first_sequence));
+  }
+  const std::size_t apart = plan.samples_before_last_epoch ? sequences : 0;
+  random.shuffle(documents.first(documents.size() - apart));
+  random.shuffle(documents.last(apart));
+}
+
+// A run of the document index, on its way to the rows of the samples that start in it.
+template <typename T>
+struct Chunk {
+  std::size_t first_document = 0;
+  std::vector<std::int32_t> lengths;
+  std::int64_t first_token = 0;
+  std::int64_t tokens = 0;
+  std::vector<T> rows;
+
+  void gather(std::span<const std::int32_t> documents, std::span<const std::int32_t> all, std::int64_t base) {
+    constexpr std::size_t kAhead = 64;
+    lengths.resize(std::min(kChunkDocuments, documents.size() - first_document));
+    const std::span<const std::int32_t> ids = documents.subspan(first_document);
+    std::int64_t sum = 0;
+    for (std::size_t i = 0; i < lengths.size(); ++i) {
+      if (i + kAhead < ids.size()) __builtin_prefetch(&all[ids[i + kAhead] - base]);
+      sum += lengths[i] = all[ids[i] - base];
+    }
+    tokens = sum;
+  }
+
+  // Row k holds the document and the offset of token k * seq_length. Row 0 is not made here.
+  void find_rows(std::int64_t seq_length) {
+    const std::int64_t first_row = std::max<std::int64_t>((first_token + seq_length - 1) / seq_length, 1);
+    std::int64_t offset = first_row * seq_length - first_token;
+    const std::size_t size = offset < tokens ? 2 * ((tokens - offset - 1) / seq_length + 1) : 0;
+    rows.resize(size + 2);
+    T* row = rows.data();
+    for (std::size_t i = 0; i < lengths.size(); ++i) {
+      // Whether a document holds a row cannot be predicted, so the row is written anyway and kept if it does.
+      const std::int64_t length = lengths[i];
+      do {
+        row[0] = static_cast<T>(first_document + i);
+        row[1] = static_cast<T>(offset);
+        const std::int64_t inside = (offset - length) >> 63;  // All ones, or zero.
+        row += inside & 2;
+        offset += inside & seq_length;
+      } while (offset < length);
+      offset -= length;
+    }
+    rows.resize(size);
+  }
+};
+
+template <typename T>
+void write_samples(const DatasetPlan& plan, std::span<const std::int32_t> documents,
+                   std::span<const std::int32_t> lengths, OutputFile& out) {
+  constexpr std::array<T, 2> kFirstRow = {0, 0};
+  out.append(std::span<const T>(kFirstRow));
+  std::array<Chunk<T>, kChunksInFlight> chunks;  // Leaving in order, they are free again in order.
+  std::size_t started = 0;
+  std::int64_t tokens = 0;
+  const auto start = [&](tbb::flow_control& flow) {
+    if (started * kChunkDocuments >= documents.size()) flow.stop();
+    Chunk<T>* chunk = &chunks[started % kChunksInFlight];
+    chunk->first_document = started++ * kChunkDocuments;
+    return chunk;
+  };
+  const auto gather = [&](Chunk<T>* chunk) {
+    chunk->gather(documents, lengths, plan.part.first_sequence);
+    return chunk;
+  };
+  const auto place = [&](Chunk<T>* chunk) {
+    chunk->first_token = std::exchange(tokens, tokens + chunk->tokens);
+    return chunk;
+  };
+  const auto find_rows = [&](Chunk<T>* chunk) {
+    chunk->find_rows(plan.seq_length);
+    return chunk;
+  };
+  const auto write = [&](Chunk<T>* chunk) { out.append(std::span(chunk->rows)); };
+
+  if (documents.size() <= kChunkDocuments) return write(find_rows(place(gather(chunks.data()))));
+  constexpr auto kInOrder = tbb::filter_mode::serial_in_order;
+  constexpr auto kParallel = tbb::filter_mode::parallel;
+  using Item = Chunk<T>*;
+  in_parallel([&] {
+    tbb::parallel_pipeline(kChunksInFlight, tbb::make_filter<void, Item>(kInOrder, start) &
+                                                tbb::make_filter<Item, Item>(kParallel, gather) &
+                                                tbb::make_filter<Item, Item>(kInOrder, place) &
+                                                tbb::make_filter<Item, Item>(kParallel, find_rows) &
+                                                tbb::make_filter<Item, void>(kInOrder, write));
+  });
+}
+
+// A partial last sample ends at the last token.
+template <typename T>
+void write_all_samples(const DatasetPlan& plan, std::span<const std::int32_t> documents,
+                       std::span<const std::int32_t> lengths, OutputFile& out) {
+  write_samples<T>(plan, documents, lengths, out);
+  if (!plan.keeps_partial_sample) return;
+  std::array<T, 2> row = {static_cast<T>(documents.size() - 1),
+                          lengths[documents.back() - plan.part.first_sequence] - 1};
+  out.append(std::span<T>(row));
+}
+
+// Each epoch is shuffled by itself, so that every item is seen once before any is seen twice.
+void write_documents(const DatasetPlan& plan, const DocumentTable& table, OutputFile& pack_bounds,
+                     OutputFile& samples, OutputFile& shuffle_index) {
+  pack_bounds.append(std::span(table.pack_bounds));
+  samples.append(std::span(table.samples));
+  NumpyRandom random(plan.seed);
+  std::vector<std::uint32_t> order(table.summary().size.items());
+  for (std::int64_t epoch = 0; epoch < plan.epochs; ++epoch) {
+    std::ranges::iota(order, 0U);
+    random.shuffle(std::span(order));
+    shuffle_index.append(std::span(order));
+  }
+}
+
+template <typename T>
+void write_shuffle(const DatasetPlan& plan, NumpyRandom& random, OutputFile& out) {
+  const HugeArray<T> memory(plan.samples);
+  const std::span<T> order = memory.span();
+  std::ranges::iota(order, T{0});
+  const std::size_t together = plan.samples_before_last_epoch.value_or(plan.samples);
+  random.shuffle(order.first(together));
+  random.shuffle(order.subspan(together));
+  out.append(order);
+}
+
+}  // namespace
+
+std::uint64_t memory_to_build(const DatasetPlan& plan) {
+  if (plan.documents)
+    return plan.documents->memory_bytes + plan.documents->summary.size.items() * sizeof(std::uint32_t);
+  const std::uint64_t documents = plan.document_index.rows;
+  const double in_flight = std::min(1.0, double{kChunkDocuments * kChunksInFlight} / documents);
+  return (plan.part.sequences + documents) * sizeof(std::int32_t) + plan.shuffle_index.file_bytes() +
+         static_cast<std::uint64_t>(in_flight * plan.sample_index.file_bytes());
+}
+
+void write_dataset_indices(const DatasetPlan& plan, OutputFile& document_index, OutputFile& sample_index,
+                           OutputFile& shuffle_index) {
+  document_index.start_array(plan.document_index);
+  sample_index.start_array(plan.sample_index);
+  shuffle_index.start_array(plan.shuffle_index);
+  if (plan.documents)
+    return write_documents(plan, *plan.documents->get(), document_index, sample_index, shuffle_index);
+
+  const HugeArray<std::int32_t> lengths(plan.part.sequences);
+  const HugeArray<std::int32_t> documents(plan.document_index.rows);
+  NumpyRandom random(plan.seed);
+  run_together(
+      plan, [&] { shuffle_documents(plan, random, documents.span()); },
+      [&] { read_lengths(plan, lengths.span()); });
+
+  const auto samples = plan.sample_index.type == NpyType::kInt64 ? write_all_samples<std::int64_t>
+                                                                 : write_all_samples<std::int32_t>;
+  const auto shuffle =
+      plan.shuffle_index.type == NpyType::kInt64 ? write_shuffle<std::int64_t> : write_shuffle<std::uint32_t>;
+  run_together(
+      plan, [&] { samples(plan, documents.span(), lengths.span(), sample_index); },
+      [&] { shuffle(plan, random, shuffle_index); }, [&] { document_index.append(documents.span()); });
+}
+
+}  // namespace dcp::index

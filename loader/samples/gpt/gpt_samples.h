@@ -1,0 +1,36 @@
+// Megatron's GPT samples: windows of seq_length + 1 tokens over shuffled documents.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "files/stored_tokens.h"
+#include "order/set_cursor.h"
+#include "reader/opened_set.h"
+
+namespace dcp::batch {
+
+// Finds samples and reads their tokens. It belongs to one thread.
+class GptSampleCursor {
+ public:
+  explicit GptSampleCursor(const OpenedSet& set) : set_(set), cursor_(set.files) {}
+
+  // Goes to a sample of the set.
+  void seek(std::int64_t sample);
+  std::int64_t source() const { return cursor_.source(); }
+  // One for each sequence that the sample takes from.
+  std::span<const Extent> extents() const { return extents_; }
+  // Copies the sample's tokens from `first` on. A partial sample is filled up with the pad id.
+  template <typename Token>
+  void gather(std::int64_t first, std::span<Token> out) const;
+
+ private:
+  const OpenedSet& set_;
+  SetCursor cursor_;
+  std::vector<std::int64_t> sequences_;
+  std::vector<Extent> extents_;
+};
+
+}  // namespace dcp::batch

@@ -1,0 +1,45 @@
+// What a job stores so that it can go on later (see docs/formats.md). Each file is replaced atomically.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "dcp/internal/dataset_draft.h"
+#include "pipeline/job.h"
+#include "pipeline/plan.h"
+
+namespace dcp {
+
+// How far a part has come.
+struct Checkpoint {
+  std::uint64_t slice = 0;       // Among the part's slices,
+  std::uint64_t position = 0;    // the place in it,
+  std::uint64_t lines = 0;       // and its lines before that place.
+  std::uint64_t done_bytes = 0;  // Of the whole part, as the input is stored.
+  std::uint64_t skipped_records = 0;
+  std::uint64_t replaced_surrogates = 0;
+  std::uint64_t rejects_bytes = 0;
+  std::vector<DraftExtent> drafts;  // One for each key.
+};
+
+// How many parts the drafts of part 0 hold, itself included.
+struct MergeCheckpoint {
+  int parts = 1;
+  std::vector<DraftExtent> drafts;
+};
+
+// Each load gives nothing where the file is missing or damaged.
+std::optional<Plan> load_plan(const std::string& job_directory);
+// The job's plan, which is `proposed` unless an earlier run or another task has stored one.
+Plan agree_on_plan(const Job& job, const Plan& proposed);
+
+std::optional<Checkpoint> load_checkpoint(const Job& job, int part);
+void store_checkpoint(const Job& job, int part, const Checkpoint& checkpoint);
+void remove_checkpoint(const Job& job, int part);
+
+std::optional<MergeCheckpoint> load_merge_checkpoint(const Job& job);
+void store_merge_checkpoint(const Job& job, const MergeCheckpoint& checkpoint);
+void remove_merge_checkpoint(const Job& job);
+
+}  // namespace dcp

@@ -1,0 +1,1 @@
+"""The parts of dcp_data.megatron, the adapter for Megatron-LM."""
