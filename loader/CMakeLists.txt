@@ -2,7 +2,7 @@ find_package(tomlplusplus REQUIRED)
 
 dcp_sources(sources .)
 dcp_library(loader ${sources})
-dcp_compile_alone(batch/expand.cpp order/blend_race.cpp)
+dcp_compile_alone(batch/expand.cpp order/blend_kernel.cpp)
 target_link_libraries(dcp_loader
   PUBLIC dcp::format
   PRIVATE Boost::headers nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::xxhash TBB::tbb

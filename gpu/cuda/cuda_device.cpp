@@ -38,17 +38,17 @@ std::vector<Batch> CudaDevice::assemble(std::vector<batch::CompactBatch> batches
   if (exchange.run) exchange.run(block->data + layout.outgoing_at(), incoming->data, stream);
 
   std::vector<Batch> assembled;
-  std::int64_t most_slots = 1;
+  std::int64_t max_slots = 1;
   for (batch::CompactBatch& compact : batches) {
     Batch& batch = assembled.emplace_back(std::move(compact.batch));
     batch.device = ordinal_;
     batch.memory = block;
-    most_slots = std::max(most_slots, batch.rows * batch.columns);
+    max_slots = std::max(max_slots, batch.rows * batch.columns);
   }
   const auto* const tasks = reinterpret_cast<const BatchTask*>(block->data);
-  for (std::size_t first = 0; first < batches.size(); first += kMostRows) {
-    const auto rows = static_cast<int>(std::min<std::size_t>(batches.size() - first, kMostRows));
-    check(launch(ExpandWork{tasks + first}, rows, tiles_for(most_slots), stream), "expanding a batch");
+  for (std::size_t first = 0; first < batches.size(); first += kMaxRows) {
+    const auto rows = static_cast<int>(std::min<std::size_t>(batches.size() - first, kMaxRows));
+    check(launch(ExpandWork{tasks + first}, rows, tiles_for(max_slots), stream), "expanding a batch");
   }
   block->written = mark(stream);
   return assembled;

@@ -12,12 +12,12 @@ namespace {
 void run(const parallel::ThdRule& rule, std::span<const TensorTask> tasks, int ordinal, Stream stream) {
   const OnDevice on(ordinal);
   while (!tasks.empty()) {
-    const auto rows = static_cast<int>(std::min<std::size_t>(tasks.size(), PartitionWork::kMostTensors));
+    const auto rows = static_cast<int>(std::min<std::size_t>(tasks.size(), PartitionWork::kMaxTensors));
     PartitionWork work{rule, {}};
-    std::int64_t most_slots = rule.sequences + 1;  // Each offset is checked too.
+    std::int64_t max_slots = rule.sequences + 1;  // Each offset is checked too.
     for (int row = 0; row < rows; ++row)
-      most_slots = std::max(most_slots, (work.tasks[row] = tasks[row]).slots);
-    check(launch(work, rows, tiles_for(most_slots), stream), "partitioning a pack");
+      max_slots = std::max(max_slots, (work.tasks[row] = tasks[row]).slots);
+    check(launch(work, rows, tiles_for(max_slots), stream), "partitioning a pack");
     tasks = tasks.subspan(rows);
   }
 }

@@ -16,7 +16,7 @@ namespace dcp::gpu {
 
 inline constexpr int kBlockThreads = 256;
 inline constexpr int kTileSlots = 8 * kBlockThreads;
-inline constexpr int kMostRows = 65535;  // Of a CUDA grid.
+inline constexpr int kMaxRows = 65535;  // Of a CUDA grid.
 // The host notes the segment of one slot in this many, so that a thread searches only the few segments
 // between two notes. With short samples, a search of the whole table would take longer than the stores.
 inline constexpr int kStripeSlots = 256;
@@ -104,13 +104,13 @@ struct TensorTask {
 };
 
 struct PartitionWork {
-  static constexpr int kMostTensors = 8;
+  static constexpr int kMaxTensors = 8;
   struct alignas(16) Sixteen {
     std::uint64_t halves[2];
   };
 
   parallel::ThdRule rule;
-  TensorTask tasks[kMostTensors];
+  TensorTask tasks[kMaxTensors];
 
   DCP_HOST_DEVICE bool operator()(Thread thread) const {
     for (std::int64_t i = thread.first_slot, end = thread.end(rule.sequences + 1); i < end;

@@ -38,13 +38,13 @@ Communicator::~Communicator() try {
 }
 
 void Communicator::connect(HostGroup& group) {
-  struct Invitation {
+  struct UniqueIdMessage {
     ncclResult_t result;
     ncclUniqueId id;
   };
   if (group.rank() == 0) call("starting", options_.timeout, [this] { id_result_ = nccl_.GetUniqueId(&id_); });
-  const Invitation mine{id_result_, id_};
-  std::vector<Invitation> all(group.size());
+  const UniqueIdMessage mine{id_result_, id_};
+  std::vector<UniqueIdMessage> all(group.size());
   group.all_gather(std::as_bytes(std::span(&mine, 1)), std::as_writable_bytes(std::span(all)));
   call("starting on rank 0", options_.timeout, [this, result = all.front().result] { require(result); });
 

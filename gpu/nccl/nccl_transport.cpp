@@ -54,20 +54,21 @@ class NcclTransport final : public DeviceTransport {
   int rank() const override { return communicator_.rank(); }
   int size() const override { return communicator_.size(); }
 
-  std::vector<Batch> deliver(parallel::Shipment& shipment, Stream consumer) override {
+  std::vector<Batch> deliver(parallel::ExchangePlan& exchange_plan, Stream consumer) override {
     const auto run = [&](const std::byte* outgoing, std::byte* incoming, cudaStream_t stream) {
       // Collectives of two communicators can deadlock unless all ranks run them in one order. This one starts
       // after the job's earlier ones, and is over before the job can enqueue another.
       order(consumer, stream);
-      if (shipment.route == Route::kAllGather) {
-        communicator_.run(stream, AllGather{outgoing, incoming, shipment.outgoing.size(), stream});
+      if (exchange_plan.route == Route::kAllGather) {
+        communicator_.run(stream, AllGather{outgoing, incoming, exchange_plan.outgoing.size(), stream});
       } else {
-        communicator_.run(stream, SendReceive{outgoing, incoming, shipment.outgoing_bytes,
-                                              shipment.incoming_bytes, stream});
+        communicator_.run(stream, SendReceive{outgoing, incoming, exchange_plan.outgoing_bytes,
+                                              exchange_plan.incoming_bytes, stream});
       }
     };
-    std::vector<Batch> batches = device_.assemble(std::exchange(shipment.batches, {}),
-                                                  {shipment.outgoing, shipment.incoming_total(), run});
+    std::vector<Batch> batches =
+        device_.assemble(std::exchange(exchange_plan.batches, {}),
+                         {exchange_plan.outgoing, exchange_plan.incoming_total(), run});
     device_.hand_over(batches.front(), consumer);  // They share one block.
     return batches;
   }

@@ -10,7 +10,7 @@
 namespace dcp::batch {
 namespace {
 
-constexpr std::uint64_t kMostIdleBytes = 512 << 20;
+constexpr std::uint64_t kMaxIdleBytes = 512 << 20;
 
 // Elements from the start of one array to the next. The extra ones keep arrays of a power-of-two size out of
 // each other's cache sets.
@@ -18,7 +18,7 @@ std::size_t stride_for(std::int64_t slots) { return (slots + 15) / 16 * 16 + 80;
 
 }  // namespace
 
-struct BatchPool::Shelf {
+struct BatchPool::FreeList {
   struct Block {
     hwy::AlignedFreeUniquePtr<std::byte[]> memory;
     std::uint64_t bytes = 0;
@@ -30,48 +30,48 @@ struct BatchPool::Shelf {
   std::uint64_t largest_bytes = 0;
 };
 
-BatchPool::BatchPool() : shelf_(std::make_shared<Shelf>()) {}
+BatchPool::BatchPool() : free_list_(std::make_shared<FreeList>()) {}
 
 std::uint64_t BatchPool::bytes_for(std::int64_t slots) {
   return stride_for(slots) * (3 * sizeof(std::int64_t) + sizeof(float) + sizeof(bool));
 }
 
 void BatchPool::allocate(Batch& batch) const {
-  struct Loan {
-    Shelf::Block block;
-    std::weak_ptr<Shelf> home;
+  struct PooledBlock {
+    FreeList::Block block;
+    std::weak_ptr<FreeList> home;
 
-    ~Loan() {
-      const std::shared_ptr<Shelf> shelf = home.lock();
-      if (!shelf) return;
-      const std::lock_guard lock(shelf->mutex);
-      if (block.memory && shelf->idle.size() <= kMostIdleBytes / block.bytes)
-        shelf->idle.push_back(std::move(block));
+    ~PooledBlock() {
+      const std::shared_ptr<FreeList> free_list = home.lock();
+      if (!free_list) return;
+      const std::lock_guard lock(free_list->mutex);
+      if (block.memory && free_list->idle.size() <= kMaxIdleBytes / block.bytes)
+        free_list->idle.push_back(std::move(block));
     }
   };
-  auto loan = std::make_shared<Loan>();
+  auto pooled = std::make_shared<PooledBlock>();
   const auto size = static_cast<std::size_t>(batch.rows * batch.columns);
-  std::unique_lock lock(shelf_->mutex);
-  const std::uint64_t bytes = shelf_->largest_bytes =
-      std::max(shelf_->largest_bytes, bytes_for(batch.rows * batch.columns));
-  if (!shelf_->idle.empty()) {
-    loan->block = std::move(shelf_->idle.back());
-    shelf_->idle.pop_back();
+  std::unique_lock lock(free_list_->mutex);
+  const std::uint64_t bytes = free_list_->largest_bytes =
+      std::max(free_list_->largest_bytes, bytes_for(batch.rows * batch.columns));
+  if (!free_list_->idle.empty()) {
+    pooled->block = std::move(free_list_->idle.back());
+    free_list_->idle.pop_back();
   }
   lock.unlock();
-  if (loan->block.bytes < bytes) loan->block = {hwy::AllocateAligned<std::byte>(bytes), bytes};
-  if (!loan->block.memory) throw std::bad_alloc();
-  loan->home = shelf_;
+  if (pooled->block.bytes < bytes) pooled->block = {hwy::AllocateAligned<std::byte>(bytes), bytes};
+  if (!pooled->block.memory) throw std::bad_alloc();
+  pooled->home = free_list_;
 
   const std::size_t stride = stride_for(batch.rows * batch.columns);
-  auto* const integers = reinterpret_cast<std::int64_t*>(loan->block.memory.get());
+  auto* const integers = reinterpret_cast<std::int64_t*>(pooled->block.memory.get());
   auto* const floats = reinterpret_cast<float*>(integers + 3 * stride);
   batch.tokens = {integers, size};
   batch.labels = {integers + stride, size};
   batch.position_ids = {integers + 2 * stride, size};
   batch.loss_mask = {floats, size};
   batch.padding_mask = {reinterpret_cast<bool*>(floats + stride), size};
-  batch.memory = std::move(loan);
+  batch.memory = std::move(pooled);
 }
 
 }  // namespace dcp::batch

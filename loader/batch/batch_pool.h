@@ -18,9 +18,9 @@ class BatchPool {
   void allocate(Batch& batch) const;
 
  private:
-  struct Shelf;
+  struct FreeList;
 
-  std::shared_ptr<Shelf> shelf_;
+  std::shared_ptr<FreeList> free_list_;
 };
 
 }  // namespace dcp::batch

@@ -11,7 +11,7 @@
 namespace dcp::batch {
 namespace {
 
-constexpr std::int32_t kMostFixedSequences = 1 << 24;
+constexpr std::int32_t kMaxFixedSequences = 1 << 24;
 
 void check_count(std::size_t sequences, std::int32_t most) {
   if (sequences > static_cast<std::size_t>(most)) {
@@ -72,8 +72,8 @@ PackShape pack_shape(bool whole, std::optional<std::int64_t> fixed_sequences,
                      const std::optional<PackingOptions>& packing) {
   PackShape shape = {.whole = whole};
   if (fixed_sequences) {
-    if (*fixed_sequences < 1 || *fixed_sequences > kMostFixedSequences)
-      throw UsageError(std::format("--fixed-shape-sequences must be from 1 to {}", kMostFixedSequences));
+    if (*fixed_sequences < 1 || *fixed_sequences > kMaxFixedSequences)
+      throw UsageError(std::format("--fixed-shape-sequences must be from 1 to {}", kMaxFixedSequences));
     shape.fixed_sequences = static_cast<std::int32_t>(*fixed_sequences);
   }
   if (!packing) return shape;

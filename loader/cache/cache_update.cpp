@@ -53,7 +53,7 @@ bool CacheUpdate::Set::is_ready_under_some_names() const {
 }
 
 CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets, std::span<const Names> kept)
-    : job_(job), sources_(survey(job, sets)), tabulator_(job, sets, sources_) {
+    : job_(job), sources_(examine_sources(job, sets)), table_planner_(job, sets, sources_) {
   const TokenFacts facts = agreed_facts(sources_, sets);
   facts.check_against(job.options.tokenizer);
   const std::optional<TokenizerInfo>& tokenizer = job.options.tokenizer || facts.witness.empty()
@@ -62,7 +62,7 @@ CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets, std::
   if (tokenizer) tokenizer_ = &*tokenizer;
   for (const SetRequest& request : sets) {
     Set& set = sets_.emplace_back();
-    set.plan = plan_set(job, request, sources_, tabulator_);
+    set.plan = plan_set(job, request, sources_, table_planner_);
     set.tokens = agreed_facts(sources_, std::span(&request, 1));
     choose_names(set, kept);
     for (NamedSet& named : set.named) add_entries(set, named);
@@ -230,7 +230,7 @@ std::vector<Record> CacheUpdate::build() {
     if (first_entries_.contains(&entry) && entry.needs_work() && !entry.has_ready_twin())
       work.push_back(&entry);
   }
-  EntryBuilder builder(job_.options, tabulator_.kept_bytes());
+  EntryBuilder builder(job_.options, table_planner_.kept_bytes());
   const auto hash = [&] {
     try {
       hash_new_sources();
@@ -275,7 +275,7 @@ void CacheUpdate::link_twins() {
       }
     }
   }
-  EntryBuilder linker(job_.options, tabulator_.kept_bytes());
+  EntryBuilder linker(job_.options, table_planner_.kept_bytes());
   linker.build(work | std::views::values | std::ranges::to<std::vector>());
   linker.publish();
 }

@@ -27,7 +27,8 @@ struct Names {
 
 class CacheUpdate {
  public:
-  // Surveys the sources and plans. `kept` has the names that earlier builds chose, in place of the job's own.
+  // Examines the sources and plans. `kept` has the names that earlier builds chose, in place of the job's
+  // own.
   CacheUpdate(const Job& job, std::span<const SetRequest> sets, std::span<const Names> kept = {});
   CacheUpdate(const CacheUpdate&) = delete;
   CacheUpdate& operator=(const CacheUpdate&) = delete;
@@ -82,7 +83,7 @@ class CacheUpdate {
 
   const Job& job_;
   Sources sources_;
-  Tabulator tabulator_;
+  TablePlanner table_planner_;
   const TokenizerInfo* tokenizer_ = nullptr;
   std::deque<Set> sets_;
   std::map<std::string, Entry> entries_;  // By stem: sets may share an entry.

@@ -14,7 +14,7 @@ namespace dcp::index {
 namespace {
 
 // The descriptors of this many builds fit well within a limit of 256.
-constexpr std::uint64_t kMostBuildsAtOnce = 24;
+constexpr std::uint64_t kMaxBuildsAtOnce = 24;
 
 double gigabytes(std::uint64_t bytes) { return static_cast<double>(bytes) / 1e9; }
 
@@ -51,23 +51,24 @@ void EntryBuilder::build(std::vector<Entry*> entries) {
     missing_bytes_ += entry->state == Entry::State::kMissing ? new_bytes(*entry) : 0;
   std::ranges::sort(entries_, std::greater(), memory_of);
   const std::uint64_t limit = memory_limit_bytes();
-  if (const Entry& greediest = *entries_.front(); memory_of(&greediest) > limit) {
+  if (const Entry& largest = *entries_.front(); memory_of(&largest) > limit) {
     throw Error(
         std::format("the indices of {} need {:.3g} GB of memory to build, and there are {:.3g}. Check the "
                     "number of epochs "
                     "with --dry-run",
-                    greediest.subject, gigabytes(greediest.memory_bytes), gigabytes(limit)));
+                    largest.subject, gigabytes(largest.memory_bytes), gigabytes(limit)));
   }
   const std::uint64_t budget = memory_budget_bytes(options_) - spent_bytes_;
-  const auto most_lanes = std::min<std::uint64_t>(tbb::this_task_arena::max_concurrency(), kMostBuildsAtOnce);
-  const auto lanes_for = [&](const Entry* entry) {
-    return std::clamp<std::uint64_t>(budget / (memory_of(entry) + 1), 1, most_lanes);
+  const auto max_concurrent =
+      std::min<std::uint64_t>(tbb::this_task_arena::max_concurrency(), kMaxBuildsAtOnce);
+  const auto concurrency_for = [&](const Entry* entry) {
+    return std::clamp<std::uint64_t>(budget / (memory_of(entry) + 1), 1, max_concurrent);
   };
   // Rounds of entries of which equally many fit in the budget. No thread ever blocks to wait for memory.
   for (auto next = entries_.begin(); next != entries_.end() && !is_abandoned_;) {
-    const std::uint64_t lanes = lanes_for(*next);
-    const auto end =
-        std::find_if(next, entries_.end(), [&](Entry* entry) { return lanes_for(entry) != lanes; });
+    const std::uint64_t concurrency = concurrency_for(*next);
+    const auto end = std::find_if(next, entries_.end(),
+                                  [&](Entry* entry) { return concurrency_for(entry) != concurrency; });
     // The longest start first.
     std::sort(next, end, [](Entry* a, Entry* b) { return a->disk_bytes > b->disk_bytes; });
     const auto take = [&](tbb::flow_control& flow) -> Entry* {
@@ -76,7 +77,7 @@ void EntryBuilder::build(std::vector<Entry*> entries) {
       return nullptr;
     };
     in_parallel([&] {
-      tbb::parallel_pipeline(lanes,
+      tbb::parallel_pipeline(concurrency,
                              tbb::make_filter<void, Entry*>(tbb::filter_mode::serial_out_of_order, take) &
                                  tbb::make_filter<Entry*, void>(tbb::filter_mode::parallel,
                                                                 [&](Entry* entry) { build_one(*entry); }));

@@ -60,9 +60,9 @@ void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report
   }
   std::set<std::string> seen;
   for (const auto& [i, planned] : std::views::enumerate(report.sets)) {
-    index::SetOutline outline{planned.samples, {}, update.tokens(i)};
-    outline.documents.assign_range(planned.sources | std::views::transform(&SourceReport::documents));
-    for (std::string& warning : index::warnings_for(job, job.sets.at(i), outline)) {
+    index::SetSummary summary{planned.samples, {}, update.tokens(i)};
+    summary.documents.assign_range(planned.sources | std::views::transform(&SourceReport::documents));
+    for (std::string& warning : index::warnings_for(job, job.sets.at(i), summary)) {
       // The splits of a blend have some warnings in common.
       if (seen.insert(warning).second) report.warnings.push_back(std::move(warning));
     }

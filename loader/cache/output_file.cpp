@@ -8,14 +8,14 @@
 namespace dcp::index {
 namespace {
 
-constexpr std::size_t kMostHeldBytes = 64 << 10;
+constexpr std::size_t kMaxHeldBytes = 64 << 10;
 constexpr std::size_t kPieceBytes = 512 << 10;  // Still in the processor's cache after it is hashed.
 constexpr std::uint64_t kWritebackBytes = 16 << 20;
 
 }  // namespace
 
 void OutputFile::append_bytes(std::span<const std::byte> bytes) {
-  if (held_.size() + bytes.size() <= kMostHeldBytes) {
+  if (held_.size() + bytes.size() <= kMaxHeldBytes) {
     held_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     return;
   }

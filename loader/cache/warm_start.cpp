@@ -114,8 +114,9 @@ class RecordCheck {
              if (!source_passes(recognise, location_of(i), stamps)) return false;
              stamps.find_checksums(location_of(i));
              // Equal lengths may hold other tokens, such as another EOD.
-             return (stamps == before || (stamps.is_same_data(before) &&
-                                          record.tokens.covers(survey(job_, set_.list.prefixes[i])))) &&
+             return (stamps == before ||
+                     (stamps.is_same_data(before) &&
+                      record.tokens.covers(examine_source(job_, set_.list.prefixes[i])))) &&
                     entry_passes(recognise, i, record.datasets[i]);
            });
   }
@@ -167,7 +168,7 @@ std::optional<Record> find_record(const Job& job, const SetRequest& set, const T
 
 // Waits for whoever is building, since the record that they leave may do.
 template <typename Test>
-Record mend(const Job& job, const SetRequest& set, StartPolicy policy, const Test& will_do) {
+Record repair(const Job& job, const SetRequest& set, StartPolicy policy, const Test& will_do) {
   using Statuses = std::array<std::optional<FileStatus>, 2>;
   const auto status_of = [&](Naming naming) { return file_status(job.record_path(set, naming)); };
   Statuses rejected;
@@ -216,7 +217,7 @@ Record obtain_record(const Job& job, const SetRequest& set, StartPolicy policy) 
   if (!record) {
     // A mistyped prefix must not leave a cache folder.
     const IdxFile first(job.start.resolve(set.list.prefixes.front()));
-    record = mend(job, set, policy, will_do);
+    record = repair(job, set, policy, will_do);
   }
   if (taken_by_others) check_other_ranks(set, *taken_by_others, *record);
   return std::move(*record);
@@ -232,7 +233,7 @@ Record record_of_phase(const Job& job, const SetRequest& set, StartPolicy policy
     return check.passes(record) && first_changed(record) == record.datasets.end();
   };
   std::optional<Record> found = find_record(job, set, will_do);
-  Record record = found ? std::move(*found) : mend(job, set, policy, will_do);
+  Record record = found ? std::move(*found) : repair(job, set, policy, will_do);
   if (const auto changed = first_changed(record); changed != record.datasets.end()) {
     throw Error(std::format(
         "{}: the dataset changed while the job was reading it. Restore it, or start a new job for {}",

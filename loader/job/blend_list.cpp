@@ -20,7 +20,7 @@ namespace dcp::index {
 namespace {
 
 // Megatron's limit, set by its 16-bit dataset index.
-constexpr std::size_t kMostDatasets = 32766;
+constexpr std::size_t kMaxDatasets = 32766;
 
 std::vector<std::string> split_words(const std::string& text) {
   std::istringstream stream(text);
@@ -54,10 +54,10 @@ bool is_meant_as_weight(const std::string& word) {
 }
 
 BlendList checked(BlendList list, const std::string& origin) {
-  if (list.prefixes.size() > kMostDatasets) {
+  if (list.prefixes.size() > kMaxDatasets) {
     throw UsageError(
         std::format("{}: {} datasets are more than Megatron's limit of {}; join some with dcp-merge", origin,
-                    list.prefixes.size(), kMostDatasets));
+                    list.prefixes.size(), kMaxDatasets));
   }
   for (const std::string& prefix : list.prefixes) {
     if (prefix.empty()) throw UsageError(origin + ": a prefix is empty");

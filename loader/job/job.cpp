@@ -16,10 +16,10 @@
 namespace dcp::index {
 namespace {
 
-constexpr std::int64_t kMostInt32 = std::numeric_limits<std::int32_t>::max();
+constexpr std::int64_t kMaxInt32 = std::numeric_limits<std::int32_t>::max();
 
 void check_range(std::string_view flag, std::optional<std::int64_t> value, std::int64_t least,
-                 std::int64_t most = kMostTokens) {
+                 std::int64_t most = kMaxTokens) {
   if (value && (*value < least || *value > most)) {
     throw UsageError(std::format("{} must be from {} to {}, not {}", flag, least, most, *value));
   }
@@ -59,7 +59,7 @@ void check_values(const DataOptions& options) {
 }
 
 std::int64_t product(std::int64_t a, std::int64_t b) {
-  if (b != 0 && a > kMostTokens / b) {
+  if (b != 0 && a > kMaxTokens / b) {
     throw UsageError("the job asks for more than 2^52 tokens; check the iterations and batch sizes");
   }
   return a * b;
@@ -68,7 +68,7 @@ std::int64_t product(std::int64_t a, std::int64_t b) {
 std::array<std::optional<std::int64_t>, 3> sample_counts(const DataOptions& options) {
   if (options.sample_counts) {
     for (const auto& count : *options.sample_counts)
-      check_range("a sample count", count, 0, kMostTokens / options.seq_length);
+      check_range("a sample count", count, 0, kMaxTokens / options.seq_length);
     return *options.sample_counts;
   }
   const StepSizes steps = step_sizes_of(options, Split::kTrain);
@@ -141,8 +141,8 @@ Mixing mixing_of(const BlendList& list, const SplitRule& rule) {
 
 StepSizes step_sizes_of(const DataOptions& options, Split split) {
   if (options.seq_length == 0) throw UsageError("--seq-length is required");
-  check_range("--seq-length", options.seq_length, 1, kMostInt32 - 1);
-  check_range("--eval-global-batch-size", options.eval_global_batch_size, 1, kMostInt32);
+  check_range("--seq-length", options.seq_length, 1, kMaxInt32 - 1);
+  check_range("--eval-global-batch-size", options.eval_global_batch_size, 1, kMaxInt32);
   if (split != Split::kTrain && options.eval_global_batch_size)
     return StepSizes(*options.eval_global_batch_size);
   if (!options.step_batch_size_schedule.empty() &&
@@ -151,7 +151,7 @@ StepSizes step_sizes_of(const DataOptions& options, Split split) {
     return split == Split::kTrain ? scheduled : StepSizes(scheduled.last());
   }
   if (options.global_batch_size == 0) throw UsageError("--global-batch-size is required");
-  check_range("--global-batch-size", options.global_batch_size, 1, kMostInt32);
+  check_range("--global-batch-size", options.global_batch_size, 1, kMaxInt32);
   return StepSizes(options.global_batch_size);
 }
 

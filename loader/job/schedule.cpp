@@ -36,7 +36,7 @@ Rows rows_of(const BatchOptions& options) {
 }
 
 const index::SetRequest& choose_set(const BatchOptions& options, const index::Job& job) {
-  if (options.consumed_samples < 0 || options.consumed_samples > index::kMostTokens) {
+  if (options.consumed_samples < 0 || options.consumed_samples > index::kMaxTokens) {
     throw UsageError(
         std::format("the consumed samples must be from 0 to 2^52, not {}", options.consumed_samples));
   }
@@ -65,7 +65,7 @@ Schedule::Schedule(const BatchOptions& options, const index::SetRequest& set)
   // Megatron drops a last step that goes past --train-samples, except under a schedule.
   const bool scheduled = options.split == Split::kTrain && !options.data.step_batch_size_schedule.empty();
   const std::int64_t end =
-      set.first_sample + (options.to_end_of_data ? std::nullopt : set.samples).value_or(index::kMostTokens);
+      set.first_sample + (options.to_end_of_data ? std::nullopt : set.samples).value_or(index::kMaxTokens);
   stretches_ = sizes.between(consumed_, scheduled ? end : end - sizes.last() + 1);
   for (const Stretch& stretch : stretches_) {
     if (stretch.step_samples % microbatch_samples_ == 0) continue;

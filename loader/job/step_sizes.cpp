@@ -29,7 +29,7 @@ std::int64_t parse_amount(std::string_view text) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (error != std::errc() || end != text.data() + text.size() ||
-      !(value >= 0 && value * scale <= kMostTokens)) {
+      !(value >= 0 && value * scale <= kMaxTokens)) {
     refuse(std::format("\"{}\" is not a number in range", whole));
   }
   return static_cast<std::int64_t>(value * scale);
@@ -74,7 +74,7 @@ std::int64_t StepSizes::steps_before(std::int64_t end) const {
 }
 
 std::int64_t StepSizes::samples_before(std::int64_t step) const {
-  for (const Stretch& stretch : between(0, kMostTokens)) {
+  for (const Stretch& stretch : between(0, kMaxTokens)) {
     if (step <= stretch.steps) return stretch.first_sample + step * stretch.step_samples;
     step -= stretch.steps;
   }

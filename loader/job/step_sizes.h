@@ -39,6 +39,6 @@ class StepSizes {
 };
 
 // Keeps token counts exact in doubles, and far from overflow.
-inline constexpr std::int64_t kMostTokens = std::int64_t{1} << 52;
+inline constexpr std::int64_t kMaxTokens = std::int64_t{1} << 52;
 
 }  // namespace dcp::index

@@ -5,22 +5,22 @@
 
 namespace dcp::index {
 
-std::vector<std::string> warnings_for(const Job& job, const SetRequest& set, const SetOutline& outline) {
+std::vector<std::string> warnings_for(const Job& job, const SetRequest& set, const SetSummary& summary) {
   std::vector<std::string> warnings;
-  if (const std::vector<Ending> eods = outline.tokens.eods(job.options.tokenizer); eods.size() > 1) {
+  if (const std::vector<Ending> eods = summary.tokens.eods(job.options.tokenizer); eods.size() > 1) {
     warnings.push_back(std::format(
         "the datasets have different EODs: {}. Preprocess them with one --eod-token", describe(eods)));
   }
   if (set.first_sample > 0) warnings.emplace_back(kPhaseRepeatsSamples);
-  for (const auto& [prefix, documents] : std::views::zip(set.list.prefixes, outline.documents)) {
+  for (const auto& [prefix, documents] : std::views::zip(set.list.prefixes, summary.documents)) {
     const std::string losses = documents.describe(job.options.overflow);
     if (!losses.empty()) warnings.push_back(std::format("{} ({}): {}", prefix, set.name, losses));
   }
-  if (const std::int64_t wanted = set.samples.value_or(0); outline.samples < wanted) {
+  if (const std::int64_t wanted = set.samples.value_or(0); summary.samples < wanted) {
     warnings.push_back(
         std::format("{} ends after {} of the {} samples asked for: datasets without weights are read once. "
                     "Give weights to repeat them",
-                    set.name, outline.samples, wanted));
+                    set.name, summary.samples, wanted));
   }
   return warnings;
 }

@@ -18,12 +18,12 @@ inline constexpr std::string_view kPhaseRepeatsSamples =
     "earlier phase's samples. Give each phase its own seed";
 
 // What a plan and a cache record both know about a sample set.
-struct SetOutline {
+struct SetSummary {
   std::int64_t samples = 0;
   std::vector<DocumentCounts> documents;  // For each dataset.
   TokenFacts tokens;
 };
 
-std::vector<std::string> warnings_for(const Job& job, const SetRequest& set, const SetOutline& outline);
+std::vector<std::string> warnings_for(const Job& job, const SetRequest& set, const SetSummary& summary);
 
 }  // namespace dcp::index

@@ -3,7 +3,7 @@
 //
 // Megatron evaluates that for every dataset at every step. Errors only grow between a dataset's draws, so one
 // that is below some floor at the end of a window of steps cannot win in it while the winners stay above that
-// floor. Nested windows narrow the field in this way until it fits in vector registers. The floors are
+// floor. Nested windows narrow the candidates in this way until they fit in vector registers. The floors are
 // guesses that each step verifies: a bad one costs time, and never changes the order.
 #pragma once
 
@@ -12,7 +12,7 @@
 #include <span>
 #include <vector>
 
-#include "order/blend_race.h"
+#include "order/blend_kernel.h"
 
 namespace dcp::index {
 
@@ -30,14 +30,14 @@ class Blender {
  private:
   // The candidates of one depth of windows, and what it has learnt about their floor.
   struct Level {
-    Field field;
-    std::vector<std::uint32_t> origins;  // Places in the field one level up.
+    Candidates candidates;
+    std::vector<std::uint32_t> origins;  // Places among the candidates one level up.
     double margin = 0;
   };
 
   void run(std::size_t depth, std::int64_t end, double floor);
 
-  Race race_;
+  BlendState state_;
   std::deque<Level> levels_;
   double recent_lead_ = 0;  // The least winning lead of the last window.
 };

@@ -62,7 +62,7 @@ DatasetPlan plan_documents(PlannedTable table, const SplitPart& part, std::optio
 }
 
 DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& source, double share,
-                        Tabulator& tabulator) {
+                        TablePlanner& table_planner) {
   const std::int64_t draws = draws_of(set, set.samples.value_or(0), share);
   std::optional<std::int64_t> samples;
   if (set.mixing == Mixing::kWeighted) {
@@ -72,7 +72,7 @@ DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& sou
   }
   const SplitPart& part = source.part(set.split);
   DatasetPlan plan = job.options.has_document_samples()
-                         ? plan_documents(tabulator.plan(source, set.split), part, samples)
+                         ? plan_documents(table_planner.plan(source, set.split), part, samples)
                          : plan_dataset(part, job.options.seq_length, samples, job.keeps_partial_sample(set));
   plan.source = &source;
   plan.seed = static_cast<std::uint32_t>(job.options.seed);
@@ -112,12 +112,12 @@ DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::op
   return plan;
 }
 
-SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, Tabulator& tabulator) {
+SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, TablePlanner& table_planner) {
   const std::vector<std::string>& prefixes = set.list.prefixes;
   for (const std::string& prefix : prefixes) check_has_tokens(job, set, sources.at(prefix));
   SetPlan plan{&set, std::vector<DatasetPlan>(prefixes.size()), 0, given_shares(set)};
-  tabulator.for_each(prefixes.size(), [&](std::size_t i) {
-    plan.datasets[i] = plan_member(job, set, sources.at(prefixes[i]), plan.shares[i], tabulator);
+  table_planner.for_each(prefixes.size(), [&](std::size_t i) {
+    plan.datasets[i] = plan_member(job, set, sources.at(prefixes[i]), plan.shares[i], table_planner);
   });
   if (set.mixing == Mixing::kSingle) {
     plan.samples = plan.datasets.front().samples;

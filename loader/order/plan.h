@@ -9,7 +9,7 @@
 #include "cache/megatron_names/description.h"
 #include "dcp/npy.h"
 #include "job/sources/source.h"
-#include "samples/documents/tabulator.h"
+#include "samples/documents/table_planner.h"
 
 namespace dcp::index {
 
@@ -53,7 +53,7 @@ DatasetPlan plan_dataset(const SplitPart& part, std::int64_t seq_length, std::op
                          bool keeps_partial_sample = false);
 
 // The plan points into `set` and `sources`.
-SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, Tabulator& tabulator);
+SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, TablePlanner& table_planner);
 
 struct SetDescriptions {
   std::vector<Description> datasets;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <stdexcept>
 
-#include "packing/filler.h"
+#include "packing/microbatch_packer.h"
 #include "packing/refine.h"
 
 namespace dcp::packing {
@@ -17,23 +17,23 @@ constexpr double kSlack = 1 + 1e-9;
 constexpr int kStagesPerMicrobatch = 6;
 constexpr int kStatesPerStage = 16;
 // Beyond this, refining gains more from the effort than the path does.
-constexpr std::int64_t kMostPathEffort = 250'000;
-constexpr int kFewestBudgets = 4;
-constexpr int kMostBudgets = 48;
+constexpr std::int64_t kMaxPathEffort = 250'000;
+constexpr int kMinBudgets = 4;
+constexpr int kMaxBudgets = 48;
 // Budgets below this part of the quickest full group only add micro-batches.
 constexpr double kLowestBudget = 0.4;
 
 // The micro-batches so far.
 struct State {
-  Pool pool;
+  SamplePool pool;
   const State* parent = nullptr;
-  Recipe recipe = {};  // Of the last of them.
+  PackingChoice choice = {};  // Of the last of them.
   double time = 0;
   double worth = 0;
 };
 
 struct Path {
-  std::vector<Recipe> recipes;
+  std::vector<PackingChoice> choices;
   double time = 0;
 };
 
@@ -44,9 +44,9 @@ class Search {
   Search(std::span<const std::int32_t> lengths, const PackingOptions& options)
       : lengths_(lengths),
         options_(options),
-        ladders_(ladders_for(options)),
+        size_sets_(allowed_group_sizes(options)),
         worths_(lengths.size()),
-        filler_(worths_, options.ranks()),
+        packer_(worths_, options.ranks()),
         trial_(lengths) {
     std::ranges::transform(lengths, worths_.begin(), [&](std::int32_t length) { return worth_of(length); });
     for (const double worth : worths_) {
@@ -61,21 +61,21 @@ class Search {
   // Calls `use` with each micro-batch of the best plan found.
   template <typename Use>
   void run(std::int64_t effort, const Use& use) {
-    Pool pool(lengths_);
-    const std::int64_t path_effort = std::min(effort / 3, kMostPathEffort);
+    SamplePool pool(lengths_);
+    const std::int64_t path_effort = std::min(effort / 3, kMaxPathEffort);
     Path best = shortest_path({.pool = pool}, path_effort);
-    if (auto opening = refine_opening(filler_, pool, best.recipes, options_, effort - path_effort)) {
+    if (auto opening = refine_opening(packer_, pool, best.choices, options_, effort - path_effort)) {
       State state{.pool = pool};
-      for (const Recipe& recipe : *opening) {
-        const Microbatch* batch = filler_.fill(state.pool, recipe);
+      for (const PackingChoice& choice : *opening) {
+        const Microbatch* batch = packer_.fill(state.pool, choice);
         state.time += batch->time + options_.cost.microbatch_overhead;
         state.worth += batch->worth;
       }
       Path rest = shortest_path(state, path_effort / 2);
-      rest.recipes.insert(rest.recipes.begin(), opening->begin(), opening->end());
+      rest.choices.insert(rest.choices.begin(), opening->begin(), opening->end());
       if (rest.time < best.time) best = std::move(rest);
     }
-    for (const Recipe& recipe : best.recipes) use(*filler_.fill(pool, recipe));
+    for (const PackingChoice& choice : best.choices) use(*packer_.fill(pool, choice));
   }
 
  private:
@@ -101,20 +101,20 @@ class Search {
 
     if (!finished_)
       throw std::logic_error("the planner lost its way: any sample fits the group of all ranks");
-    std::vector<Recipe> recipes;
+    std::vector<PackingChoice> choices;
     for (const State* state = &*finished_; state->parent != nullptr; state = state->parent) {
-      recipes.push_back(state->recipe);
+      choices.push_back(state->choice);
     }
-    std::ranges::reverse(recipes);
-    return {std::move(recipes), finished_->time};
+    std::ranges::reverse(choices);
+    return {std::move(choices), finished_->time};
   }
 
   // The least time, summed over ranks, that a sample takes by itself. It counts the ring exchange that a long
   // sample cannot avoid, so that putting off such a sample does not look like a saving.
   double worth_of(std::int32_t length) const {
     double least = kUnlimited;
-    for (const Ladder& ladder : ladders_) {
-      for (const GroupSize& size : ladder) {
+    for (const GroupSizes& group_sizes : size_sets_) {
+      for (const GroupSize& size : group_sizes) {
         const Load load = size.alone(length);
         if (!size.holds(load)) continue;
         least = std::min(least, size.time(load) * size.ranks());
@@ -132,16 +132,16 @@ class Search {
   }
 
   // Tries one more micro-batch after `from`, and files the state that results.
-  const Microbatch* attempt(const State& from, const Recipe& recipe) {
+  const Microbatch* attempt(const State& from, const PackingChoice& choice) {
     trial_ = from.pool;
-    const Microbatch* batch = filler_.fill(trial_, recipe);
+    const Microbatch* batch = packer_.fill(trial_, choice);
     spent_ += 8 + (batch != nullptr ? std::ssize(batch->samples) + std::ssize(batch->groups) : 0);
     if (batch == nullptr) return nullptr;
 
     const double time = from.time + batch->time + options_.cost.microbatch_overhead;
     const double worth = from.worth + batch->worth;
     if (trial_.empty()) {
-      if (!finished_ || time < finished_->time) finished_ = State{trial_, &from, recipe, time, worth};
+      if (!finished_ || time < finished_->time) finished_ = State{trial_, &from, choice, time, worth};
       return batch;
     }
     const auto stage = static_cast<std::size_t>(passed_[trial_.longest()] / total_worth_ *
@@ -153,48 +153,48 @@ class Search {
       if (place->pool == trial_) return batch;
     }
     if (place - rivals.begin() < kStatesPerStage)
-      rivals.insert(place, State{trial_, &from, recipe, time, worth});
+      rivals.insert(place, State{trial_, &from, choice, time, worth});
     if (std::ssize(rivals) > kStatesPerStage) rivals.pop_back();
     return batch;
   }
 
   void expand(const State& from, std::int64_t allowance) {
     bool moved = false;
-    for (const Ladder& ladder : ladders_) {
+    for (const GroupSizes& group_sizes : size_sets_) {
       // The group of all ranks always takes the longest sample. It competes only for the last micro-batches.
       const bool near_end = total_worth_ - from.worth < 2 * static_cast<double>(capacity_);
-      if (&ladder == &ladders_.back() && moved && !near_end) break;
-      moved = sweep(from, ladder, allowance) || moved;
+      if (&group_sizes == &size_sets_.back() && moved && !near_end) break;
+      moved = sweep(from, group_sizes, allowance) || moved;
     }
   }
 
   // Tries budgets from the least that the longest sample allows up to where capacity is the only limit.
-  bool sweep(const State& from, const Ladder& ladder, std::int64_t allowance) {
+  bool sweep(const State& from, const GroupSizes& group_sizes, std::int64_t allowance) {
     const std::int64_t before = spent_;
-    const Microbatch* fullest = attempt(from, {&ladder, kUnlimited});
+    const Microbatch* fullest = attempt(from, {&group_sizes, kUnlimited});
     if (fullest == nullptr) return false;
     const bool can_finish = trial_.empty();
     const double most = fullest->time;
     double quickest_group = most;
     for (const Group& group : fullest->groups) quickest_group = std::min(quickest_group, group.time);
     const std::int64_t budgets =
-        std::clamp<std::int64_t>(allowance / (spent_ - before) / 4, kFewestBudgets, kMostBudgets);
+        std::clamp<std::int64_t>(allowance / (spent_ - before) / 4, kMinBudgets, kMaxBudgets);
 
     const auto try_budget = [&](double budget) {
-      const Microbatch* batch = attempt(from, {&ladder, budget * kSlack});
+      const Microbatch* batch = attempt(from, {&group_sizes, budget * kSlack});
       if (batch != nullptr && batch->groups.front().size != batch->groups.back().size) {
-        attempt(from, {&ladder, budget * kSlack, /*densest_first=*/true});
+        attempt(from, {&group_sizes, budget * kSlack, /*densest_first=*/true});
       }
     };
     double least = most;
-    for (const GroupSize& size : ladder) {
+    for (const GroupSize& size : group_sizes) {
       const Load load = size.alone(from.pool.length(from.pool.longest()));
       if (!size.holds(load) || size.time(load) >= least) continue;
       least = size.time(load);
       if (least > kLowestBudget * quickest_group) try_budget(least);
     }
     if (can_finish) {
-      finish(from, ladder, std::max(least, (total_worth_ - from.worth) / options_.ranks()), most);
+      finish(from, group_sizes, std::max(least, (total_worth_ - from.worth) / options_.ranks()), most);
       return true;
     }
     // Budgets lie closest together just above the quickest full group, where all groups can use their time.
@@ -209,11 +209,11 @@ class Search {
   }
 
   // Bisects for the least budget that takes all that is left.
-  void finish(const State& from, const Ladder& ladder, double low, double high) {
+  void finish(const State& from, const GroupSizes& group_sizes, double low, double high) {
     if (finished_) high = std::min(high, finished_->time - from.time - options_.cost.microbatch_overhead);
     for (double part = 0.125; high > low * 1.0005; part = 0.5) {
       const double budget = low + (high - low) * part;
-      const Microbatch* batch = attempt(from, {&ladder, budget});
+      const Microbatch* batch = attempt(from, {&group_sizes, budget});
       if (batch != nullptr && trial_.empty()) {
         high = std::min(budget, batch->time);
       } else {
@@ -224,13 +224,13 @@ class Search {
 
   std::span<const std::int32_t> lengths_;
   const PackingOptions& options_;
-  std::vector<Ladder> ladders_;
+  std::vector<GroupSizes> size_sets_;
   std::vector<double> worths_;
   std::vector<double> passed_;  // The worth of all longer samples.
   double total_worth_ = 0;
   std::int64_t capacity_ = 0;  // Of a micro-batch, in tokens.
-  Filler filler_;
-  Pool trial_;
+  MicrobatchPacker packer_;
+  SamplePool trial_;
   std::vector<std::vector<State>> stages_;  // Each in the order of rising loss.
   std::size_t stage_ = 0;
   std::optional<State> finished_;

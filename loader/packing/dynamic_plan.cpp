@@ -13,8 +13,8 @@ namespace {
 
 // The search is counted in placements, not in seconds, so that every rank stops at the same point.
 constexpr std::int64_t kEffortPerRank = 3'400;
-constexpr std::int64_t kLeastEffort = 110'000;
-constexpr std::int64_t kMostEffort = 3'000'000;
+constexpr std::int64_t kMinEffort = 110'000;
+constexpr std::int64_t kMaxEffort = 3'000'000;
 // A longer step is planned in parts, which keeps the time linear.
 constexpr std::int64_t kMicrobatchesPerPart = 64;
 // With this, the search finds the fewest micro-batches that it can.
@@ -74,7 +74,7 @@ StepPlan plan_dynamic(std::span<const std::int32_t> lengths, const PackingOption
         padded_length(length, options.min_dynamic_context_parallel_size, options.sequence_parallel_size);
   }
   const std::size_t parts = tokens / options.ranks() / options.rank_capacity() / kMicrobatchesPerPart + 1;
-  const std::int64_t effort = std::clamp(kEffortPerRank * (options.ranks() - 32), kLeastEffort, kMostEffort);
+  const std::int64_t effort = std::clamp(kEffortPerRank * (options.ranks() - 32), kMinEffort, kMaxEffort);
 
   StepPlan plan = plan_in_parts(lengths, samples, options, parts, effort);
   if (reach_multiple(plan, lengths, options)) return plan;

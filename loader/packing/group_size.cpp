@@ -5,21 +5,21 @@
 
 namespace dcp::packing {
 
-std::vector<Ladder> ladders_for(const PackingOptions& options) {
+std::vector<GroupSizes> allowed_group_sizes(const PackingOptions& options) {
   const int ranks = options.ranks();
-  std::vector<Ladder> ladders;
+  std::vector<GroupSizes> size_sets;
   const auto exists = [&](int size) {
     return options.dynamic_group_sizes.empty() || std::ranges::contains(options.dynamic_group_sizes, size);
   };
   const auto offer = [&](const std::vector<int>& sizes) {
-    Ladder ladder;
+    GroupSizes group_sizes;
     for (const int size : sizes) {
       if (exists(size) && size >= options.min_dynamic_context_parallel_size)
-        ladder.emplace_back(size, options);
+        group_sizes.emplace_back(size, options);
     }
-    if (ladder.empty() || ranks % ladder.front().ranks() != 0) return;
-    ladder.emplace_back(ranks, options);
-    ladders.push_back(std::move(ladder));
+    if (group_sizes.empty() || ranks % group_sizes.front().ranks() != 0) return;
+    group_sizes.emplace_back(ranks, options);
+    size_sets.push_back(std::move(group_sizes));
   };
 
   std::vector<int> powers;
@@ -30,8 +30,8 @@ std::vector<Ladder> ladders_for(const PackingOptions& options) {
     powers.push_back(options.cp);
     offer(powers);
   }
-  ladders.push_back({GroupSize(ranks, options)});
-  return ladders;
+  size_sets.push_back({GroupSize(ranks, options)});
+  return size_sets;
 }
 
 }  // namespace dcp::packing

@@ -75,9 +75,9 @@ class GroupSize {
 
 // Sizes in rising order, ending with all ranks. Each of the others divides the next but for that last, so
 // groups laid out from the largest down all start at a multiple of their size.
-using Ladder = std::vector<GroupSize>;
+using GroupSizes = std::vector<GroupSize>;
 
-// The ladders that Megatron's process groups allow. The last is the one group of all ranks.
-std::vector<Ladder> ladders_for(const PackingOptions& options);
+// The sets of sizes that Megatron's process groups allow. The last is the one group of all ranks.
+std::vector<GroupSizes> allowed_group_sizes(const PackingOptions& options);
 
 }  // namespace dcp::packing

@@ -13,7 +13,7 @@
 namespace dcp {
 namespace {
 
-constexpr std::int64_t kMostRanks = 1 << 20;
+constexpr std::int64_t kMaxRanks = 1 << 20;
 constexpr std::int64_t kMaxSequences = 1 << 24;
 constexpr std::int64_t kMxfp8Block = 32;
 constexpr std::int64_t kLargestInt32 = std::numeric_limits<std::int32_t>::max();
@@ -33,7 +33,7 @@ void check_padding(const PackingOptions& options) {
       (padding.to_max && options.max_seqlen_per_dp_cp_rank % alignment != 0)) {
     throw UsageError(std::format(
         "{} pads a rank's tokens to a multiple of {}, so --max-seqlen-per-dp-cp-rank must be {} that, not {}",
-        padding.mxfp8 ? "--fp8-recipe mxfp8" : "--pad-packed-seq-alignment", alignment,
+        padding.mxfp8 ? "--fp8-choice mxfp8" : "--pad-packed-seq-alignment", alignment,
         padding.to_max ? "a multiple of" : "at least", options.max_seqlen_per_dp_cp_rank));
   }
   if (!padding.max_sequences) return;
@@ -100,8 +100,8 @@ std::vector<int> megatron_group_sizes(int ranks) {
 
 void check_options(const PackingOptions& options) {
   const auto check_count = check_range<std::int64_t>;
-  check_count("--context-parallel-size", options.cp, 1, kMostRanks);
-  check_count("--data-parallel-size", options.dp, 1, kMostRanks / options.cp);
+  check_count("--context-parallel-size", options.cp, 1, kMaxRanks);
+  check_count("--data-parallel-size", options.dp, 1, kMaxRanks / options.cp);
   check_count("--min-dynamic-context-parallel-size", options.min_dynamic_context_parallel_size, 1,
               options.ranks());
   check_count("--microbatch-group-size-per-virtual-pipeline-stage", options.microbatch_multiple, 1, 4096);
@@ -119,7 +119,7 @@ void check_options(const PackingOptions& options) {
   check_range("--ring-cost-in-node", cost.ring_cost_in_node, 0.0, 1e6);
   check_range("--ring-cost-across-nodes", cost.ring_cost_across_nodes, 0.0, 1e6);
   check_range("--microbatch-overhead", cost.microbatch_overhead, 0.0, 1e10);
-  check_count("the ranks in a node", cost.ranks_per_node, 1, kMostRanks);
+  check_count("the ranks in a node", cost.ranks_per_node, 1, kMaxRanks);
 }
 
 std::int32_t longest_sample(const PackingOptions& options) {

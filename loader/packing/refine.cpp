@@ -13,8 +13,8 @@ constexpr double kFirstTolerance = 0.03;
 constexpr double kBudgetStep = 0.12;
 
 struct Step {
-  Recipe recipe;
-  Pool after;
+  PackingChoice choice;
+  SamplePool after;
   double time = 0;
   double loss = 0;  // Up to and including this step.
 };
@@ -22,12 +22,14 @@ struct Step {
 // Threshold accepting: annealing that needs no exp(), whose last bit differs between machines.
 class Refiner {
  public:
-  Refiner(Filler& filler, const Pool& pool, int ranks) : filler_(filler), start_(pool), ranks_(ranks) {}
+  Refiner(MicrobatchPacker& packer, const SamplePool& pool, int ranks)
+      : packer_(packer), start_(pool), ranks_(ranks) {}
 
-  std::optional<std::vector<Recipe>> run(const std::vector<Recipe>& recipes, std::int64_t effort) {
+  std::optional<std::vector<PackingChoice>> run(const std::vector<PackingChoice>& choices,
+                                                std::int64_t effort) {
     std::vector<Step> current;
-    current.reserve(recipes.size());
-    for (const Recipe& recipe : recipes) current.push_back({recipe, start_});
+    current.reserve(choices.size());
+    for (const PackingChoice& choice : choices) current.push_back({choice, start_});
     replay(current, 0);
     std::size_t lossy = 0;
     for (std::size_t i = 0; i + 2 < current.size(); ++i) {
@@ -55,7 +57,7 @@ class Refiner {
       if (current.back().loss < best.back().loss) best = current;
     }
     if (best.back().loss >= first_loss) return std::nullopt;
-    return best | std::views::transform(&Step::recipe) | std::ranges::to<std::vector>();
+    return best | std::views::transform(&Step::choice) | std::ranges::to<std::vector>();
   }
 
  private:
@@ -67,7 +69,7 @@ class Refiner {
     for (std::size_t i = first; i < steps.size(); ++i) {
       Step& step = steps[i];
       step.after = i > 0 ? steps[i - 1].after : start_;
-      const Microbatch* batch = filler_.fill(step.after, step.recipe);
+      const Microbatch* batch = packer_.fill(step.after, step.choice);
       spent_ += 8;
       if (batch == nullptr) return false;
       spent_ += std::ssize(batch->samples) + std::ssize(batch->groups);
@@ -85,15 +87,15 @@ class Refiner {
     do {
       const std::size_t i = below(steps.size());
       first = std::min(first, i);
-      Recipe& recipe = steps[i].recipe;
-      auto& [begin, end] = recipe.held_back[below(recipe.held_back.size())];
+      PackingChoice& choice = steps[i].choice;
+      auto& [begin, end] = choice.held_back[below(choice.held_back.size())];
       const int kind = below(16);
       if (kind < 6) {
         const double up = fraction();
         const double down = fraction();
-        recipe.budget = steps[i].time * (1 + kBudgetStep * (up - down) * (kind == 0 ? 4 : 1));
+        choice.budget = steps[i].time * (1 + kBudgetStep * (up - down) * (kind == 0 ? 4 : 1));
       } else if (kind < 7) {
-        recipe.densest_first = !recipe.densest_first;
+        choice.densest_first = !choice.densest_first;
       } else if (kind < 8) {
         end = begin;
       } else if (kind < 12 || begin >= end) {
@@ -110,8 +112,8 @@ class Refiner {
     return first;
   }
 
-  Filler& filler_;
-  const Pool& start_;
+  MicrobatchPacker& packer_;
+  const SamplePool& start_;
   int ranks_;
   int long_samples_ = 0;  // The opening must place all of them.
   std::minstd_rand random_;
@@ -120,10 +122,10 @@ class Refiner {
 
 }  // namespace
 
-std::optional<std::vector<Recipe>> refine_opening(Filler& filler, const Pool& pool,
-                                                  const std::vector<Recipe>& recipes,
-                                                  const PackingOptions& options, std::int64_t effort) {
-  return Refiner(filler, pool, options.ranks()).run(recipes, effort);
+std::optional<std::vector<PackingChoice>> refine_opening(MicrobatchPacker& packer, const SamplePool& pool,
+                                                         const std::vector<PackingChoice>& choices,
+                                                         const PackingOptions& options, std::int64_t effort) {
+  return Refiner(packer, pool, options.ranks()).run(choices, effort);
 }
 
 }  // namespace dcp::packing

@@ -4,14 +4,14 @@
 #include <optional>
 #include <vector>
 
-#include "packing/filler.h"
+#include "packing/microbatch_packer.h"
 
 namespace dcp::packing {
 
-// `recipes` empty `pool`. Returns a replacement for the first few, which leaves only short samples in the
+// `choices` empty `pool`. Returns a replacement for the first few, which leaves only short samples in the
 // pool, and at least one; or nothing, if it finds none that loses less time.
-std::optional<std::vector<Recipe>> refine_opening(Filler& filler, const Pool& pool,
-                                                  const std::vector<Recipe>& recipes,
-                                                  const PackingOptions& options, std::int64_t effort);
+std::optional<std::vector<PackingChoice>> refine_opening(MicrobatchPacker& packer, const SamplePool& pool,
+                                                         const std::vector<PackingChoice>& choices,
+                                                         const PackingOptions& options, std::int64_t effort);
 
 }  // namespace dcp::packing

@@ -21,17 +21,17 @@ using batch::Prefetcher;
 using batch::Reader;
 using Clock = batch::Trace::Clock;
 
-constexpr int kMostWorkers = 1024;
-constexpr int kMostPrefetched = 1 << 20;
+constexpr int kMaxWorkers = 1024;
+constexpr int kMaxPrefetched = 1 << 20;
 constexpr std::uint64_t kPrefetchBytes = 256 << 20;
 constexpr std::uint64_t kDevicePrefetchBytes = 64 << 20;
 
 void check_prefetching(const LoaderOptions& options) {
-  if (options.num_workers < 0 || options.num_workers > kMostWorkers) {
-    throw UsageError(std::format("--num-workers must be from 0 to {}", kMostWorkers));
+  if (options.num_workers < 0 || options.num_workers > kMaxWorkers) {
+    throw UsageError(std::format("--num-workers must be from 0 to {}", kMaxWorkers));
   }
-  if (options.prefetch_batches < 0 || options.prefetch_batches > kMostPrefetched) {
-    throw UsageError(std::format("prefetch_batches must be from 0 to {}", kMostPrefetched));
+  if (options.prefetch_batches < 0 || options.prefetch_batches > kMaxPrefetched) {
+    throw UsageError(std::format("prefetch_batches must be from 0 to {}", kMaxPrefetched));
   }
 }
 
@@ -39,8 +39,8 @@ Prefetcher::Limits limits_for(const LoaderOptions& options, const Reader& reader
   if (options.prefetch_batches != 0)
     return {options.num_workers, options.prefetch_batches, options.prefetch_batches};
   const std::uint64_t bytes = options.device ? kDevicePrefetchBytes : kPrefetchBytes;
-  const auto most = std::max<std::int64_t>(bytes / reader.parcel_bytes(), 2);
-  const auto wanted = std::max<std::int64_t>(reader.parcels_per_step(), 4 * (options.num_workers + 1));
+  const auto most = std::max<std::int64_t>(bytes / reader.unit_bytes(), 2);
+  const auto wanted = std::max<std::int64_t>(reader.units_per_step(), 4 * (options.num_workers + 1));
   return {options.num_workers, std::min(wanted, most), most};
 }
 
@@ -142,14 +142,14 @@ class Loader::Impl {
 
   void start_at(std::shared_ptr<const Reader> reader, Clock::time_point start) {
     const auto read = [reader, trace = trace_, device = options_.device](std::int64_t index) {
-      if (!trace) return reader->read_parcel(index, device.get());
+      if (!trace) return reader->read_unit(index, device.get());
       const Clock::time_point read_start = Clock::now();
-      batch::Parcel parcel = reader->read_parcel(index, device.get());
-      trace->add("read", name_of(reader->options().split), parcel.front().step, read_start);
-      return parcel;
+      batch::PrefetchUnit unit = reader->read_unit(index, device.get());
+      trace->add("read", name_of(reader->options().split), unit.front().step, read_start);
+      return unit;
     };
     const Prefetcher::Limits limits = limits_for(options_, *reader);
-    prefetcher_ = std::make_unique<Prefetcher>(read, reader->parcels(), limits);
+    prefetcher_ = std::make_unique<Prefetcher>(read, reader->units(), limits);
     reader_ = std::move(reader);
     held_.clear();
     steps_done_ = 0;

@@ -25,7 +25,7 @@ void check_other_splits(const index::Job& job, const index::SetRequest& own, con
   for (const index::SetRequest& set : job.sets) {
     const std::string& prefix = set.list.prefixes.front();
     if (prefix != facts.witness && set.split != own.split && prefix != own.list.prefixes.front())
-      facts.covers(index::survey(job, prefix));
+      facts.covers(index::examine_source(job, prefix));
   }
 }
 
@@ -62,14 +62,14 @@ OpenedSet::OpenedSet(const BatchOptions& options, std::shared_ptr<const index::J
   }
 }
 
-CompactBatch OpenedSet::empty_batch(const Share& share, std::int64_t rows) const {
+CompactBatch OpenedSet::empty_batch(const RankView& view, std::int64_t rows) const {
   CompactBatch compact;
-  compact.fields = share.fields;
+  compact.fields = view.fields;
   compact.rule = rules.mask;
   compact.batch.rows = rows;
-  compact.batch.columns = share.columns();
-  compact.batch.local_cp_size = share.cp_size;
-  compact.batch.local_cp_rank = share.cp_rank;
+  compact.batch.columns = view.columns();
+  compact.batch.local_cp_size = view.cp_size;
+  compact.batch.local_cp_rank = view.cp_rank;
   return compact;
 }
 

@@ -13,7 +13,7 @@
 
 namespace dcp::batch {
 
-struct Share {
+struct RankView {
   std::vector<Slice> slices;  // Of each row.
   PackShape shape = {.whole = true};
   int cp_size = 1;
@@ -29,7 +29,7 @@ struct OpenedSet {
             const index::Pin* earlier);
 
   std::int64_t samples() const { return files.record().samples; }
-  CompactBatch empty_batch(const Share& share, std::int64_t rows) const;
+  CompactBatch empty_batch(const RankView& view, std::int64_t rows) const;
 
   const std::shared_ptr<const index::Job> job;
   const index::SetRequest& set;

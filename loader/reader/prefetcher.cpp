@@ -66,7 +66,7 @@ void Prefetcher::fill(std::int64_t number, std::unique_lock<std::mutex>& lock) {
   const BlockingWatch watch;
   Slot result;
   try {
-    result.parcel = read_(number);
+    result.unit = read_(number);
   } catch (...) {
     result.error = std::current_exception();
   }
@@ -76,8 +76,8 @@ void Prefetcher::fill(std::int64_t number, std::unique_lock<std::mutex>& lock) {
   if (number == taken_) filled_.notify_one();
   blocks_ = blocked;
   // Room that no thread has claimed shows that they are all busy.
-  if (blocked && has_room() && !stopping_ && limits_.threads > 0 && threads_.size() < kMostAddedThreads) {
-    limits_.depth = std::min(limits_.depth + 8, limits_.most_depth);
+  if (blocked && has_room() && !stopping_ && limits_.threads > 0 && threads_.size() < kMaxAddedThreads) {
+    limits_.depth = std::min(limits_.depth + 8, limits_.max_depth);
     add_threads(2);
   }
 }
@@ -103,9 +103,9 @@ void Prefetcher::work() {
   }
 }
 
-Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) {
+Prefetcher::PrefetchUnit Prefetcher::take(const std::function<void()>& while_waiting) {
   std::unique_lock lock(mutex_);
-  while (slots_.empty() || (!slots_.front().parcel && !slots_.front().error)) {
+  while (slots_.empty() || (!slots_.front().unit && !slots_.front().error)) {
     // Reading costs less than sleeping and being woken, unless reading sleeps too.
     if (has_room() && (threads_.empty() || has_lost_thread_ || !blocks_)) {
       fill_next(lock);
@@ -120,15 +120,15 @@ Prefetcher::Parcel Prefetcher::take(const std::function<void()>& while_waiting) 
     retry_before_ = taken_ + std::ssize(slots_);
     std::rethrow_exception(slots_.front().error);
   }
-  Parcel parcel = std::move(slots_.front().parcel).value_or(Parcel());
+  PrefetchUnit unit = std::move(slots_.front().unit).value_or(PrefetchUnit());
   slots_.pop_front();
   ++taken_;
-  // Waking a thread for each parcel costs a tenth of a fast read, so one is woken for a few at a time.
+  // Waking a thread for each unit costs a tenth of a fast read, so one is woken for a few at a time.
   const std::int64_t room = limits_.depth - std::ssize(slots_);
   const bool wakes = blocks_ || room >= std::min<std::int64_t>(limits_.depth / 2, 6);
   lock.unlock();
   if (wakes) room_made_.notify_one();
-  return parcel;
+  return unit;
 }
 
 }  // namespace dcp::batch

@@ -1,4 +1,4 @@
-// Reads parcels 0, 1, 2... ahead on its own threads, and hands them to one consumer in order.
+// Reads units 0, 1, 2... ahead on its own threads, and hands them to one consumer in order.
 #pragma once
 
 #include <condition_variable>
@@ -17,30 +17,30 @@ namespace dcp::batch {
 
 class Prefetcher {
  public:
-  using Parcel = std::vector<Batch>;
-  using Read = std::function<Parcel(std::int64_t)>;
+  using PrefetchUnit = std::vector<Batch>;
+  using Read = std::function<PrefetchUnit(std::int64_t)>;
 
   // Threads that wait on storage cost no processor time, so more of them start, up to this many.
-  static constexpr int kMostAddedThreads = 32;
+  static constexpr int kMaxAddedThreads = 32;
 
   struct Limits {
     int threads = 0;
-    std::int64_t depth = 1;       // How far `read` may be ahead of the consumer.
-    std::int64_t most_depth = 1;  // What that may grow to with more threads.
+    std::int64_t depth = 1;      // How far `read` may be ahead of the consumer.
+    std::int64_t max_depth = 1;  // What that may grow to with more threads.
   };
 
   // `read` is called concurrently.
   Prefetcher(Read read, std::int64_t size, Limits limits);
   ~Prefetcher();
 
-  // The next of the `size` parcels. If reading it threw, this throws, and the next call reads it again.
-  Parcel take(const std::function<void()>& while_waiting = {});
+  // The next of the `size` units. If reading it threw, this throws, and the next call reads it again.
+  PrefetchUnit take(const std::function<void()>& while_waiting = {});
   bool is_done() const { return taken_ == size_; }
   int threads() const;
 
  private:
   struct Slot {
-    std::optional<Parcel> parcel;
+    std::optional<PrefetchUnit> unit;
     std::exception_ptr error;
   };
 
@@ -57,9 +57,9 @@ class Prefetcher {
   mutable std::mutex mutex_;
   std::condition_variable room_made_;
   std::condition_variable filled_;
-  std::deque<Slot> slots_;  // The claimed parcels, from the next to be taken on.
+  std::deque<Slot> slots_;  // The claimed units, from the next to be taken on.
   std::int64_t taken_ = 0;
-  std::int64_t retry_before_ = 0;  // Errors in parcels below this may have passed since.
+  std::int64_t retry_before_ = 0;  // Errors in units below this may have passed since.
   bool blocks_ = false;            // Whether the last read waited on storage.
   bool has_lost_thread_ = false;
   bool stopping_ = false;

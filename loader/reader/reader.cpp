@@ -10,27 +10,27 @@
 namespace dcp::batch {
 namespace {
 
-Share whole_row(const BatchOptions& options) {
+RankView whole_row(const BatchOptions& options) {
   return {.slices = {{0, static_cast<std::int32_t>(options.data.seq_length)}},
           .fields = {.padding = options.data.has_document_samples()}};
 }
 
-Share share_of(const BatchOptions& options) {
+RankView view_of(const BatchOptions& options) {
   const GridPlace place = options.grid.place_of(options.rank);
   const GridPlace sizes = options.grid.sizes();
-  Share share = whole_row(options);
+  RankView view = whole_row(options);
   // Packs pad each sample for their own group.
   if (!options.whole_rows && !options.sequence_packing_scheduler) {
-    share.slices = options.grid.slices_of(options.rank, options.data.seq_length);
-    const auto part = static_cast<std::int32_t>(share.columns());
-    if (options.cp_layout == CpLayout::kContiguous) share.slices = {{place.cp * part, part}};
+    view.slices = options.grid.slices_of(options.rank, options.data.seq_length);
+    const auto part = static_cast<std::int32_t>(view.columns());
+    if (options.cp_layout == CpLayout::kContiguous) view.slices = {{place.cp * part, part}};
   }
-  share.shape = pack_shape(options.whole_rows, options.fixed_shape_sequences, options.packing());
-  share.cp_size = sizes.cp;
-  share.cp_rank = place.cp;
-  share.fields.inputs = options.all_fields || place.pp == 0;
-  share.fields.targets = options.all_fields || place.pp == sizes.pp - 1;
-  return share;
+  view.shape = pack_shape(options.whole_rows, options.fixed_shape_sequences, options.packing());
+  view.cp_size = sizes.cp;
+  view.cp_rank = place.cp;
+  view.fields.inputs = options.all_fields || place.pp == 0;
+  view.fields.targets = options.all_fields || place.pp == sizes.pp - 1;
+  return view;
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
     : options_(std::move(options)),
       by_step_(options_.data.has_document_samples()),
       rows_(rows_of(options_)),
-      share_(share_of(options_)),
+      view_(view_of(options_)),
       packing_(options_.packing()),
       schedule_(options_, choose_set(options_, *job)) {
   if (options_.dataloader_inter_document_masking && rows_.count * options_.data.seq_length > INT32_MAX) {
@@ -101,17 +101,17 @@ void Reader::check_steps(const index::Job& job, const index::SetRequest& set) co
   }
 }
 
-std::int64_t Reader::parcels_per_step() const { return by_step_ ? 1 : schedule_.step(0).microbatches; }
+std::int64_t Reader::units_per_step() const { return by_step_ ? 1 : schedule_.step(0).microbatches; }
 
-std::uint64_t Reader::parcel_bytes() const {
-  const std::int64_t columns = packing_ ? packing_->max_seqlen_per_dp_cp_rank : share_.columns();
+std::uint64_t Reader::unit_bytes() const {
+  const std::int64_t columns = packing_ ? packing_->max_seqlen_per_dp_cp_rank : view_.columns();
   return BatchPool::bytes_for(rows_.count * columns) *
          (by_step_ ? std::max<std::int64_t>(schedule_.step(0).microbatches, 1) : 1);
 }
 
 CompactBatch Reader::gather_gpt(const Step& step, std::int64_t microbatch) const {
   CompactBatch compact =
-      read_gpt_rows(*set_, share_, step.first_sample + rows_.first_of(microbatch), rows_.count);
+      read_gpt_rows(*set_, view_, step.first_sample + rows_.first_of(microbatch), rows_.count);
   compact.batch.step = step.number;
   compact.batch.microbatch = microbatch;
   compact.batch.microbatches = step.microbatches;
@@ -126,9 +126,9 @@ std::vector<CompactBatch> Reader::gather_step(std::int64_t index) const {
       batches.push_back(gather_gpt(step, microbatch));
     return batches;
   }
-  const auto dp_cp_rank = static_cast<int>(rows_.dp_rank) * share_.cp_size + share_.cp_rank;
+  const auto dp_cp_rank = static_cast<int>(rows_.dp_rank) * view_.cp_size + view_.cp_rank;
   try {
-    batches = read_document_step(*set_, share_, rows_, packing_, dp_cp_rank, step);
+    batches = read_document_step(*set_, view_, rows_, packing_, dp_cp_rank, step);
   } catch (const Error& error) {
     throw Error(std::format("step {}: {}", step.number, error.what()));
   }
@@ -140,7 +140,7 @@ std::vector<Batch> Reader::assemble(std::vector<CompactBatch> gathered, Device* 
   return device != nullptr ? device->assemble(std::move(gathered)) : expand(std::move(gathered), set_->pool);
 }
 
-Parcel Reader::read_parcel(std::int64_t index, Device* device) const {
+PrefetchUnit Reader::read_unit(std::int64_t index, Device* device) const {
   if (by_step_) return assemble(gather_step(index), device);
   const auto [step, microbatch] = schedule_.step_of_microbatch(index);
   std::vector<CompactBatch> gathered;
@@ -153,7 +153,7 @@ std::vector<Batch> Reader::read_step(std::int64_t index) const {
 }
 
 Batch Reader::read_sample(std::int64_t number) const {
-  const Share whole = whole_row(options_);
+  const RankView whole = whole_row(options_);
   return expand(
       by_step_ ? read_document_sample(*set_, whole, number) : read_gpt_rows(*set_, whole, number, 1),
       set_->pool);

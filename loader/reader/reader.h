@@ -14,7 +14,7 @@
 namespace dcp::batch {
 
 // What one thread reads at a time: a micro-batch of GPT samples, or a step of variable-length ones.
-using Parcel = std::vector<Batch>;
+using PrefetchUnit = std::vector<Batch>;
 
 class Reader {
  public:
@@ -26,10 +26,10 @@ class Reader {
   const OpenedSet& set() const { return *set_; }
   const Schedule& schedule() const { return schedule_; }
 
-  std::int64_t parcels() const { return by_step_ ? schedule_.steps() : schedule_.microbatches(); }
-  std::int64_t parcels_per_step() const;
-  std::uint64_t parcel_bytes() const;                            // An estimate.
-  Parcel read_parcel(std::int64_t index, Device* device) const;  // Null is host memory.
+  std::int64_t units() const { return by_step_ ? schedule_.steps() : schedule_.microbatches(); }
+  std::int64_t units_per_step() const;
+  std::uint64_t unit_bytes() const;                                  // An estimate.
+  PrefetchUnit read_unit(std::int64_t index, Device* device) const;  // Null is host memory.
   std::vector<Batch> read_step(std::int64_t index) const;
   Batch read_sample(std::int64_t number) const;
 
@@ -46,7 +46,7 @@ class Reader {
   const BatchOptions options_;
   const bool by_step_;
   const Rows rows_;
-  const Share share_;
+  const RankView view_;
   const std::optional<PackingOptions> packing_;
   Schedule schedule_;
   std::shared_ptr<const OpenedSet> set_;

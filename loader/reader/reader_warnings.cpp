@@ -6,10 +6,10 @@ namespace dcp {
 
 std::vector<std::string> BatchReader::warnings() const {
   const batch::OpenedSet& set = reader_->set();
-  index::SetOutline outline{set.samples(), {}, set.rules.facts};
+  index::SetSummary summary{set.samples(), {}, set.rules.facts};
   for (const index::DatasetRecord& dataset : set.files.record().datasets)
-    outline.documents.push_back(dataset.documents);
-  return index::warnings_for(*set.job, set.set, outline);
+    summary.documents.push_back(dataset.documents);
+  return index::warnings_for(*set.job, set.set, summary);
 }
 
 }  // namespace dcp

@@ -12,7 +12,7 @@
 namespace dcp::batch {
 namespace {
 
-constexpr std::size_t kMostHeldBytes = 16 << 10;
+constexpr std::size_t kMaxHeldBytes = 16 << 10;
 
 }  // namespace
 
@@ -56,7 +56,7 @@ void Trace::add(std::string_view name, std::string_view split, std::int64_t step
       Microseconds(Clock::now() - start).count(), step);
   const std::lock_guard lock(mutex_);
   held_ += event;
-  if (held_.size() > kMostHeldBytes) write_held();
+  if (held_.size() > kMaxHeldBytes) write_held();
 }
 
 void Trace::flush() noexcept {

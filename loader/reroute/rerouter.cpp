@@ -7,13 +7,13 @@
 #include "batch/expand.h"
 #include "dcp/error.h"
 #include "dcp/internal/route.h"
-#include "reroute/roll_call.h"
+#include "reroute/variable_all_gather.h"
 
 namespace dcp {
 namespace {
 
+using parallel::ExchangePlan;
 using parallel::SampleHeader;
-using parallel::Shipment;
 
 // The first byte of a rank's message for a step. Sample headers or a reason follow.
 constexpr char kSamples = 'S';
@@ -70,7 +70,8 @@ class Rerouter::Impl {
   Impl(const RerouteOptions& options, std::shared_ptr<HostGroup> group)
       : options_(options), group_(std::move(group)) {
     // This comes first, so that all ranks pass or fail the other checks together.
-    check_agreement(communicate([&] { return parallel::RollCall().gather(*group_, settings_of(options)); }));
+    check_agreement(
+        communicate([&] { return parallel::VariableAllGather().gather(*group_, settings_of(options)); }));
     const DeviceTransport* const transport = options.transport.get();
     if (transport != nullptr &&
         (transport->rank() != group_->rank() || transport->size() != group_->size())) {
@@ -103,12 +104,12 @@ class Rerouter::Impl {
     const parallel::StepSamples all = announce(message);
     if (all.lengths.empty()) return prepared;
 
-    prepared.shipment_ = std::make_shared<Shipment>(route(step, all, std::move(held)));
-    Shipment& shipment = *prepared.shipment_;
-    batch::number_batches(shipment.batches, step);
-    count(shipment);
+    prepared.shipment_ = std::make_shared<ExchangePlan>(route(step, all, std::move(held)));
+    ExchangePlan& exchange_plan = *prepared.shipment_;
+    batch::number_batches(exchange_plan.batches, step);
+    count(exchange_plan);
     if (!options_.transport) {
-      prepared.batches_ = carry_on_host(shipment);
+      prepared.batches_ = carry_on_host(exchange_plan);
       prepared.shipment_.reset();
     }
     return prepared;
@@ -150,7 +151,7 @@ class Rerouter::Impl {
 
   parallel::StepSamples announce(const std::string& message) {
     const std::vector<std::string> messages =
-        communicate([&] { return roll_call_.gather(*group_, message); });
+        communicate([&] { return all_gather_.gather(*group_, message); });
     const std::int64_t step = next_step_++;
     parallel::StepSamples all(group_->size());
     for (int rank = 0; rank < group_->size(); ++rank) {
@@ -166,35 +167,37 @@ class Rerouter::Impl {
     return all;
   }
 
-  Shipment route(std::int64_t step, const parallel::StepSamples& all, std::vector<std::byte> held) const try {
+  ExchangePlan route(std::int64_t step, const parallel::StepSamples& all, std::vector<std::byte> held) const
+      try {
     return route_step(all, plan_step(all.planned_lengths, options_.packing), shape_, options_.route,
                       group_->rank(), std::move(held));
   } catch (const Error& error) {
     throw Error(std::format("step {}: {}", step, error.what()));
   }
 
-  void count(const Shipment& shipment) {
+  void count(const ExchangePlan& exchange_plan) {
     const std::lock_guard lock(mutex_);
     ++stats_.steps;
-    stats_.sent_bytes += shipment.outgoing.size();
-    stats_.received_bytes += shipment.incoming_total();
+    stats_.sent_bytes += exchange_plan.outgoing.size();
+    stats_.received_bytes += exchange_plan.incoming_total();
   }
 
-  std::vector<Batch> carry_on_host(Shipment& shipment) {
-    incoming_.resize(std::max(incoming_.size(), shipment.incoming_total()));
-    const std::span room = std::span(incoming_).first(shipment.incoming_total());
+  std::vector<Batch> carry_on_host(ExchangePlan& exchange_plan) {
+    incoming_.resize(std::max(incoming_.size(), exchange_plan.incoming_total()));
+    const std::span room = std::span(incoming_).first(exchange_plan.incoming_total());
     communicate([&] {
-      if (shipment.route == Route::kAllGather) return group_->all_gather(shipment.outgoing, room);
-      group_->all_to_all(shipment.outgoing, shipment.outgoing_bytes, room, shipment.incoming_bytes);
+      if (exchange_plan.route == Route::kAllGather) return group_->all_gather(exchange_plan.outgoing, room);
+      group_->all_to_all(exchange_plan.outgoing, exchange_plan.outgoing_bytes, room,
+                         exchange_plan.incoming_bytes);
     });
-    return batch::expand(std::move(shipment.batches), pool_, incoming_.data());
+    return batch::expand(std::move(exchange_plan.batches), pool_, incoming_.data());
   }
 
   const RerouteOptions options_;
   const std::shared_ptr<HostGroup> group_;
   batch::PackShape shape_;
   const batch::BatchPool pool_;
-  parallel::RollCall roll_call_;
+  parallel::VariableAllGather all_gather_;
   std::int64_t next_step_ = 0;
   std::size_t held_bytes_ = 0;  // In the last step.
   std::vector<std::byte> incoming_;

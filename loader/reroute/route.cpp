@@ -25,7 +25,7 @@ Run run_of(const StepSamples& samples, const Piece& piece) {
 
 // For each receiver in turn, its pieces of this rank's samples in the order of its batches.
 void gather_slices(const StepSamples& samples, const StepPlan& plan, const batch::PackShape& shape, int rank,
-                   std::vector<std::byte> held, Shipment& shipment) {
+                   std::vector<std::byte> held, ExchangePlan& exchange_plan) {
   std::vector<std::vector<Run>> runs(samples.held_bytes.size());
   for (const PlanGroup& group : plan.microbatches | std::views::join) {
     const batch::PackSlicer slicer(group, shape);
@@ -42,14 +42,14 @@ void gather_slices(const StepSamples& samples, const StepPlan& plan, const batch
     }
   }
   held.resize(held.size() + 2);  // A run of 16-bit tokens may be rounded up past the end.
-  shipment.outgoing.reserve(held.size() + held.size() / 8);
+  exchange_plan.outgoing.reserve(held.size() + held.size() / 8);
   for (const std::vector<Run>& of_receiver : runs) {
-    const std::size_t start = shipment.outgoing.size();
+    const std::size_t start = exchange_plan.outgoing.size();
     for (const Run& run : of_receiver) {
       const std::span bytes = std::span(held).subspan(run.first_byte, run.bytes);
-      shipment.outgoing.insert(shipment.outgoing.end(), bytes.begin(), bytes.end());
+      exchange_plan.outgoing.insert(exchange_plan.outgoing.end(), bytes.begin(), bytes.end());
     }
-    shipment.outgoing_bytes.push_back(shipment.outgoing.size() - start);
+    exchange_plan.outgoing_bytes.push_back(exchange_plan.outgoing.size() - start);
   }
 }
 
@@ -63,23 +63,23 @@ void StepSamples::add(int holder, const SampleHeader& header) {
   totals.add(header.length, header.supervised);
 }
 
-std::uint64_t Shipment::incoming_total() const {
+std::uint64_t ExchangePlan::incoming_total() const {
   return std::reduce(incoming_bytes.begin(), incoming_bytes.end());
 }
 
-Shipment route_step(const StepSamples& samples, const StepPlan& plan, const batch::PackShape& shape,
-                    Route route, int rank, std::vector<std::byte> held) {
+ExchangePlan route_step(const StepSamples& samples, const StepPlan& plan, const batch::PackShape& shape,
+                        Route route, int rank, std::vector<std::byte> held) {
   batch::check_shape(shape, plan);
   const bool gathers_all = route == Route::kAllGather;
-  Shipment shipment;
-  shipment.route = route;
-  shipment.incoming_bytes.resize(samples.held_bytes.size(),
-                                 gathers_all ? std::ranges::max(samples.held_bytes) : 0);
+  ExchangePlan exchange_plan;
+  exchange_plan.route = route;
+  exchange_plan.incoming_bytes.resize(samples.held_bytes.size(),
+                                      gathers_all ? std::ranges::max(samples.held_bytes) : 0);
 
   const LengthSums padded_totals = batch::padded_sums(plan);
   std::vector<std::vector<Piece>> pieces;
   for (std::size_t microbatch = 0; microbatch < plan.microbatches.size(); ++microbatch) {
-    batch::CompactBatch& compact = shipment.batches.emplace_back();
+    batch::CompactBatch& compact = exchange_plan.batches.emplace_back();
     const PlanGroup& group = plan.group_of(microbatch, rank);
     compact.fields.padding = true;
     compact.batch.totals = samples.totals;
@@ -89,16 +89,16 @@ Shipment route_step(const StepSamples& samples, const StepPlan& plan, const batc
     for (const Piece& piece :
          pieces.emplace_back(batch::lay_out_pack(group, samples.lengths, rank, shape, compact.batch))) {
       if (!gathers_all && piece.segment.length > 0)
-        shipment.incoming_bytes[samples.places[piece.sample].holder] += run_of(samples, piece).bytes;
+        exchange_plan.incoming_bytes[samples.places[piece.sample].holder] += run_of(samples, piece).bytes;
     }
   }
 
-  std::vector<std::uint64_t> next_from(shipment.incoming_bytes.size());
-  std::exclusive_scan(shipment.incoming_bytes.begin(), shipment.incoming_bytes.end(), next_from.begin(),
-                      std::uint64_t{0});
+  std::vector<std::uint64_t> next_from(exchange_plan.incoming_bytes.size());
+  std::exclusive_scan(exchange_plan.incoming_bytes.begin(), exchange_plan.incoming_bytes.end(),
+                      next_from.begin(), std::uint64_t{0});
   for (std::size_t microbatch = 0; microbatch < pieces.size(); ++microbatch) {
     for (const Piece& piece : pieces[microbatch]) {
-      batch::Segment& segment = shipment.batches[microbatch].segments.emplace_back(piece.segment);
+      batch::Segment& segment = exchange_plan.batches[microbatch].segments.emplace_back(piece.segment);
       if (segment.length == 0) continue;
       const StepSamples::Place& place = samples.places[piece.sample];
       const Run run = run_of(samples, piece);
@@ -110,12 +110,12 @@ Shipment route_step(const StepSamples& samples, const StepPlan& plan, const batc
   }
 
   if (gathers_all) {
-    shipment.outgoing = std::move(held);
-    shipment.outgoing.resize(shipment.incoming_bytes.front());
+    exchange_plan.outgoing = std::move(held);
+    exchange_plan.outgoing.resize(exchange_plan.incoming_bytes.front());
   } else {
-    gather_slices(samples, plan, shape, rank, std::move(held), shipment);
+    gather_slices(samples, plan, shape, rank, std::move(held), exchange_plan);
   }
-  return shipment;
+  return exchange_plan;
 }
 
 }  // namespace dcp::parallel

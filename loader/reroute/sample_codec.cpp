@@ -62,7 +62,7 @@ SampleHeader header_of(const Sample& sample) {
 
   const std::int64_t unsupervised = std::ssize(sample.tokens) - supervised;
   regular &= id_bits >= 0 && id_bits < kNoLossFlag && (ignored == 0 || ignored == unsupervised);
-  const Encoding encoding = !regular           ? Encoding::kSpelledOut
+  const Encoding encoding = !regular           ? Encoding::kExplicit
                             : ignored > 0      ? Encoding::kFlaggedIgnoring
                             : unsupervised > 0 ? Encoding::kFlagged
                             : id_bits > 0xFFFF ? Encoding::kInt32
@@ -83,7 +83,7 @@ void write_flagged(const Sample& sample, std::int32_t* out) {
     out[i + 1] |= mask_at(sample, i) == 0 ? kNoLossFlag : 0;
 }
 
-void spell_out(const Sample& sample, batch::SpelledSlot* out) {
+void spell_out(const Sample& sample, batch::ExplicitSlot* out) {
   for (std::size_t i = 0; i < sample.tokens.size(); ++i) {
     const auto narrow = [i](const char* name, std::int64_t value) {
       if (!std::in_range<std::int32_t>(value))
@@ -99,12 +99,12 @@ void spell_out(const Sample& sample, batch::SpelledSlot* out) {
 }  // namespace
 
 std::size_t slot_bytes(Encoding encoding) {
-  if (encoding == Encoding::kSpelledOut) return sizeof(batch::SpelledSlot);
+  if (encoding == Encoding::kExplicit) return sizeof(batch::ExplicitSlot);
   return encoding == Encoding::kUInt16 ? 2 : 4;
 }
 
 std::size_t run_bytes(Encoding encoding, std::int32_t slots) {
-  const std::size_t last_label = encoding == Encoding::kSpelledOut ? 0 : 1;
+  const std::size_t last_label = encoding == Encoding::kExplicit ? 0 : 1;
   return ((slots + last_label) * slot_bytes(encoding) + 3) / 4 * 4;
 }
 
@@ -121,8 +121,8 @@ SampleHeader encode(const Sample& given, std::vector<std::byte>& out) {
     case Encoding::kInt32:
       write_ids(sample, reinterpret_cast<std::int32_t*>(at));
       break;
-    case Encoding::kSpelledOut:
-      spell_out(sample, reinterpret_cast<batch::SpelledSlot*>(at));
+    case Encoding::kExplicit:
+      spell_out(sample, reinterpret_cast<batch::ExplicitSlot*>(at));
       break;
     default:
       write_flagged(sample, reinterpret_cast<std::int32_t*>(at));

@@ -57,18 +57,18 @@ TEST(Plan, GivesAWeightedBlendMegatronsCounts) {
   const Job job(small_job({"2", "a", "1", "b"}));
   Sources sources;
   for (const char* prefix : {"a", "b"}) sources[prefix].parts[0] = {0, 1, 8};  // One sample an epoch.
-  Tabulator tabulator(job, job.sets, sources);
-  const SetPlan plan = plan_set(job, job.sets.front(), sources, tabulator);
+  TablePlanner table_planner(job, job.sets, sources);
+  const SetPlan plan = plan_set(job, job.sets.front(), sources, table_planner);
   EXPECT_EQ(plan.samples, 101);
   EXPECT_EQ(plan.datasets[0].samples, 68);
   EXPECT_EQ(plan.datasets[1].samples, 35);
 }
 
 TEST(Plan, WidensIndicesWhereMegatronDoes) {
-  constexpr std::int64_t kMost = (std::int64_t{1} << 31) - 1;
-  EXPECT_EQ(plan_dataset({0, kMost, kMost}, 8, std::nullopt).sample_index.type, NpyType::kInt32);
+  constexpr std::int64_t kMax = (std::int64_t{1} << 31) - 1;
+  EXPECT_EQ(plan_dataset({0, kMax, kMax}, 8, std::nullopt).sample_index.type, NpyType::kInt32);
   const DatasetPlan two_epochs = plan_dataset({0, 1 << 30, 1 << 30}, 8, 1 << 27);
-  EXPECT_EQ(two_epochs.document_index.rows, kMost + 1);
+  EXPECT_EQ(two_epochs.document_index.rows, kMax + 1);
   EXPECT_EQ(two_epochs.sample_index.type, NpyType::kInt64);
 
   constexpr std::int64_t kFirstWide = (std::int64_t{1} << 32) - 2;
@@ -84,9 +84,9 @@ TEST(Plan, WideIndicesHoldTheSameValues) {
   writer.end_document();
   writer.finish();
   const Job job(small_job({scratch / "d"}));
-  const Sources sources = survey(job, job.sets);
-  Tabulator tabulator(job, job.sets, sources);
-  DatasetPlan plan = plan_set(job, job.sets.front(), sources, tabulator).datasets.front();
+  const Sources sources = examine_sources(job, job.sets);
+  TablePlanner table_planner(job, job.sets, sources);
+  DatasetPlan plan = plan_set(job, job.sets.front(), sources, table_planner).datasets.front();
   const auto build = [&](const std::string& name) {
     OutputFile documents;
     OutputFile samples(File::create(scratch / (name + "0")));

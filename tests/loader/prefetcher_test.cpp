@@ -11,10 +11,10 @@ namespace {
 using test::FailsWith;
 using namespace std::chrono_literals;
 
-Prefetcher::Parcel parcel_of(std::int64_t number) {
-  Prefetcher::Parcel parcel(1);
-  parcel[0].step = number;
-  return parcel;
+Prefetcher::PrefetchUnit unit_of(std::int64_t number) {
+  Prefetcher::PrefetchUnit unit(1);
+  unit[0].step = number;
+  return unit;
 }
 
 TEST(Prefetcher, ThrowsInTurnAndStaysWithinItsDepth) {
@@ -24,7 +24,7 @@ TEST(Prefetcher, ThrowsInTurnAndStaysWithinItsDepth) {
     for (std::int64_t seen = furthest; seen < number && !furthest.compare_exchange_weak(seen, number);)
       continue;
     if (number == 50 && failures-- > 0) throw Error("bad block");
-    return parcel_of(number);
+    return unit_of(number);
   };
   Prefetcher prefetcher(read, 1000, {4, 5, 5});
   for (std::int64_t number = 0; number < 200; ++number) {
@@ -39,7 +39,7 @@ TEST(Prefetcher, OneOutageIsOneError) {
   std::atomic<int> reads = 0;
   const auto read = [&](std::int64_t number) {
     if (reads++ < 8) throw Error("outage");
-    return parcel_of(number);
+    return unit_of(number);
   };
   Prefetcher prefetcher(read, 20, {1, 8, 8});
   while (reads < 8) std::this_thread::yield();
@@ -50,12 +50,12 @@ TEST(Prefetcher, OneOutageIsOneError) {
 TEST(Prefetcher, AddsThreadsWhileReadsSleep) {
   const auto read = [](std::int64_t number) {
     std::this_thread::sleep_for(3ms);
-    return parcel_of(number);
+    return unit_of(number);
   };
   Prefetcher growing(read, 500, {2, 12, 1000});
   for (std::int64_t number = 0; number < 500; ++number) ASSERT_EQ(growing.take().at(0).step, number);
   EXPECT_THAT(growing.threads(),
-              ::testing::AllOf(::testing::Gt(8), ::testing::Le(Prefetcher::kMostAddedThreads + 1)));
+              ::testing::AllOf(::testing::Gt(8), ::testing::Le(Prefetcher::kMaxAddedThreads + 1)));
   Prefetcher threadless(read, 5, {0, 12, 1000});
   while (!threadless.is_done()) threadless.take();
   EXPECT_EQ(threadless.threads(), 0);
@@ -67,7 +67,7 @@ TEST(Prefetcher, AWaitCanBeAbandonedWithoutLoss) {
   const auto read = [&](std::int64_t number) {
     started.set_value();
     released.get_future().wait();
-    return parcel_of(number + 7);
+    return unit_of(number + 7);
   };
   Prefetcher prefetcher(read, 1, {1, 1, 1});
   started.get_future().wait();

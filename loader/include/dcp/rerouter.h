@@ -36,7 +36,7 @@ enum class Route {
 };
 
 namespace parallel {
-struct Shipment;
+struct ExchangePlan;
 }
 
 // Moves tokens between devices, and makes batches there. dcp::gpu::connect_nccl() gives one.
@@ -46,7 +46,7 @@ class DeviceTransport {
 
   virtual int rank() const = 0;
   virtual int size() const = 0;
-  virtual std::vector<Batch> deliver(parallel::Shipment& shipment, Stream stream) = 0;
+  virtual std::vector<Batch> deliver(parallel::ExchangePlan& exchange_plan, Stream stream) = 0;
 };
 
 struct RerouteOptions {
@@ -74,7 +74,7 @@ class Rerouter {
    private:
     friend class Rerouter;
     std::int64_t number_ = 0;
-    std::shared_ptr<parallel::Shipment> shipment_;
+    std::shared_ptr<parallel::ExchangePlan> shipment_;
     std::vector<Batch> batches_;
   };
 

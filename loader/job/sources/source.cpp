@@ -92,11 +92,11 @@ void Source::check_unchanged(const FileStatus& idx) const {
 
 SourceStamps Source::stamps(SourceStamps known) const {
   const SourceStamps before = known;
-  const auto renew = [&](Stamp& stamp, const std::string& path, const FileStatus& surveyed, StampOf* method) {
-    if (!stamp.hash.empty() && stamp.confirm(surveyed)) return;
+  const auto renew = [&](Stamp& stamp, const std::string& path, const FileStatus& examined, StampOf* method) {
+    if (!stamp.hash.empty() && stamp.confirm(examined)) return;
     const File file = File::open(path);
     stamp = method(file);
-    if (file.status() != surveyed) fail_changed(prefix);
+    if (file.status() != examined) fail_changed(prefix);
   };
   const std::string mask_prefix = loss_mask_prefix(location);
   renew(known.idx, location + ".idx", idx_status, stamp_of);
@@ -132,14 +132,14 @@ bool SourceStamps::is_same_data(const SourceStamps& other) const {
          agree(checksums, other.checksums) && agree(mask_checksums, other.mask_checksums);
 }
 
-Source survey(const Job& job, const std::string& prefix) {
+Source examine_source(const Job& job, const std::string& prefix) {
   Source source;
   source.prefix = prefix;
   examine(job, source);
   return source;
 }
 
-Sources survey(const Job& job, std::span<const SetRequest> sets) {
+Sources examine_sources(const Job& job, std::span<const SetRequest> sets) {
   Sources sources;
   std::vector<Source*> in_order;
   for (const SetRequest& set : sets) {

@@ -54,7 +54,7 @@ struct Source {
     return stamps.idx.looks_like(idx_status) && stamps.bin.looks_like(bin_status) &&
            (!mask_status || stamps.mask.looks_like(mask_status));
   }
-  // Throws unless `idx` is still the file that was surveyed.
+  // Throws unless `idx` is still the file that was examined.
   void check_unchanged(const FileStatus& idx) const;
   // Hashes each file whose size or time is not that of its `known` stamp. The indices are built from the .idx
   // and the mask, so those are checked against the dataset's checksums whenever they or the checksums are
@@ -72,9 +72,9 @@ void check_documents_cover_sequences(const std::string& location, const IdxLayou
                                      const ReadIdx& read);
 
 // Examines one dataset.
-Source survey(const Job& job, const std::string& prefix);
+Source examine_source(const Job& job, const std::string& prefix);
 
 // Examines the sets' datasets in parallel. Of several errors, the one earliest in the lists is thrown.
-Sources survey(const Job& job, std::span<const SetRequest> sets);
+Sources examine_sources(const Job& job, std::span<const SetRequest> sets);
 
 }  // namespace dcp::index

@@ -68,7 +68,7 @@ index::TokenFacts complete_facts(const BatchOptions& options, const index::Job& 
   if (!recorded.endings.empty() || !matters) return recorded;
   index::TokenFacts facts = recorded;
   index::run_on_threads(job.options.builder_threads, [&] {
-    const index::Sources sources = index::survey(job, std::span(&set, 1));
+    const index::Sources sources = index::examine_sources(job, std::span(&set, 1));
     facts.endings = index::EndingFinder(sources).endings(set);
   });
   return facts;

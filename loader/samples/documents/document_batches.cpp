@@ -57,30 +57,30 @@ void fill(const OpenedSet& set, Documents documents, std::span<const Piece> piec
   set.files.check_not_overwritten(compact.batch.samples);
 }
 
-CompactBatch read_rows(const OpenedSet& set, const Share& share, Documents documents, std::int64_t first,
+CompactBatch read_rows(const OpenedSet& set, const RankView& view, Documents documents, std::int64_t first,
                        std::int64_t rows) {
   std::vector<Piece> pieces;
   for (auto i = static_cast<std::int32_t>(first); i < first + rows; ++i) {
     const bool exists = i < std::ssize(documents);
-    for (const Slice& slice : share.slices)
+    for (const Slice& slice : view.slices)
       pieces.push_back(
           {exists ? i : Piece::kNoSample, segment_of(slice, exists ? documents[i].sample.length : 0)});
   }
-  CompactBatch compact = set.empty_batch(share, rows);
+  CompactBatch compact = set.empty_batch(view, rows);
   fill(set, documents, pieces, compact);
   return compact;
 }
 
-std::vector<CompactBatch> read_packs(const OpenedSet& set, const Share& share, Documents documents,
+std::vector<CompactBatch> read_packs(const OpenedSet& set, const RankView& view, Documents documents,
                                      const StepPlan& plan, int dp_cp_rank) {
-  check_shape(share.shape, plan);
+  check_shape(view.shape, plan);
   const std::vector<std::int32_t> lengths = lengths_of(documents);
   const LengthSums padded_totals = padded_sums(plan);
   std::vector<CompactBatch> batches;
   for (std::size_t microbatch = 0; microbatch < plan.microbatches.size(); ++microbatch) {
-    CompactBatch& compact = batches.emplace_back(set.empty_batch(share, 1));
+    CompactBatch& compact = batches.emplace_back(set.empty_batch(view, 1));
     const PlanGroup& group = plan.group_of(microbatch, dp_cp_rank);
-    fill(set, documents, lay_out_pack(group, lengths, dp_cp_rank, share.shape, compact.batch), compact);
+    fill(set, documents, lay_out_pack(group, lengths, dp_cp_rank, view.shape, compact.batch), compact);
     compact.batch.padded_totals = padded_totals;
   }
   return batches;
@@ -155,7 +155,7 @@ std::vector<std::int32_t> lengths_of(Documents documents) {
   return lengths;
 }
 
-std::vector<CompactBatch> read_document_step(const OpenedSet& set, const Share& share, const Rows& rows,
+std::vector<CompactBatch> read_document_step(const OpenedSet& set, const RankView& view, const Rows& rows,
                                              const std::optional<PackingOptions>& packing, int dp_cp_rank,
                                              const Step& step) {
   const std::vector<LocatedDocument> documents =
@@ -165,17 +165,17 @@ std::vector<CompactBatch> read_document_step(const OpenedSet& set, const Share& 
     const StepPlan plan = packing->scheduler == Scheduler::kBestFit
                               ? stored_plan(documents, *packing, packing->dp)
                               : plan_step(lengths_of(documents), *packing);
-    batches = read_packs(set, share, documents, plan, dp_cp_rank);
+    batches = read_packs(set, view, documents, plan, dp_cp_rank);
   } else {
     for (std::int64_t microbatch = 0; microbatch < step.microbatches; ++microbatch)
-      batches.push_back(read_rows(set, share, documents, rows.first_of(microbatch), rows.count));
+      batches.push_back(read_rows(set, view, documents, rows.first_of(microbatch), rows.count));
   }
   const StepTotals totals = totals_of(documents);
   for (CompactBatch& compact : batches) compact.batch.totals = totals;
   return batches;
 }
 
-CompactBatch read_document_sample(const OpenedSet& set, const Share& whole, std::int64_t sample) {
+CompactBatch read_document_sample(const OpenedSet& set, const RankView& whole, std::int64_t sample) {
   const std::vector<LocatedDocument> documents = locate_documents(set, sample, 1);
   const std::optional<PackingOptions>& packing = set.job->options.best_fit;
   CompactBatch compact =

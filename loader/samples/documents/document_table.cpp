@@ -95,7 +95,7 @@ void pack(const PackingOptions& options, DocumentTable& table) {
 
 }  // namespace
 
-DocumentTable tabulate_documents(const DataOptions& options, const Source& source, Split split) {
+DocumentTable build_document_table(const DataOptions& options, const Source& source, Split split) {
   const DatasetIndex index(source.location);
   source.check_unchanged(index.status());
   index.check_all();

@@ -46,6 +46,6 @@ struct DocumentTable {
 
 // Reads all the lengths of the source's part of a split, and for --sft its loss mask. A document belongs to
 // the split that has its first sequence.
-DocumentTable tabulate_documents(const DataOptions& options, const Source& source, Split split);
+DocumentTable build_document_table(const DataOptions& options, const Source& source, Split split);
 
 }  // namespace dcp::index

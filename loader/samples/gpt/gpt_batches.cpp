@@ -37,23 +37,23 @@ void append_document_ends(std::span<const Extent> extents, std::int32_t seq_leng
 template <typename Token>
 class RowGatherer {
  public:
-  RowGatherer(const OpenedSet& set, const Share& share, CompactBatch& compact)
+  RowGatherer(const OpenedSet& set, const RankView& view, CompactBatch& compact)
       : set_(set),
-        share_(share),
+        view_(view),
         compact_(compact),
         batch_(compact.batch),
         seq_length_(static_cast<std::int32_t>(set.job->options.seq_length)),
-        row_end_(share.slices.back().first + share.slices.back().length),
+        row_end_(view.slices.back().first + view.slices.back().length),
         // Positions that restart at an EOD depend on all that comes before a slice. Otherwise a rank reads
         // only its own tokens.
-        row_tokens_(set.rules.reset_after ? row_end_ + 1 : share.columns() + std::ssize(share.slices)),
+        row_tokens_(set.rules.reset_after ? row_end_ + 1 : view.columns() + std::ssize(view.slices)),
         tokens_(compact.reserve<Token>(batch_.rows * row_tokens_)),
         cursor_(set) {
     if (set.rules.marks_documents) batch_.cu_seqlens = {0};
   }
 
   void add_padding() {
-    for (const Slice& slice : share_.slices) compact_.segments.push_back(segment_of(slice, 0));
+    for (const Slice& slice : view_.slices) compact_.segments.push_back(segment_of(slice, 0));
     if (set_.rules.marks_documents) batch_.cu_seqlens.push_back(batch_.cu_seqlens.back() + seq_length_);
   }
 
@@ -62,13 +62,13 @@ class RowGatherer {
     batch_.samples.push_back({sample, cursor_.source()});
     std::size_t document = batch_.cu_seqlens.size();
     if (set_.rules.marks_documents) append_document_ends(cursor_.extents(), seq_length_, batch_.cu_seqlens);
-    if (!share_.fields.need_tokens()) return;
+    if (!view_.fields.need_tokens()) return;
     Token* const row = tokens_ + gathered_;
     if (const std::optional<std::int32_t> eod = set_.rules.reset_after) {
       cursor_.gather(0, std::span(row, row_tokens_));
       add_segments(true, [&](std::int32_t begin) { return end_of_document(row, begin, row_end_, *eod); });
     } else {
-      for (Token* at = row; const Slice& slice : share_.slices) {
+      for (Token* at = row; const Slice& slice : view_.slices) {
         cursor_.gather(slice.first, std::span(std::exchange(at, at + slice.length + 1), slice.length + 1));
       }
       const std::int32_t row_start = set_.rules.marks_documents ? batch_.cu_seqlens[document - 1] : 0;
@@ -84,7 +84,7 @@ class RowGatherer {
       batch_.max_seqlen = std::max(batch_.max_seqlen, batch_.cu_seqlens[i] - batch_.cu_seqlens[i - 1]);
     }
     batch_.cu_seqlens_padded = batch_.cu_seqlens;
-    if (const std::optional<std::int32_t> sequences = share_.shape.fixed_sequences) {
+    if (const std::optional<std::int32_t> sequences = view_.shape.fixed_sequences) {
       pad_offsets(batch_, *sequences);
       batch_.max_seqlen = seq_length_;
     }
@@ -97,7 +97,7 @@ class RowGatherer {
   void add_segments(bool has_whole_row, EndOf end_of) {
     std::int32_t begin = 0;
     std::int32_t end = end_of(0);
-    for (std::int64_t slice_at = gathered_; const Slice& slice : share_.slices) {
+    for (std::int64_t slice_at = gathered_; const Slice& slice : view_.slices) {
       if (has_whole_row) slice_at = gathered_ + slice.first;
       for (std::int32_t at = slice.first; at < slice.first + slice.length;) {
         while (end <= at) end = end_of(begin = end);
@@ -111,7 +111,7 @@ class RowGatherer {
   }
 
   const OpenedSet& set_;
-  const Share& share_;
+  const RankView& view_;
   CompactBatch& compact_;
   Batch& batch_;
   const std::int32_t seq_length_;
@@ -123,8 +123,9 @@ class RowGatherer {
 };
 
 template <typename Token>
-void gather_rows(const OpenedSet& set, const Share& share, std::int64_t first_sample, CompactBatch& compact) {
-  RowGatherer<Token> gatherer(set, share, compact);
+void gather_rows(const OpenedSet& set, const RankView& view, std::int64_t first_sample,
+                 CompactBatch& compact) {
+  RowGatherer<Token> gatherer(set, view, compact);
   for (std::int64_t sample = first_sample; sample < first_sample + compact.batch.rows; ++sample) {
     if (sample < set.samples()) {
       gatherer.add_sample(sample);
@@ -137,13 +138,13 @@ void gather_rows(const OpenedSet& set, const Share& share, std::int64_t first_sa
 
 }  // namespace
 
-CompactBatch read_gpt_rows(const OpenedSet& set, const Share& share, std::int64_t first_sample,
+CompactBatch read_gpt_rows(const OpenedSet& set, const RankView& view, std::int64_t first_sample,
                            std::int64_t rows) {
-  CompactBatch compact = set.empty_batch(share, rows);
+  CompactBatch compact = set.empty_batch(view, rows);
   compact.batch.samples.reserve(rows);
   const auto gather =
       set.encoding == Encoding::kUInt16 ? gather_rows<std::uint16_t> : gather_rows<std::int32_t>;
-  gather(set, share, first_sample, compact);
+  gather(set, view, first_sample, compact);
   set.files.check_not_overwritten(compact.batch.samples);
   return compact;
 }

@@ -7,7 +7,7 @@
 namespace dcp::batch {
 
 // Rows of consecutive GPT samples. Those past the set's end are padding.
-CompactBatch read_gpt_rows(const OpenedSet& set, const Share& share, std::int64_t first_sample,
+CompactBatch read_gpt_rows(const OpenedSet& set, const RankView& view, std::int64_t first_sample,
                            std::int64_t rows);
 
 }  // namespace dcp::batch

@@ -167,7 +167,7 @@ namespace dcp::gpu {
 
 template <typename Work>
 cudaError_t launch(const Work& work, int rows, unsigned tiles, cudaStream_t stream) {
-  if (rows < 1 || rows > kMostRows || tiles < 1) return cudaErrorInvalidConfiguration;
+  if (rows < 1 || rows > kMaxRows || tiles < 1) return cudaErrorInvalidConfiguration;
   return simulated::later(stream, [=] {
     bool valid = true;
     for (int row = 0; row < rows; ++row) {

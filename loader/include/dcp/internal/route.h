@@ -31,7 +31,7 @@ struct StepSamples {
   StepTotals totals;
 };
 
-struct Shipment {
+struct ExchangePlan {
   Route route = Route::kAllGather;
   std::vector<std::byte> outgoing;
   std::vector<std::uint64_t> outgoing_bytes;  // To each rank in turn. Empty for an all-gather.
@@ -42,7 +42,7 @@ struct Shipment {
 };
 
 // `held` is this rank's encoded samples.
-Shipment route_step(const StepSamples& samples, const StepPlan& plan, const batch::PackShape& shape,
-                    Route route, int rank, std::vector<std::byte> held);
+ExchangePlan route_step(const StepSamples& samples, const StepPlan& plan, const batch::PackShape& shape,
+                        Route route, int rank, std::vector<std::byte> held);
 
 }  // namespace dcp::parallel

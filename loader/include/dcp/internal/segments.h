@@ -24,10 +24,10 @@ enum class Encoding : std::int32_t {
   kInt32,
   kFlagged,          // 32 bits, with kNoLossFlag.
   kFlaggedIgnoring,  // The same, and a label with no loss is kIgnoredLabel.
-  kSpelledOut,       // A SpelledSlot for each input: for a user's sample that follows no rule.
+  kExplicit,         // A ExplicitSlot for each input: for a user's sample that follows no rule.
 };
 
-struct SpelledSlot {
+struct ExplicitSlot {
   std::int32_t token;
   std::int32_t label;
   std::int32_t position;
@@ -63,8 +63,8 @@ DCP_HOST_DEVICE inline Slot expand_slot(const std::byte* compact, const Segment&
   const std::int64_t position = segment.first_position + i;
   if (i >= segment.length) return {0, 0, position, 0.0F};
   const std::byte* const first = compact + segment.first_byte;
-  if constexpr (kEncoding == Encoding::kSpelledOut) {
-    const SpelledSlot slot = reinterpret_cast<const SpelledSlot*>(first)[i];
+  if constexpr (kEncoding == Encoding::kExplicit) {
+    const ExplicitSlot slot = reinterpret_cast<const ExplicitSlot*>(first)[i];
     return {slot.token, slot.label, slot.position, slot.loss_mask};
   } else {
     using Token = std::conditional_t<kEncoding == Encoding::kUInt16, std::uint16_t, std::int32_t>;
@@ -98,7 +98,7 @@ DCP_HOST_DEVICE inline auto visit_encoding(Encoding encoding, Use use) {
     case Encoding::kFlaggedIgnoring:
       return use(Encoded<Encoding::kFlaggedIgnoring>());
     default:
-      return use(Encoded<Encoding::kSpelledOut>());
+      return use(Encoded<Encoding::kExplicit>());
   }
 }
 

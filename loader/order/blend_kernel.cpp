@@ -1,4 +1,4 @@
-#include "order/blend_race.h"
+#include "order/blend_kernel.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 // Vectors of unknown size cannot form arrays; such processors use their fixed-size vectors.
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "order/blend_race.cpp"
+#define HWY_TARGET_INCLUDE "order/blend_kernel.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -16,7 +16,7 @@ namespace dcp::index::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Tag = hn::CappedTag<double, Field::kPadding>;
+using Tag = hn::CappedTag<double, Candidates::kPadding>;
 using Vector = hn::Vec<Tag>;
 constexpr Tag kTag;
 constexpr std::size_t kLanes = hn::MaxLanes(kTag);
@@ -30,13 +30,13 @@ HWY_INLINE std::uint64_t bits_of(hn::Mask<Tag> mask) {
   return bytes[0];
 }
 
-// What changes at every step, apart from the Race so that it stays in registers.
+// What changes at every step, apart from the BlendState so that it stays in registers.
 struct Output {
-  explicit Output(Race& race)
-      : groups(race.groups.data()),
-        members(race.members.data()),
-        datasets(race.datasets),
-        samples(race.samples) {}
+  explicit Output(BlendState& state)
+      : groups(state.groups.data()),
+        members(state.members.data()),
+        datasets(state.datasets),
+        samples(state.samples) {}
 
   // Of equal errors, the dataset that is first in the list wins.
   HWY_INLINE bool precedes(std::uint32_t group, std::uint32_t other) const {
@@ -44,7 +44,7 @@ struct Output {
   }
 
   // Returns whether the group's `taken` simply grows by one.
-  HWY_INLINE bool draw_from(Group& group) {
+  HWY_INLINE bool draw_from(WeightGroup& group) {
     *datasets++ = members[group.next];
     *samples++ = group.rounds;
     if (++group.next != group.end) return false;
@@ -52,48 +52,51 @@ struct Output {
     return ++group.rounds != group.limit;
   }
 
-  HWY_INLINE void save(Race& race) const {
-    race.step += samples - race.samples;
-    race.datasets = datasets;
-    race.samples = samples;
+  HWY_INLINE void save(BlendState& state) const {
+    state.step += samples - state.samples;
+    state.datasets = datasets;
+    state.samples = samples;
   }
 
-  Group* groups;
+  WeightGroup* groups;
   const std::int16_t* members;
   std::int16_t* datasets;
   std::int64_t* samples;
 };
 
-HWY_INLINE Vector errors_at(const Field& field, std::size_t first, Vector time) {
-  return hn::Sub(hn::Mul(hn::LoadU(kTag, &field.weights[first]), time), hn::LoadU(kTag, &field.taken[first]));
+HWY_INLINE Vector errors_at(const Candidates& candidates, std::size_t first, Vector time) {
+  return hn::Sub(hn::Mul(hn::LoadU(kTag, &candidates.weights[first]), time),
+                 hn::LoadU(kTag, &candidates.taken[first]));
 }
 
-// For a field of any size.
-double race_in_memory(Race& race, Field& field, std::int64_t end, double floor) {
-  Output out(race);
+// For any number of candidates.
+double draw_in_memory(BlendState& state, Candidates& candidates, std::int64_t end, double floor) {
+  Output out(state);
   double least = kInfinity;
-  for (std::int64_t step = race.step; step < end && field.size > 0; ++step) {
+  for (std::int64_t step = state.step; step < end && candidates.size > 0; ++step) {
     const Vector time = hn::Set(kTag, time_of(step));
     Vector top = hn::Set(kTag, -kInfinity);
-    for (std::size_t i = 0; i < field.size; i += kLanes) top = hn::Max(top, errors_at(field, i, time));
+    for (std::size_t i = 0; i < candidates.size; i += kLanes)
+      top = hn::Max(top, errors_at(candidates, i, time));
     top = hn::MaxOfLanes(kTag, top);
-    const double lead = hn::GetLane(top) - race.drift * time_of(step);
+    const double lead = hn::GetLane(top) - state.drift * time_of(step);
     if (lead < floor) break;
     least = std::min(least, lead);
 
-    std::size_t winner = field.size;
-    for (std::size_t i = 0; i < field.size; i += kLanes) {
-      for (std::uint64_t tied = bits_of(hn::Eq(errors_at(field, i, time), top)); tied != 0;
+    std::size_t winner = candidates.size;
+    for (std::size_t i = 0; i < candidates.size; i += kLanes) {
+      for (std::uint64_t tied = bits_of(hn::Eq(errors_at(candidates, i, time), top)); tied != 0;
            tied &= tied - 1) {
         const std::size_t rival = i + std::countr_zero(tied);
-        if (winner == field.size || out.precedes(field.groups[rival], field.groups[winner])) winner = rival;
+        if (winner == candidates.size || out.precedes(candidates.groups[rival], candidates.groups[winner]))
+          winner = rival;
       }
     }
-    Group& group = out.groups[field.groups[winner]];
+    WeightGroup& group = out.groups[candidates.groups[winner]];
     out.draw_from(group);
-    field.taken[winner] = group.rounds == group.limit ? kInfinity : static_cast<double>(group.rounds);
+    candidates.taken[winner] = group.rounds == group.limit ? kInfinity : static_cast<double>(group.rounds);
   }
-  out.save(race);
+  out.save(state);
   return least;
 }
 
@@ -122,21 +125,21 @@ HWY_INLINE hn::Vec<D> max_of_lanes(D tag, hn::Vec<D> vector) {
   }
 }
 
-template <std::size_t kRacers>
-double race_in_registers(Race& race, Field& field, std::int64_t end, double floor) {
-  constexpr std::size_t kVectors = kRacers / kLanes;
+template <std::size_t kCandidates>
+double draw_in_registers(BlendState& state, Candidates& candidates, std::int64_t end, double floor) {
+  constexpr std::size_t kVectors = kCandidates / kLanes;
   std::array<Vector, kVectors> weights;
   std::array<Vector, kVectors> taken;
   for (std::size_t v = 0; v < kVectors; ++v) {
-    weights[v] = hn::LoadU(kTag, &field.weights[v * kLanes]);
-    taken[v] = hn::LoadU(kTag, &field.taken[v * kLanes]);
+    weights[v] = hn::LoadU(kTag, &candidates.weights[v * kLanes]);
+    taken[v] = hn::LoadU(kTag, &candidates.taken[v * kLanes]);
   }
-  const std::uint32_t* const groups = field.groups.data();
-  const double drift = race.drift;
+  const std::uint32_t* const groups = candidates.groups.data();
+  const double drift = state.drift;
   const Vector one = hn::Set(kTag, 1.0);
-  Output out(race);
+  Output out(state);
   double least = kInfinity;
-  for (std::int64_t step = race.step; step < end; ++step) {
+  for (std::int64_t step = state.step; step < end; ++step) {
     const Vector time = hn::Set(kTag, time_of(step));
     std::array<Vector, kVectors> errors;
     for (std::size_t v = 0; v < kVectors; ++v) errors[v] = hn::Sub(hn::Mul(weights[v], time), taken[v]);
@@ -163,7 +166,7 @@ double race_in_registers(Race& race, Field& field, std::int64_t end, double floo
       }
     }
     // The usual branch does not wait for the winner's number, so the next step need not either.
-    if (Group& group = out.groups[groups[winner]]; HWY_LIKELY(out.draw_from(group))) {
+    if (WeightGroup& group = out.groups[groups[winner]]; HWY_LIKELY(out.draw_from(group))) {
       for (std::size_t v = 0; v < kVectors; ++v)
         taken[v] = hn::IfThenElse(wins[v], hn::Add(taken[v], one), taken[v]);
     } else if (group.rounds == group.limit) {
@@ -171,38 +174,38 @@ double race_in_registers(Race& race, Field& field, std::int64_t end, double floo
         taken[v] = hn::IfThenElse(wins[v], hn::Set(kTag, kInfinity), taken[v]);
     }
   }
-  for (std::size_t v = 0; v < kVectors; ++v) hn::StoreU(taken[v], kTag, &field.taken[v * kLanes]);
-  out.save(race);
+  for (std::size_t v = 0; v < kVectors; ++v) hn::StoreU(taken[v], kTag, &candidates.taken[v * kLanes]);
+  out.save(state);
   return least;
 }
 
-double run_race(Race& race, Field& field, std::int64_t end, double floor) {
-  static_assert(kMostRacers == 6 * Field::kPadding);
+double run_draws(BlendState& state, Candidates& candidates, std::int64_t end, double floor) {
+  static_assert(kMaxInRegisters == 6 * Candidates::kPadding);
   // clang-format off
-  switch ((field.size + Field::kPadding - 1) / Field::kPadding) {
-    case 1: return race_in_registers<8>(race, field, end, floor);
-    case 2: return race_in_registers<16>(race, field, end, floor);
-    case 3: return race_in_registers<24>(race, field, end, floor);
-    case 4: return race_in_registers<32>(race, field, end, floor);
-    case 5: return race_in_registers<40>(race, field, end, floor);
-    case 6: return race_in_registers<48>(race, field, end, floor);
-    default: return race_in_memory(race, field, end, floor);
+  switch ((candidates.size + Candidates::kPadding - 1) / Candidates::kPadding) {
+    case 1: return draw_in_registers<8>(state, candidates, end, floor);
+    case 2: return draw_in_registers<16>(state, candidates, end, floor);
+    case 3: return draw_in_registers<24>(state, candidates, end, floor);
+    case 4: return draw_in_registers<32>(state, candidates, end, floor);
+    case 5: return draw_in_registers<40>(state, candidates, end, floor);
+    case 6: return draw_in_registers<48>(state, candidates, end, floor);
+    default: return draw_in_memory(state, candidates, end, floor);
   }
   // clang-format on
 }
 
-void select_field(const Field& field, std::int64_t step, double floor, Field& chosen,
-                  std::uint32_t* origins) {
-  const double* const weights = field.weights.data();
-  const double* const taken = field.taken.data();
+void filter_candidates(const Candidates& candidates, std::int64_t step, double floor, Candidates& chosen,
+                       std::uint32_t* origins) {
+  const double* const weights = candidates.weights.data();
+  const double* const taken = candidates.taken.data();
   const Vector time = hn::Set(kTag, time_of(step));
   const Vector least = hn::Set(kTag, floor);
   std::size_t count = 0;
-  for (std::size_t block = 0; block < field.size; block += 64) {
-    const std::size_t size = std::min<std::size_t>(64, field.size - block);
+  for (std::size_t block = 0; block < candidates.size; block += 64) {
+    const std::size_t size = std::min<std::size_t>(64, candidates.size - block);
     std::uint64_t passed = 0;
     for (std::size_t i = 0; i < size; i += kLanes) {
-      passed |= bits_of(hn::Ge(errors_at(field, block + i, time), least)) << i;
+      passed |= bits_of(hn::Ge(errors_at(candidates, block + i, time), least)) << i;
     }
     for (; passed != 0; passed &= passed - 1) {
       origins[count++] = static_cast<std::uint32_t>(block + std::countr_zero(passed));
@@ -211,7 +214,7 @@ void select_field(const Field& field, std::int64_t step, double floor, Field& ch
   for (std::size_t i = 0; i < count; ++i) {
     chosen.weights[i] = weights[origins[i]];
     chosen.taken[i] = taken[origins[i]];
-    chosen.groups[i] = field.groups[origins[i]];
+    chosen.groups[i] = candidates.groups[origins[i]];
   }
   chosen.size = count;
   chosen.pad();
@@ -223,16 +226,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace dcp::index {
 
-HWY_EXPORT(run_race);
-HWY_EXPORT(select_field);
+HWY_EXPORT(run_draws);
+HWY_EXPORT(filter_candidates);
 
-double Race::run(Field& field, std::int64_t end, double floor) {
-  return HWY_DYNAMIC_DISPATCH(run_race)(*this, field, end, floor);
+double BlendState::run(Candidates& candidates, std::int64_t end, double floor) {
+  return HWY_DYNAMIC_DISPATCH(run_draws)(*this, candidates, end, floor);
 }
 
-void select_candidates(const Field& field, std::int64_t step, double floor, Field& chosen,
+void select_candidates(const Candidates& candidates, std::int64_t step, double floor, Candidates& chosen,
                        std::uint32_t* origins) {
-  HWY_DYNAMIC_DISPATCH(select_field)(field, step, floor, chosen, origins);
+  HWY_DYNAMIC_DISPATCH(filter_candidates)(candidates, step, floor, chosen, origins);
 }
 
 }  // namespace dcp::index

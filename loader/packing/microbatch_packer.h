@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "packing/group_size.h"
-#include "packing/pool.h"
+#include "packing/sample_pool.h"
 
 namespace dcp::packing {
 
-// With the pool, this decides the micro-batch, so the search stores recipes and not their results.
-struct Recipe {
-  const Ladder* ladder = nullptr;
+// With the pool, this decides the micro-batch, so the search stores choices and not their results.
+struct PackingChoice {
+  const GroupSizes* group_sizes = nullptr;
   double budget = 0;
   // After the first group, which the longest sample leads, open whichever size does the most work for each
   // rank. Otherwise the longest sample left leads every group.
@@ -36,31 +36,31 @@ struct Microbatch {
   double worth = 0;
 };
 
-class Filler {
+class MicrobatchPacker {
  public:
-  // `worths` gives each sample's claim on a place, and must outlive the filler.
-  Filler(std::span<const double> worths, int ranks) : worths_(worths), ranks_(ranks) {}
+  // `worths` gives each sample's claim on a place, and must outlive the packer.
+  MicrobatchPacker(std::span<const double> worths, int ranks) : worths_(worths), ranks_(ranks) {}
 
   // Takes samples out of `pool`, the longest among them. Returns null if they cannot occupy every rank.
   // The result lasts until the next call.
-  const Microbatch* fill(Pool& pool, const Recipe& recipe);
+  const Microbatch* fill(SamplePool& pool, const PackingChoice& choice);
 
  private:
-  const Microbatch* fill_groups(Pool& pool, const Recipe& recipe);
-  Group pack(Pool& pool, const GroupSize& size, int leader, double budget);
+  const Microbatch* fill_groups(SamplePool& pool, const PackingChoice& choice);
+  Group pack(SamplePool& pool, const GroupSize& size, int leader, double budget);
   void keep(const Group& group);
-  void open_longest(Pool& pool, const Recipe& recipe);
-  void open_densest(Pool& pool, const Recipe& recipe);
-  Group measured(const Pool& pool, const GroupSize& size, int begin, int end) const;
-  bool spread(const Pool& pool, const Ladder& ladder, Group group, std::size_t position);
-  bool occupy_idle_ranks(const Pool& pool, const Ladder& ladder);
+  void open_longest(SamplePool& pool, const PackingChoice& choice);
+  void open_densest(SamplePool& pool, const PackingChoice& choice);
+  Group measured(const SamplePool& pool, const GroupSize& size, int begin, int end) const;
+  bool spread(const SamplePool& pool, const GroupSizes& group_sizes, Group group, std::size_t position);
+  bool occupy_idle_ranks(const SamplePool& pool, const GroupSizes& group_sizes);
 
   std::span<const double> worths_;
   int ranks_;
   int idle_ = 0;
   Microbatch batch_;
   std::vector<int> held_;
-  std::vector<std::int64_t> longest_alone_;  // For each size of the ladder, within the budget.
+  std::vector<std::int64_t> longest_alone_;  // For each group size, within the budget.
   std::vector<double> densities_;
 };
 

@@ -10,7 +10,7 @@
 
 namespace dcp::parallel {
 
-class RollCall {
+class VariableAllGather {
  public:
   std::vector<std::string> gather(HostGroup& group, std::string_view mine);
 

@@ -8,20 +8,20 @@
 
 namespace dcp::index {
 
-// The most candidates that Race::run() keeps in registers.
-inline constexpr std::size_t kMostRacers = 48;
+// The most candidates that BlendState::run() keeps in registers.
+inline constexpr std::size_t kMaxInRegisters = 48;
 
-// Datasets of equal weight take turns in list order, so they race as one.
-struct Group {
+// Datasets of equal weight take turns in list order, so they count as one candidate.
+struct WeightGroup {
   std::int64_t rounds = 0;  // What the member whose turn it is has given.
   std::int64_t limit = -1;
-  std::uint16_t first = 0;  // These three are places in Race::members.
+  std::uint16_t first = 0;  // These three are places in BlendState::members.
   std::uint16_t end = 0;
   std::uint16_t next = 0;
 };
 
 // Groups that may win. Past `size` come entries that cannot, so that whole vectors can be loaded.
-struct Field {
+struct Candidates {
   static constexpr std::size_t kPadding = 8;
 
   void reserve(std::size_t most) {
@@ -35,16 +35,16 @@ struct Field {
 
   std::size_t size = 0;
   std::vector<double> weights;
-  std::vector<double> taken;  // Group::rounds, or infinity at the limit.
+  std::vector<double> taken;  // WeightGroup::rounds, or infinity at the limit.
   std::vector<std::uint32_t> groups;
 };
 
-struct Race {
-  // Draws from `field` until step `end`, or until the winner's lead would be below `floor`. Returns the least
-  // lead that won.
-  double run(Field& field, std::int64_t end, double floor);
+struct BlendState {
+  // Draws from `candidates` until step `end`, or until the winner's lead would be below `floor`. Returns the
+  // least lead that won.
+  double run(Candidates& candidates, std::int64_t end, double floor);
 
-  std::vector<Group> groups;
+  std::vector<WeightGroup> groups;
   std::vector<std::int16_t> members;
   // The least weight. A group's lead is its error less drift * step, the growth that all errors share;
   // without that, nearly equal weights would all pass any floor together.
@@ -55,7 +55,7 @@ struct Race {
 };
 
 // Copies to `chosen` the entries whose error reaches `floor` by `step`, and their places to `origins`.
-void select_candidates(const Field& field, std::int64_t step, double floor, Field& chosen,
+void select_candidates(const Candidates& candidates, std::int64_t step, double floor, Candidates& chosen,
                        std::uint32_t* origins);
 
 }  // namespace dcp::index

@@ -8,10 +8,10 @@
 
 namespace dcp::packing {
 
-class Pool {
+class SamplePool {
  public:
   // `lengths` must outlive the pool and its copies.
-  explicit Pool(std::span<const std::int32_t> lengths)
+  explicit SamplePool(std::span<const std::int32_t> lengths)
       : lengths_(lengths), words_(lengths.size() / 64 + 1, ~std::uint64_t{0}) {}
 
   // Stands for no sample. Its bit is always set, which ends every scan.
@@ -49,7 +49,7 @@ class Pool {
     if (sample < first_) first_ = sample;
   }
 
-  bool operator==(const Pool& other) const { return words_ == other.words_; }
+  bool operator==(const SamplePool& other) const { return words_ == other.words_; }
 
  private:
   std::span<const std::int32_t> lengths_;

@@ -1,4 +1,4 @@
-#include "reroute/roll_call.h"
+#include "reroute/variable_all_gather.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 
 namespace dcp::parallel {
 
-std::vector<std::string> RollCall::gather(HostGroup& group, std::string_view mine) {
+std::vector<std::string> VariableAllGather::gather(HostGroup& group, std::string_view mine) {
   using Length = std::uint64_t;
   const Length length = mine.size();
   std::string sent(reinterpret_cast<const char*>(&length), sizeof length);
