@@ -12,5 +12,6 @@ page, program = sys.argv[1:]
 # The examples' jobs are long, and two steps of each show that they work.
 dcp_data.Loader.__iter__ = lambda loader: (next(loader) for _ in itertools.repeat(None, 2))
 
-placeholders = {"dcp_data": dcp_data, "rank": 3, "train": lambda *fields: None, "config": SimpleNamespace()}
+placeholders = {"dcp_data": dcp_data, "rank": 3, "config": SimpleNamespace()}
+placeholders |= dict.fromkeys(["train", "evaluate"], lambda *fields: None)
 exec(compile(Path(program).read_text(), page, "exec"), placeholders)

@@ -1,6 +1,7 @@
 """Runs the manual's shell and Python blocks, and compiles its C++ blocks."""
 
 import importlib.util
+import itertools
 import json
 import os
 import re
@@ -52,6 +53,11 @@ def program_of(blocks):
 def check(command, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def without_timings(output):
+    return re.sub(r"in [\d.]+ s \(.*\)", "in some time", output).rstrip()
 
 
 @pytest.fixture(scope="module")
@@ -98,15 +104,25 @@ def run_page(corpora, barred, tmp_path):
                 flags = ["--tokenizer-model", TOKENIZER, "--output-prefix", prefix]
                 run("dcp-preprocess", "--input", *source, *flags, cwd=folder, env=env)
         (tmp_path / "program").write_text(program)
-        check([*command, tmp_path / "program"], cwd=folder, env=env | variables, stdin=subprocess.DEVNULL)
+        options = {"cwd": folder, "env": env | variables, "stdin": subprocess.DEVNULL}
+        return check([*command, tmp_path / "program"], **options)
 
     yield run_program
     shutil.rmtree(folder)  # The examples' caches are large.
 
 
 @pytest.mark.parametrize("page", pages_with("sh"))
-def test_shell(page, run_page):
-    run_page(["bash", "-euo", "pipefail"], program_of(runnable(page, "sh")))
+def test_shell(page, run_page, tmp_path):
+    blocks = runnable(page, "sh")
+    for block in BLOCKS:
+        if block.page == page and block.file:
+            (tmp_path / "work" / block.file).write_text(block.code)
+    # A null byte ends each block's output. Its command takes the line of the closing fence.
+    program = program_of([block._replace(code=block.code + "printf '\\0'\n") for block in blocks])
+    outputs = dict(zip(blocks, run_page(["bash", "-euo", "pipefail"], program).split("\0"), strict=False))
+    for before, block in itertools.pairwise(BLOCKS):
+        if block.page == page and block.language == "output" and block.runs:
+            assert without_timings(outputs[before]) == without_timings(block.code), f"{page}:{block.line}"
 
 
 @pytest.mark.parametrize("page", pages_with("python"))
@@ -126,7 +142,7 @@ def test_cpp(tmp_path):
     source.write_text("\n".join([*includes, f'#include "{HERE / "placeholders.h"}"', *functions]))
     folders = {
         f"-I{header.parents[1]}"
-        for part in ("format", "preprocess", "loader", "gpu")
+        for part in ("base", "format", "preprocess", "loader", "gpu")
         for header in (ROOT / part).rglob("include/dcp/*.h")
     }
     check([*shlex.split(os.environ.get("CXX", "c++")), "-std=c++23", "-fsyntax-only", *folders, source])
@@ -140,10 +156,13 @@ def test_every_block_is_well_formed_and_is_tested_or_says_why_not(block):
         compile(program_of([block]), block.page, "exec")
     elif block.language == "json":
         json.loads(block.code)
+    elif block.language == "output" and block.runs:
+        before = BLOCKS[BLOCKS.index(block) - 1]
+        assert (before.page, before.language, before.runs) == (block.page, "sh", True)
     elif block.language not in ("cpp", ""):
         assert not block.runs, "use sh, python, cpp or json, or mark it <!-- not run: REASON -->"
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_no_fence_or_mark_goes_unseen(page):
-    assert not re.findall(r"(?m)^ *(?:```|~~~|<!-- (?:not run|needs)).*", prose_of(page))
+    assert not re.findall(r"(?m)^ *(?:```|~~~|<!-- (?:not run|needs|file)).*", prose_of(page))

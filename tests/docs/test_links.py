@@ -32,4 +32,4 @@ def test_every_page_of_docs_can_be_reached_from_the_readme():
     reached = [ROOT / "README.md"]
     for page in reached:
         reached += {file for file, _ in links_of(page) if file.suffix == ".md"} - set(reached)
-    assert set(ROOT.glob("docs/*.md")) - set(reached) == set()
+    assert set(ROOT.glob("docs/**/*.md")) - set(reached) == set()

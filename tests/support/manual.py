@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from commands import ROOT
 
-PAGES = sorted(str(path.relative_to(ROOT)) for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+PAGES = sorted(str(path.relative_to(ROOT)) for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 _FENCE = re.compile(
-    r"(?:<!-- (?P<mark>not run|needs): (?P<detail>(?:(?!-->).)+) -->\s*\n)?"
+    r"(?:<!-- (?P<mark>not run|needs|file): (?P<detail>(?:(?!-->).)+) -->\s*\n)?"
     r"^(?P<indent> *)```(?P<language>\S*)\n(?P<code>[\s\S]*?)^(?P=indent)```$",
     re.MULTILINE,
 )
@@ -21,6 +21,7 @@ class Block(NamedTuple):
     code: str
     runs: bool
     module: str | None  # One that it needs, and that not every test environment has.
+    file: str | None  # The name under which the reader is told to save it.
 
 
 def blocks_of(page):
@@ -31,8 +32,9 @@ def blocks_of(page):
             text.count("\n", 0, found.start("code")) + 1,
             found["language"],
             re.sub(f"(?m)^{found['indent']}", "", found["code"]),
-            found["mark"] != "not run",
+            found["mark"] not in ("not run", "file"),
             found["detail"] if found["mark"] == "needs" else None,
+            found["detail"] if found["mark"] == "file" else None,
         )
         for found in _FENCE.finditer(text)
     ]
