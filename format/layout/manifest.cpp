@@ -89,6 +89,9 @@ Manifest read_manifest_file(const std::string& path) {
                               path, version, kManifestVersion));
     }
     auto manifest = json.get<Manifest>();
+    // Only chat datasets have these keys.
+    manifest.provenance.chat_counts = json.at("provenance").value("chat_counts", NamedCounts());
+    manifest.provenance.preference_pairs = json.at("provenance").value("preference_pairs", false);
     const std::optional<DType> dtype = dtype_named(json.at("dtype").get<std::string>());
     if (!dtype) fail_damaged_manifest(path, "unknown dtype");
     manifest.dtype = *dtype;
@@ -118,6 +121,9 @@ Occupant find_occupant(const std::string& prefix, const std::string& job) {
 
 std::string to_json(const Manifest& manifest) {
   nlohmann::json json = manifest;
+  const Provenance& provenance = manifest.provenance;
+  if (!provenance.chat_counts.empty()) json["provenance"]["chat_counts"] = provenance.chat_counts;
+  if (provenance.preference_pairs) json["provenance"]["preference_pairs"] = true;
   json["version"] = kManifestVersion;
   json["dtype"] = name_of(manifest.dtype);
   add_mark(manifest.bin_mark, json["bin"]);

@@ -105,9 +105,22 @@ void check_widths(const std::vector<Part>& parts) {
   }
 }
 
+// Returns whether the parts hold preference pairs. Either all of them do, or none does.
+bool hold_pairs(const std::vector<Part>& parts) {
+  const auto has_pairs = [](const Part& part) {
+    return part.manifest && part.manifest->provenance.preference_pairs;
+  };
+  const auto with = std::ranges::find_if(parts, has_pairs);
+  const auto without = std::ranges::find_if_not(parts, has_pairs);
+  if (with == parts.end() || without == parts.end()) return with != parts.end();
+  throw Error(std::format("{} holds preference pairs and {} does not, so they cannot be merged", with->prefix,
+                          without->prefix));
+}
+
 // Only what holds for every input is recorded of the whole.
 Provenance combine(const std::vector<Part>& parts, std::vector<std::string>& notes) {
   Provenance whole;
+  whole.preference_pairs = hold_pairs(parts);
   std::string first_known;
   std::string unknown;
   for (const Part& part : parts) {
@@ -119,6 +132,7 @@ Provenance combine(const std::vector<Part>& parts, std::vector<std::string>& not
     const Provenance& own = part.manifest->provenance;
     whole.skipped_records += own.skipped_records;
     whole.replaced_surrogates += own.replaced_surrogates;
+    add_counts(own.chat_counts, whole.chat_counts);
     if (!whole.tokenizer) {
       first_known = part.prefix;
       whole.tokenizer = own.tokenizer;

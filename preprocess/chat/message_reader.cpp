@@ -151,7 +151,8 @@ ChatMessage MessageReader::read_message(Element object) {
 
 bool MessageReader::read_weight(Element weight) const {
   double value = 0;
-  if (!json_.has_numbers()) throw BadRecord("has a weight, which cannot be read beside NaN or a huge number");
+  if (!json_.blanked_numbers().empty())
+    throw BadRecord("has a weight, which cannot be read beside NaN or a huge number");
   if (weight.get(value) != simdjson::SUCCESS || (value != 0 && value != 1))
     throw BadRecord("has a weight other than 0 or 1");
   return value == 1;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "dcp/manifest.h"
 #include "input/chunk.h"
 #include "input/json/json_record.h"
 
@@ -21,6 +22,7 @@ struct Reject {
 struct ChunkTally {
   std::uint64_t lines = 0;  // Or rows. After an exception, the one that was being read is the last.
   std::uint64_t replaced_surrogates = 0;
+  NamedCounts chat_counts;
   std::vector<Reject> rejects;
 };
 

@@ -239,6 +239,7 @@ class Pipeline {
     state.lines += item.tally.lines;
     state.skipped_records += item.tally.rejects.size();
     state.replaced_surrogates += item.tally.replaced_surrogates;
+    add_counts(item.tally.chat_counts, state.chat_counts);
     writer_.add_rejects(item.rejects);
     const bool is_pipe = job_.inputs[slices_[item.slice].input].kind == InputKind::kPipe;
     const std::uint64_t stored =

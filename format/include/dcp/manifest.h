@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,13 @@ struct InputRecord {
   bool operator==(const InputRecord&) const = default;
 };
 
+// How often each kind of event happened, by the kind's name. A kind that never happened has no entry.
+using NamedCounts = std::map<std::string, std::uint64_t>;
+
+inline void add_counts(const NamedCounts& part, NamedCounts& total) {
+  for (const auto& [name, count] : part) total[name] += count;
+}
+
 // How a dataset was made. The writer's caller supplies it.
 struct Provenance {
   std::optional<TokenizerInfo> tokenizer;
@@ -31,6 +39,9 @@ struct Provenance {
   std::string job = {};  // A fingerprint of the inputs and settings, by which a rerun knows its own result.
   std::uint64_t skipped_records = 0;
   std::uint64_t replaced_surrogates = 0;
+  NamedCounts chat_counts = {};  // What was left out of chat records, for example "dropped_reasoning".
+  // Whether each document is a preference pair, whose two sequences are the chosen and the rejected chat.
+  bool preference_pairs = false;
 
   bool operator==(const Provenance&) const = default;
 };

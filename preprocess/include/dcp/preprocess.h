@@ -99,6 +99,7 @@ struct PreprocessReport {
   std::uint64_t input_files = 0;
   std::uint64_t skipped_records = 0;
   std::uint64_t replaced_surrogates = 0;
+  NamedCounts chat_counts;   // As in the manifest.
   std::string rejects_path;  // Empty unless records were skipped.
   std::vector<std::string> notes;
 

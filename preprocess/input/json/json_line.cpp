@@ -28,14 +28,17 @@ std::string_view describe(element value) {
   return value.is_bool() ? "a boolean" : "a number";
 }
 
-element JsonLine::parse(std::string_view line) {
-  has_numbers_ = true;
+element JsonLine::parse_value(std::string_view text) {
+  blanked_numbers_.clear();
   lifted_.clear();
   element root;
-  if (line.size() > kShortLineBytes || parse_json(line, root) != simdjson::SUCCESS) {
-    lift_strings(line);
-    root = parse_outline();
-  }
+  if (text.size() <= kShortLineBytes && parse_json(text, root) == simdjson::SUCCESS) return root;
+  lift_strings(text);
+  return parse_outline();
+}
+
+element JsonLine::parse(std::string_view line) {
+  const element root = parse_value(line);
   if (!root.is_object()) throw BadRecord(std::format("the record is {}, not a JSON object", describe(root)));
   return root;
 }
@@ -44,6 +47,7 @@ void JsonLine::trim() {
   texts_.clear();
   outline_.clear();
   if (parser_.capacity() > kLargeOutlineBytes) reset_parser();
+  if (blanked_numbers_.capacity() > kLargeOutlineBytes) blanked_numbers_ = std::string();
 }
 
 std::vector<std::string_view> JsonLine::keys_of(element object) const {
@@ -94,8 +98,7 @@ element JsonLine::parse_outline() {
   if (outline_.size() > kLargeOutlineBytes) check_json_outline(outline_.text());
   element root;
   if (parse_json(outline_.text(), root) == simdjson::SUCCESS) return root;
-  has_numbers_ = false;
-  blank_json_numbers({outline_.data(), outline_.size()});
+  blank_json_numbers({outline_.data(), outline_.size()}, blanked_numbers_);
   const simdjson::error_code error = parse_json(outline_.text(), root);
   if (error == simdjson::SUCCESS) return root;
   check_json_outline(outline_.text());

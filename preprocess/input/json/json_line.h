@@ -30,10 +30,13 @@ class JsonLine {
   // `line` has ByteBuffer's padding. Throws BadRecord unless it is an object, which lasts until the next
   // call.
   Element parse(std::string_view line);
+  // The same for a text that may hold any JSON value.
+  Element parse_value(std::string_view text);
   // Gives back the memory that an unusually large record took.
   void trim();
-  // False if the line had a number that simdjson refuses, such as NaN: all its numbers then read as 0.
-  bool has_numbers() const { return has_numbers_; }
+  // If the line had a number that simdjson refuses, such as NaN, all its numbers read as 0. This then returns
+  // their texts in order, with a space after each. Otherwise it is empty.
+  std::string_view blanked_numbers() const { return blanked_numbers_; }
 
   // Every key and string of the parsed line must go through this.
   Text restore(std::string_view string) const {
@@ -67,7 +70,7 @@ class JsonLine {
   ByteBuffer outline_;
   ByteBuffer texts_;
   std::vector<Text> lifted_;
-  bool has_numbers_ = true;
+  std::string blanked_numbers_;
 };
 
 // "null", "a number" and so on.

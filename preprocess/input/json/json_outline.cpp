@@ -73,16 +73,17 @@ void check_json_outline(std::string_view line) {
   }
 }
 
-void blank_json_numbers(std::span<char> line) {
+void blank_json_numbers(std::span<char> line, std::string& numbers) {
   const std::string_view text(line.data(), line.size());
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '"') {
       i = closing_quote(text, i);
       continue;
     }
-    const std::size_t end = std::min(text.find_first_of("\"{}[]:, \t\r", i), text.size());
+    const std::size_t end = std::min(text.find_first_of("\"{}[]:, \t\r\n", i), text.size());
     if (end == i) continue;
     if (is_python_number(text.substr(i, end - i))) {
+      numbers.append(text.substr(i, end - i)).push_back(' ');
       std::ranges::fill(line.subspan(i, end - i), ' ');
       line[i] = '0';
     }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace dcp {
@@ -14,7 +15,7 @@ inline constexpr std::size_t kMostJsonLevels = 1000;
 void check_json_outline(std::string_view line);
 
 // Overwrites with 0 every number that Python reads, among them NaN, Infinity and those too large for
-// simdjson.
-void blank_json_numbers(std::span<char> line);
+// simdjson. The text of each, and a space after it, is appended to `numbers`.
+void blank_json_numbers(std::span<char> line, std::string& numbers);
 
 }  // namespace dcp

@@ -10,8 +10,10 @@ namespace dcp {
 // The member names are the stored keys: renaming one needs a new version.
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, tasks, lanes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DraftExtent, counts, tokens)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, slice, position, lines, done_bytes, skipped_records,
-                                   replaced_surrogates, rejects_bytes, drafts)
+// The first release stored no chat_counts.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Checkpoint, slice, position, lines, done_bytes,
+                                                skipped_records, replaced_surrogates, chat_counts,
+                                                rejects_bytes, drafts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MergeCheckpoint, parts, drafts)
 
 namespace {

@@ -19,6 +19,7 @@ struct Checkpoint {
   std::uint64_t done_bytes = 0;  // Of the whole part, as the input is stored.
   std::uint64_t skipped_records = 0;
   std::uint64_t replaced_surrogates = 0;
+  NamedCounts chat_counts = {};
   std::uint64_t rejects_bytes = 0;
   std::vector<DraftExtent> drafts;  // One for each key.
 };

@@ -46,6 +46,7 @@ void join_parts(const Job& job, const Plan& plan, const Meter& meter, bool is_fr
     if (!finished || (!job.options.merge && lacks_shard(job, part))) fail_damaged(job, part, part + 1);
     whole.skipped_records += finished->skipped_records;
     whole.replaced_surrogates += finished->replaced_surrogates;
+    add_counts(finished->chat_counts, whole.chat_counts);
     parts.push_back(*finished);
   }
   gather_rejects(job, parts);

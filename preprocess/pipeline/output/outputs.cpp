@@ -26,6 +26,7 @@ struct Output {
   DatasetCounts counts;
   std::uint64_t skipped_records = 0;
   std::uint64_t replaced_surrogates = 0;
+  NamedCounts chat_counts;
   std::string data_args;
   std::vector<std::string> prefixes;
 
@@ -37,6 +38,7 @@ struct Output {
     counts += manifest->counts;
     skipped_records += manifest->provenance.skipped_records;
     replaced_surrogates += manifest->provenance.replaced_surrogates;
+    add_counts(manifest->provenance.chat_counts, chat_counts);
     // Weights let training run for more than one epoch. Megatron cannot open a dataset without tokens.
     if (manifest->counts.tokens != 0)
       data_args += std::format("{} {}\n", manifest->counts.tokens, absolute_path(prefix));
@@ -102,6 +104,7 @@ bool find_outputs(const Job& job, PreprocessReport& report) {
   report.datasets = std::move(datasets);
   report.skipped_records = last.skipped_records;
   report.replaced_surrogates = last.replaced_surrogates;
+  report.chat_counts = last.chat_counts;
   report.rejects_path = last.skipped_records == 0 ? "" : rejects_path(job);
   return true;
 }
@@ -147,6 +150,7 @@ void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpo
     Provenance provenance = job.provenance(key);
     provenance.skipped_records = content.skipped_records;
     provenance.replaced_surrogates = content.replaced_surrogates;
+    provenance.chat_counts = content.chat_counts;
     for (const InputSlice& slice : slices) {
       const InputFile& input = job.inputs[slice.input];
       provenance.inputs.push_back({input.path, input.size_bytes, input.modified_ns});
