@@ -1,6 +1,7 @@
-"""The index cache.
+"""Building the index cache.
 
-`dcp-prepare-cache` beside megatron-core's builder, on synthetic indices with sparse `.bin` files.
+These benchmarks compare `dcp-prepare-cache` with megatron-core's dataset builder. The datasets are synthetic,
+and their `.bin` files are sparse.
 """
 
 import filecmp
@@ -49,9 +50,9 @@ def compare_caches(bench: Bench, job: TrainingJob, least: float) -> float:
 
 
 def one_dataset(bench: Bench) -> None:
-    """One dataset.
+    """One large dataset.
 
-    It has 50M documents, and is read for three epochs at length 4096.
+    The dataset has 50 million documents, and the job reads it for three epochs at sequence length 4096.
     """
     tokens = write_dataset(bench.scratch / "data", 50_000_000, seed=0, sparse=True)
     job = TrainingJob([str(bench.scratch / "data")], bench.scratch / "cache", (3 * tokens - 1) // 4096)
@@ -59,9 +60,9 @@ def one_dataset(bench: Bench) -> None:
 
 
 def whole_cache(bench: Bench) -> None:
-    """A whole cache.
+    """A blend of many datasets.
 
-    The job draws 30M samples from 2,419 datasets.
+    The job draws 30 million samples from 2,419 datasets.
     """
     words, _ = write_shards(bench.emptied("data"), 2419, documents=50_000_000)
     compare_caches(bench, TrainingJob(words, bench.scratch / "cache", 30_000_000), least=20)
@@ -90,10 +91,11 @@ def compare_blends(bench: Bench, weights: np.ndarray, samples: int) -> tuple[flo
 
 
 def blend_index(bench: Bench) -> None:
-    """The blend index.
+    """The blend index alone.
 
-    Nanoseconds a sample on one thread, into memory that is already touched, with equal arrays. Each row is
-    the worst of five shapes of weights.
+    The figures are nanoseconds for each sample, on one thread, writing to memory that is already allocated.
+    Both tools produce the same arrays. The benchmark tries five distributions of weights, and each row shows
+    the one with the lowest speed-up.
     """
     rows = []
     for count, samples, least in BLENDS:
@@ -130,10 +132,10 @@ def first_batch(bench: Bench, job: TrainingJob, rank: int) -> list[object]:
 
 
 def warm_start(bench: Bench) -> None:
-    """A warm start.
+    """Starting from a ready cache.
 
-    `dcp-batches` opens 5,000 shards within 256 descriptors. File operations are the calls that name a path,
-    which are what a metadata server sees.
+    `dcp-batches` starts a job with 5,000 datasets, under a limit of 256 open files. The file operations are
+    the system calls that name a path, because those calls reach a cluster's metadata server.
     """
     words, tokens = write_shards(bench.emptied("data"), 5000, documents=5_000_000)
     job = TrainingJob(words, bench.scratch / "cache", tokens // 4096, batch=1)
@@ -144,14 +146,15 @@ def warm_start(bench: Bench) -> None:
         seconds = min(run_process(*command).seconds for _ in range(bench.repeats))
         rows.append([rank, f"{seconds:.3f}", count_file_operations(bench, *command)])
         bench.target(f"Time to the first batch on rank {rank}", seconds, " s", most=1)
-    bench.table(["Rank", "First batch, s", "File operations"], rows)
+    bench.table(["Rank", "First batch (s)", "File operations"], rows)
 
 
 def trillions(bench: Bench) -> None:
     """Trillions of tokens.
 
-    Each job has 5,000 datasets, and is run once. To fit the disk, it has length 8192 and four epochs over
-    documents of 16,000 tokens: web text would need 70 GB of `.idx` files alone.
+    Each job has 5,000 datasets, and is run once. To fit on the disk, it reads four epochs of documents of
+    16,000 tokens, at sequence length 8192. Real web text has shorter documents, and would need 70 GB for its
+    `.idx` files alone.
     """
     if shutil.disk_usage(bench.scratch).free < 40e9:
         raise CannotRun("needs 40 GB of free disk")
@@ -172,11 +175,11 @@ def trillions(bench: Bench) -> None:
         )
     header = [
         "Tokens",
-        "Cache, GB",
-        "`--dry-run`, s",
-        "Build, s",
-        "`--check`, s",
-        "First batch, s",
+        "Cache (GB)",
+        "`--dry-run` (s)",
+        "Build (s)",
+        "`--check` (s)",
+        "First batch (s)",
         "Peak MB",
     ]
     bench.table(header, rows)

@@ -1,7 +1,7 @@
-"""Packed batches on a GPU, and rerouting.
+"""GPU batches and rerouting.
 
-The peer is a plain PyTorch version of upstream's steps, in `bench/gpu_peer.py`. The data is synthetic, with
-loss masks, so a compact token takes four bytes.
+The peer is a plain PyTorch version of Megatron's packing steps, in `bench/gpu_peer.py`. The data is synthetic
+and has loss masks, so dcp moves four bytes for each token.
 """
 
 import json
@@ -23,8 +23,9 @@ STEPS = 12
 def training_thread(bench: Bench, device: str = "cuda") -> None:
     """The training thread's time for a micro-batch.
 
-    Medians over steps of about eight packs at CP 2, each after 0.1 s in which the thread is busy, as in
-    training, and dcp reads ahead. The peer's samples are already on the GPU, so its copies are not timed.
+    The figures are medians over steps of about eight packs, at context-parallel size 2. Before each step, the
+    training thread is busy for 0.1 seconds, as it would be in training, while dcp reads ahead. The peer's
+    samples are already on the GPU, so its time includes no copies.
     """
     import dcp_data
     import gpu_peer
@@ -64,13 +65,14 @@ def training_thread(bench: Bench, device: str = "cuda") -> None:
             f"Share of the bytes over PCIe, {tokens:,} tokens", copied / gpu_peer.BYTES_PER_TOKEN, most=0.2
         )
         bench.check(f"Same batches as PyTorch, {tokens:,} tokens", same)
-    bench.table(["Tokens on a rank", "PyTorch, µs", "dcp, µs", "Speed-up", "Bytes copied a token"], rows)
+    bench.table(["Tokens on a rank", "PyTorch (µs)", "dcp (µs)", "Speed-up", "Bytes copied per token"], rows)
 
 
 def kernel(bench: Bench) -> None:
     """The kernel's bandwidth.
 
-    GB read and written a second over 64M slots, beside a copy of as many bytes within the device.
+    The figures are GB read and written each second, over 64M tokens. The kernel is compared with a plain copy
+    of the same number of bytes within the GPU.
     """
     _require("cuda")
     rows = []
@@ -79,15 +81,15 @@ def kernel(bench: Bench) -> None:
         ours, copy = (float(rate) / 1e9 for rate in subprocess.check_output(command).split())
         rows.append([segment, width, f"{ours:,.0f}", f"{copy:,.0f}", f"{ours / copy:.2f}"])
         bench.target(f"Kernel's share of copy bandwidth, segments of {segment}", ours / copy, least=0.7)
-    bench.table(["Mean segment", "Bytes a token", "Kernel", "Copy", "Share"], rows)
+    bench.table(["Mean segment length", "Bytes per token", "Kernel", "Copy", "Kernel / copy"], rows)
 
 
 def cost_model(bench: Bench) -> None:
-    """The planner's cost model, beside measured times.
+    """The cost model compared with measured times.
 
-    Forward and backward passes of 160 random packs of 2,048 to 65,536 tokens on one GPU, through two layers
-    of a dense 8B model in bfloat16 with FlashAttention-2. `dcp-plan --fit` holds out a quarter of them. One
-    GPU has no ring exchange, so the ring costs are not measured.
+    The benchmark times the forward and backward passes of 160 random packs of 2,048 to 65,536 tokens on one
+    GPU. It uses two layers of a dense 8B model, in bfloat16 with FlashAttention-2. `dcp-plan --fit` holds out
+    a quarter of the packs. One GPU has no ring exchange, so the ring costs are not measured.
     """
     _require("cuda")
     import gpu_model
@@ -110,10 +112,11 @@ def cost_model(bench: Bench) -> None:
 
 
 def rerouting_on_the_host(bench: Bench) -> None:
-    """Rerouting over gloo, with no GPU.
+    """Rerouting over gloo, without a GPU.
 
-    Two processes on one machine, each with one thread for torch, under `dp_balanced`. Times are medians of a
-    whole step, from tensors to batches, with nothing done ahead. Upstream moves 28 bytes a token.
+    Two processes on one machine reroute samples under `dp_balanced`, and torch has one thread in each. The
+    times are medians of a whole step, from input tensors to batches, with no work done ahead. Megatron moves
+    28 bytes for each token.
     """
     import gpu_peer
     import torch.multiprocessing
@@ -143,7 +146,8 @@ def rerouting_on_the_host(bench: Bench) -> None:
             f"Share of the bytes on the send/receive route, {2 * samples:,} samples", share, most=0.2
         )
     bench.table(
-        ["Samples a step", "Route", "PyTorch, ms", "dcp, ms", "Speed-up", "Bytes received a token"], rows
+        ["Samples per step", "Route", "PyTorch (ms)", "dcp (ms)", "Speed-up", "Bytes received per token"],
+        rows,
     )
 
 

@@ -1,6 +1,6 @@
-"""Kinds of input, and the tools.
+"""Input formats and dataset tools.
 
-The tokenizer is GPT-2.
+These benchmarks use GPT-2's tokenizer.
 """
 
 import json
@@ -24,7 +24,8 @@ KINDS = [
 def kinds(bench: Bench) -> None:
     """Compressed files and Parquet.
 
-    Rates are in MB a second of the same text as plain JSONL. The Parquet files use Snappy.
+    The same text is stored in each format, as one file or as 32. The rates are in MB a second, counted by the
+    size of the text as plain JSONL. The Parquet files are compressed with Snappy.
     """
     rows, same = [], []
     for corpus in filter(bench.wants, ["prose", "multilingual"]):
@@ -43,7 +44,7 @@ def kinds(bench: Bench) -> None:
             )
             if has_target:
                 bench.target(f"Share of the plain rate: {corpus}, {name}", share, least=0.5)
-    header = ["Corpus", "Input", "dcp", "gigatoken", "Speed-up", "Share of the plain rate", "dcp, peak MB"]
+    header = ["Corpus", "Input", "dcp", "gigatoken", "Speed-up", "Share of the plain rate", "dcp (peak MB)"]
     bench.table(header, rows)
     bench.check("The same ids from every kind", all(same))
 
@@ -51,7 +52,7 @@ def kinds(bench: Bench) -> None:
 def tiny_documents(bench: Bench) -> None:
     """Tiny documents.
 
-    Each is one word.
+    Each document is a single word, so the cost of each document outweighs the cost of its text.
     """
     words = bench.corpus("prose").read_text()[:5_000_000].split()[:500_000]
     block = "".join(json.dumps({"text": word[:12]}) + "\n" for word in words).encode()
@@ -60,7 +61,7 @@ def tiny_documents(bench: Bench) -> None:
     ours = job.time_dcp()
     theirs = job.time_peer(ours)
     row = [f"{ours.output['datasets'][0]['documents']:,}", f"{ours.seconds:.2f}", f"{theirs.seconds:.2f}"]
-    header = ["Documents", "dcp, s", "gigatoken, s", "dcp, peak MB", "gigatoken, peak MB"]
+    header = ["Documents", "dcp (s)", "gigatoken (s)", "dcp (peak MB)", "gigatoken (peak MB)"]
     bench.table(header, [[*row, f"{ours.peak_mb:.0f}", f"{theirs.peak_mb:,.0f}"]])
     bench.target("Peak memory", ours.peak_mb, " MB", most=MEMORY_BOUND_MB)
     bench.check("The same ids", theirs.output)
@@ -69,7 +70,7 @@ def tiny_documents(bench: Bench) -> None:
 def tools(bench: Bench) -> None:
     """Merging and verifying.
 
-    Each is beside the plainest command that moves the same bytes.
+    Each dcp command is compared with the simplest system command that moves the same bytes.
     """
     parts, output = bench.emptied("parts"), bench.scratch / "out"
     for part in range(4):
@@ -99,7 +100,7 @@ def tools(bench: Bench) -> None:
         ("`dcp-inspect --verify`, uncached", verify, "`dd`", read),
     ]
     rows = [[ours, f"{megabytes / a:,.0f}", theirs, f"{megabytes / b:,.0f}"] for ours, a, theirs, b in pairs]
-    bench.table([f"On {megabytes:,.0f} MB of tokens", "MB/s", "Beside", "MB/s"], rows)
+    bench.table([f"On {megabytes:,.0f} MB of tokens", "MB/s", "Compared with", "MB/s"], rows)
     bench.target("Merging, as a share of a copy's rate", copy / merge, least=0.9)
     bench.target("Verifying, as a share of a read's rate", read / verify, least=0.9)
 

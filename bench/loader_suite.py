@@ -1,7 +1,7 @@
-"""The loader.
+"""Loading batches.
 
-The dataset is 700 MB, so that tokens come from memory and not from the processor's cache. In Python, batches
-hold torch tensors. dcp checks every read against the dataset's block checksums.
+The dataset has 700 MB, so the tokens come from main memory and not from the CPU cache. In Python, the batches
+hold torch tensors. dcp checks every read against the dataset's checksums.
 """
 
 import gc
@@ -117,7 +117,8 @@ def rate(seconds_a_token: float) -> str:
 def gpt_samples(bench: Bench) -> None:
     """GPT samples.
 
-    Million tokens a second, beside megatron-core's `GPTDataset` under its best `DataLoader` setting.
+    The figures are millions of tokens a second. The peer is megatron-core's `GPTDataset` in a torch
+    `DataLoader`, with the number of workers that makes it fastest.
     """
     write_checked_dataset(bench, bench.scratch / "data", seed=0)
     rows, same = [], []
@@ -147,9 +148,10 @@ def gpt_samples(bench: Bench) -> None:
 
 
 def cold_cache(bench: Bench) -> None:
-    """A cold page cache.
+    """Reading from the disk.
 
-    Million tokens a second in Python, at length 4096 and batch 8. Both read a tenth of the data.
+    The figures are millions of tokens a second in Python, at sequence length 4096 and batch size 8. The page
+    cache starts empty, and each tool reads a tenth of the dataset.
     """
     write_checked_dataset(bench, bench.scratch / "data", seed=0)
     job = PLAIN.job(bench.scratch)
@@ -172,8 +174,9 @@ def cold_cache(bench: Bench) -> None:
 def documents(bench: Bench) -> None:
     """Variable-length samples.
 
-    Million slots a second on one rank in C++, planning included. Packs have 16,384 slots, and padded rows
-    4,096, most of them padding. megatron-core has no loader of tokenized documents to compare with.
+    The figures are millions of tokens a second on one rank in C++, including padding and the time to plan. A
+    pack has 16,384 tokens. A padded row has 4,096, most of which are padding. megatron-core has no loader of
+    tokenized documents to compare with.
     """
     prefix = bench.scratch / "data"
     write_checked_dataset(bench, prefix, seed=1)
@@ -210,16 +213,17 @@ def consume_slowly(folder: Path) -> dict[str, float]:
 def slow_reads(bench: Bench) -> None:
     """Slow storage.
 
-    With 5 ms added to every `pread`, a consumer in Python takes 1M tokens a second for 30 s. Most of its
-    waiting is at the start, while threads are added.
+    Every `pread` is delayed by 5 ms, and a Python loop takes 1 million tokens a second for 30 seconds. The
+    table shows the share of that time in which the loop waits for data. Most of the waiting is at the start,
+    while the loader adds threads.
     """
     write_checked_dataset(bench, bench.scratch / "data", seed=0)
     open_loader(PLAIN.job(bench.scratch)).close()  # Builds the cache at full speed.
     faults = [f"LD_PRELOAD={bench.build / 'tests/bin/libfilesystem_faults.so'}", "FAULT_READ_DELAY_MS=5"]
     found = json.loads(run_process("env", *faults, sys.executable, __file__, bench.scratch).output)
     row = [f"{found['first']:.2f}", f"{found['share']:.2%}", found["threads"]]
-    bench.table(["First batch, s", "Waiting after it", "Threads"], [row])
-    bench.target("Waiting after the first batch", 100 * found["share"], "%", most=1)
+    bench.table(["First batch (s)", "Time spent waiting after that", "Threads"], [row])
+    bench.target("Share of the time spent waiting after the first batch", 100 * found["share"], "%", most=1)
 
 
 def watch_memory(job: TrainingJob) -> list[tuple[float, float, float]]:
@@ -235,15 +239,15 @@ def watch_memory(job: TrainingJob) -> list[tuple[float, float, float]]:
 
 
 def long_run(bench: Bench) -> None:
-    """A long run.
+    """Memory in a long run.
 
-    The figures include Python and its imports. What is not private is mapped data and indices, which their
-    files bound and the system can take back.
+    The figures include Python and its imports. The memory that is not private holds mapped data and indices.
+    It cannot grow beyond the size of those files, and the system can reclaim it.
     """
     write_checked_dataset(bench, bench.scratch / "data", seed=0)
     readings = run_call(watch_memory, replace(MASKED, tokens=8 * TOKENS).job(bench.scratch)).output
     rows = [[f"{figure:,.1f}" for figure in reading] for reading in readings]
-    bench.table(["Billion tokens", "Resident MB", "Of that, private"], rows)
+    bench.table(["Billion tokens", "Resident MB", "Private MB"], rows)
     growth = max(private for *_, private in readings) - readings[0][2]
     bench.target("Growth of private memory after the first quarter", growth, " MB", most=4)
 

@@ -1,8 +1,9 @@
-"""Every path, from small to large.
+"""Every entry point, from small inputs to large.
 
-Each command and entry point runs on a small input, a usual one, and one ten times that, none of which dcp was
-tuned on. Times include opening and closing. "Growth" is the large input's cost over the usual one's. Its
-bound is 15: ten, and half again for noise and for leaving the processor's caches.
+Each command and API runs on a small input, a typical input, and an input ten times the typical size. dcp was
+not tuned on these inputs. The times include opening and closing. "Growth" is the time for the large input
+divided by the time for the typical one. Linear growth would be 10x, and the target is at most 15x, which
+allows for noise and for data that no longer fits in the CPU cache.
 """
 
 from paths import datasets, text, training

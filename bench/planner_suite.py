@@ -1,6 +1,6 @@
-"""Planning.
+"""Planning packs.
 
-The efficiencies are a cost model's **estimates**, not measured training speeds.
+The efficiencies here are **estimates** from a cost model, not measured training speeds.
 """
 
 import json
@@ -43,10 +43,11 @@ def score(bench: Bench, workload: str, flags: list[str], scheduler: str, seed: i
 def efficiency(bench: Bench) -> None:
     """Estimated efficiency.
 
-    A separate program, named by `DCP_SCORE_PLAN`, makes the workloads and checks and scores the plans. A
-    workload's number is its ranks. Each target halves the distance from Megatron's newest dynamic planner to
-    a bound that counts only the fixed cost of the fewest micro-batches. Single seeds vary widely on long-512,
-    so a mean of five others can fall under its target.
+    An efficiency of 1 means that no rank ever waits or works on padding. A separate program, named by
+    `DCP_SCORE_PLAN`, generates the workloads and checks and scores the plans. The number in a workload's name
+    is its number of ranks. Each target lies halfway between Megatron's newest dynamic planner and an upper
+    bound, which counts only the fixed cost of the fewest possible micro-batches. Single seeds vary widely on
+    long-512, so the mean of five other seeds can miss its target.
     """
     if not os.environ.get("DCP_SCORE_PLAN"):
         raise CannotRun("needs the judge's path in `DCP_SCORE_PLAN`")
@@ -70,7 +71,7 @@ def efficiency(bench: Bench) -> None:
         bench.target(f"Slowest plan of {workload}", slowest_ms, " ms", most=10 if ranks <= 64 else 100)
         rows.append([workload, *row, f"{min(every)[0]:.3f} to {max(every)[0]:.3f}", f"{slowest_ms:.1f}"])
     header = ["Workload", "dp_balanced", "best_fit", *(f"Dynamic, {label}" for label in SEEDS)]
-    bench.table([*header, "Single seeds", "Slowest plan, ms"], rows)
+    bench.table([*header, "Range of single seeds", "Slowest plan (ms)"], rows)
 
 
 def time_best_fit(bench: Bench, samples: int, capacity: int, median: int) -> Finished:
@@ -81,7 +82,10 @@ def time_best_fit(bench: Bench, samples: int, capacity: int, median: int) -> Fin
 
 
 def best_fit(bench: Bench) -> None:
-    """`best_fit` on 10M samples."""
+    """Packing 10 million samples with `best_fit`.
+
+    The table gives the time to pack a whole dataset, and how full the packs are.
+    """
     rows = []
     for capacity, median in ((8192, 700), (131_072, 4000)):
         run = time_best_fit(bench, 10_000_000, capacity, median)
@@ -89,7 +93,7 @@ def best_fit(bench: Bench) -> None:
         rows.append(
             [f"{capacity:,}", f"{run.seconds:.2f}", f"{run.output['filled']:.4%}", f"{run.peak_mb:.0f}"]
         )
-    bench.table(["Pack", "Seconds", "Filled", "Peak MB"], rows)
+    bench.table(["Tokens in a pack", "Seconds", "Filled", "Peak MB"], rows)
 
 
 PARTS = [efficiency, best_fit]

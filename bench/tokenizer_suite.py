@@ -1,7 +1,8 @@
 """Tokenizing.
 
-From plain JSONL to a finished dataset. gigatoken's time is loading the tokenizer, `encode_files`, inserting
-EOD and writing the array.
+These benchmarks time the whole path from a plain JSONL file to a finished dataset. The main comparison is
+with gigatoken, the fastest other tokenizer that we know. Its time covers loading the tokenizer, calling
+`encode_files`, inserting the EOD tokens and writing the array.
 """
 
 import statistics
@@ -19,9 +20,10 @@ TOKENIZERS = [*TARGETED, "llama3", "deepseek-v3", "gpt-oss", "gemma3", "mistral-
 
 
 def beside_gigatoken(bench: Bench) -> None:
-    """Beside gigatoken.
+    """Compared with gigatoken.
 
-    On a `.model` file gigatoken's ids can differ from `sentencepiece`'s, which the tests hold dcp to.
+    Each tokenizer runs on each of the three corpora. With a SentencePiece `.model` file, gigatoken's ids can
+    differ from those of the `sentencepiece` library. The tests check that dcp's ids equal the library's.
     """
     rows, ratios, peaks, same = [], {}, [], []
     for tokenizer in TOKENIZERS:
@@ -42,35 +44,38 @@ def beside_gigatoken(bench: Bench) -> None:
             ]
             row += [f"{ratio:.1f}x", f"{job.megabytes / ours.seconds:.0f}", f"{ours.peak_mb:.0f}"]
             rows.append([*row, f"{theirs.peak_mb:,.0f}", "yes" if theirs.output else "no"])
-    header = ["Tokenizer", "Corpus", "dcp, s", "gigatoken, s", "Speed-up", "dcp, MB/s", "dcp, peak MB"]
-    bench.table([*header, "gigatoken, peak MB", "Same ids"], rows)
+    header = ["Tokenizer", "Corpus", "dcp (s)", "gigatoken (s)", "Speed-up", "dcp (MB/s)", "dcp (peak MB)"]
+    bench.table([*header, "gigatoken (peak MB)", "Same ids"], rows)
     if targeted := [ratio for (tokenizer, _), ratio in ratios.items() if tokenizer in TARGETED]:
         mean = statistics.geometric_mean(targeted)
         bench.target(f"Speed-up, geometric mean over {', '.join(TARGETED)}", mean, "x", least=2)
     bench.target("Lowest speed-up of any tokenizer and corpus", min(ratios.values()), "x", least=1.2)
-    bench.target("Peak memory, within 256 MB and 128 MB a worker", max(peaks), " MB", most=MEMORY_BOUND_MB)
+    bench.target(
+        "Peak memory, within 256 MB plus 128 MB for each worker", max(peaks), " MB", most=MEMORY_BOUND_MB
+    )
     bench.check("The same ids with every `tokenizer.json`", all(same))
 
 
 def beside_tokenizers(bench: Bench) -> None:
-    """Beside `tokenizers`.
+    """Compared with Hugging Face tokenizers.
 
-    GPT-2 on prose. The peer encodes batches on all cores, and writes with megatron-core's builder.
+    Both tools tokenize the prose corpus with GPT-2's tokenizer. The peer encodes batches of documents with
+    `tokenizers` on all cores, and writes them with megatron-core's dataset builder.
     """
     job = TextJob(bench, "gpt2", [bench.corpus("prose")])
     ours = job.time_dcp()
     theirs = job.time_peer(ours, with_tokenizers)
     row = [f"{ours.seconds:.2f}", f"{theirs.seconds:.1f}", f"{ours.peak_mb:.0f}", f"{theirs.peak_mb:.0f}"]
-    bench.table(["dcp, s", "Peer, s", "dcp, peak MB", "Peer, peak MB"], [row])
+    bench.table(["dcp (s)", "Peer (s)", "dcp (peak MB)", "Peer (peak MB)"], [row])
     bench.check("The same `.bin` and `.idx`", theirs.output)
     bench.target("Speed-up", theirs.seconds / ours.seconds, "x", least=40)
     bench.target("Peak memory", ours.peak_mb, " MB", most=512)
 
 
 def start_up(bench: Bench) -> None:
-    """Start-up.
+    """Start-up time.
 
-    On 1 MB of prose, loading the tokenizer is most of the time.
+    The input is only 1 MB of prose, so most of the time goes to loading the tokenizer.
     """
     small = bench.scratch / "small.jsonl"
     with bench.corpus("prose").open("rb") as lines:
@@ -82,14 +87,16 @@ def start_up(bench: Bench) -> None:
         theirs = job.time_peer(ours).seconds
         rows.append([tokenizer, f"{ours.seconds:.3f}", f"{theirs:.3f}", f"{theirs / ours.seconds:.1f}x"])
         if tokenizer == "qwen3":
-            bench.target("1 MB with qwen3", ours.seconds, " s", most=0.3)
-    bench.table(["Tokenizer", "dcp, s", "gigatoken, s", "Speed-up"], rows)
+            bench.target("Time for 1 MB with qwen3", ours.seconds, " s", most=0.3)
+    bench.table(["Tokenizer", "dcp (s)", "gigatoken (s)", "Speed-up"], rows)
 
 
 def scaling(bench: Bench) -> None:
-    """Scaling.
+    """Scaling with the number of workers.
 
-    Qwen3 on code. The ordered stages are the only serial work that grows with the input.
+    dcp tokenizes the code corpus with Qwen3's tokenizer. The serial stages, which must run in input order,
+    are the only serial work that grows with the input. Their share of the time therefore limits how many
+    cores dcp can use.
     """
     job = TextJob(bench, "qwen3", [bench.corpus("code")])
     counts = sorted({min(2**power, cores()) for power in range(cores().bit_length() + 1)})
@@ -100,17 +107,23 @@ def scaling(bench: Bench) -> None:
         shares.append((serial["reading"] + serial["ordering"]) / runs[1].seconds)
         row = [count, f"{run.seconds:.2f}", f"{runs[1].seconds / run.seconds:.2f}x", f"{shares[-1]:.2%}"]
         rows.append([*row, f"{serial['loading'] + serial['publishing']:.3f}"])
-    header = ["Workers", "Seconds", "Speed-up", "Ordered stages, of one worker's time", "Start and finish, s"]
+    header = [
+        "Workers",
+        "Seconds",
+        "Speed-up",
+        "Serial stages, as a share of one worker's time",
+        "Start and finish (s)",
+    ]
     bench.table(header, rows)
-    bench.target("Serial share, so that it caps no 64-core host", 100 * max(shares), "%", most=100 / 64)
+    bench.target("Serial share of the time, small enough for 64 cores", 100 * max(shares), "%", most=100 / 64)
 
 
 def ceiling(bench: Bench) -> None:
-    """The ceiling.
+    """Parsing and encoding on their own.
 
-    One core from memory to memory, in MB of JSONL a second, on the first 200 MB. simdjson's rate is the
-    ceiling for a tool built on it alone; dcp unescapes long strings with vector code of its own. The encoders
-    start with an empty cache.
+    Each figure is the rate of one core on the first 200 MB of a corpus, in MB of JSONL a second, with no disk
+    access. The encoders start with an empty word cache. simdjson's rate is the most that a tool could reach
+    with simdjson alone. dcp unescapes long strings with its own vector code instead.
     """
 
     def seconds(stage: str, path: Path, tokenizer: str) -> float:

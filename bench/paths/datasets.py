@@ -46,7 +46,7 @@ def read_with_megatron(prefix: Path, read: Callable[[Any], int]) -> int:
 def reading(bench: Bench) -> None:
     """Reading a dataset.
 
-    Each way of reading visits every document, of 200 tokens on average, and looks at one token of it.
+    Each method visits every document and reads one of its tokens. The documents have 200 tokens on average.
     """
     prefix = bench.scratch / "data"
     reads = {
@@ -119,9 +119,9 @@ def same_files(bench: Bench) -> bool:
 def writing(bench: Bench) -> None:
     """Writing a dataset.
 
-    `DatasetWriter` beside `IndexedDatasetBuilder.add_document()`, on documents of 200 tokens on average. Here
-    the peer's files are synced too. dcp also syncs a manifest, and the folders at each step of publishing,
-    which shows on the small input. The memory includes the mapped input.
+    `DatasetWriter` is compared with megatron-core's `IndexedDatasetBuilder.add_document()`, on documents of
+    200 tokens on average. Both tools sync their files here. dcp also syncs a manifest and the folders, which
+    shows on the small input. The memory includes the mapped input.
     """
     source, random = bench.scratch, np.random.default_rng(9)
     with sweeping(bench, "megatron-core") as sweep:
@@ -158,8 +158,9 @@ def merge_with_megatron(folder: Path, prefix: Path) -> None:
 def merging(bench: Bench) -> None:
     """Merging datasets.
 
-    `dcp-merge` beside `IndexedDatasetBuilder.add_index()`, whose files are synced too. On a small input,
-    dcp's time is mostly the start of a process, which the peer's leaves out.
+    `dcp-merge` is compared with megatron-core's `IndexedDatasetBuilder.add_index()`, and both tools sync
+    their files. On a small input, most of dcp's time is the start of its process, which the peer's time
+    leaves out.
     """
 
     def merge(folder: Path) -> Finished:

@@ -46,8 +46,8 @@ def sweeping(bench: Bench, peer: str = "") -> Iterator[Sweep]:
         for row, name, growth in zip(rows, [path, "", ""], ["", "", f"{times[-1][0]:.1f}x"], strict=True):
             beside = [*_figures(row.theirs), f"{row.speed_up:.1f}x"] if row.theirs else [""] * 3
             cells.append([name, row.size, *_figures(row.ours), growth, *(beside if peer else [])])
-    header = ["Path", "Input", "dcp, s", "Peak MB", "Growth"]
-    bench.table(header + ([f"{peer}, s", "Peak MB", "Speed-up"] if peer else []), cells)
+    header = ["Method", "Input", "dcp (s)", "Peak MB", "Growth"]
+    bench.table(header + ([f"{peer} (s)", "Peak MB", "Speed-up"] if peer else []), cells)
     for cost, (steepest, path) in (("time", max(times)), ("memory", max(memories))):
         bench.target(f"Steepest growth of {cost} ({path})", steepest, "x", most=MOST_GROWTH)
     if peer:

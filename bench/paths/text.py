@@ -90,10 +90,11 @@ def time_encoder(bench: Bench, source: Path) -> tuple[Finished, Finished]:
 
 
 def documents(bench: Bench) -> None:
-    """Text to a dataset.
+    """From text to a dataset.
 
-    Llama 3 on this machine's Python sources and C++ headers. The Arrow table is a mapped file, beside
-    gigatoken on JSONL. `Tokenizer` has one core and holds the whole file, and like its peer writes nothing.
+    The text is this machine's Python sources and C++ headers, and the tokenizer is Llama 3's. The Arrow table
+    is a memory-mapped file, and gigatoken reads the same text as JSONL. The C++ `Tokenizer` runs on one core
+    and holds the whole file in memory. In that row, neither tool writes any output.
     """
     bench.tokenizer(TOKENIZER)
     every = local_records(300)
@@ -110,11 +111,12 @@ def documents(bench: Bench) -> None:
 
 
 def odd_shapes(bench: Bench) -> None:
-    """Odd shapes of text.
+    """Unusual shapes of text.
 
-    `dcp-preprocess` with Llama 3, on the same sources cut in other ways. The Parquet file has 10,000 rows of
-    a few words before its long ones, and pages of four long rows. Arrow holds a page two or three times over,
-    and by default pyarrow puts up to 1,024 rows in one, however long they are.
+    `dcp-preprocess` runs with Llama 3's tokenizer on the same text, divided in other ways. The Parquet file
+    has 10,000 rows of a few words before its long rows, and four long rows in each page. Page size matters,
+    because Arrow holds two or three copies of a page, and pyarrow by default puts up to 1,024 rows in a page
+    however long they are.
     """
     bench.tokenizer(TOKENIZER)
     text = "".join(json.loads(line)["text"] for line in local_records(60))

@@ -21,7 +21,7 @@ LENGTH, BATCH, MEAN_LENGTH = 2048, 4, 300
 def caches(bench: Bench) -> None:
     """Building a cache.
 
-    Two epochs at length 2048, over documents of 300 tokens on average.
+    The job reads two epochs at sequence length 2048. The documents have 300 tokens on average.
     """
 
     def in_cpp(job: TrainingJob) -> Finished:
@@ -72,9 +72,9 @@ def adapter_batches(job: TrainingJob) -> int:
 def batches(bench: Bench) -> None:
     """Reading batches.
 
-    One epoch at length 2048 and batch 4, from a warm cache, beside `GPTDataset` in a `DataLoader` without
-    workers. `Dataset` is in the same `DataLoader`. `dcp-batches` prints the last step. The last two paths
-    have no peer.
+    Each method reads one epoch from a ready cache, at sequence length 2048 and batch size 4. The peer is
+    megatron-core's `GPTDataset` in a `DataLoader` without workers, and dcp's `Dataset` runs in the same
+    `DataLoader`. `dcp-batches` prints only the last step. The last two methods have no peer.
     """
     calls: dict[str, Callable[[TrainingJob], int]] = {
         "`Loader`": loader_batches,
@@ -113,8 +113,9 @@ def batches(bench: Bench) -> None:
 def plans(bench: Bench) -> None:
     """Planning a step.
 
-    Lengths are log-normal, and a rank holds 4,096 tokens. `dcp-plan` compares all the schedulers on 64 ranks.
-    `plan_step()` is the dynamic planner, and has the command's memory.
+    The sample lengths are log-normal, and a rank holds 4,096 tokens. `dcp-plan` compares all the schedulers
+    on 64 ranks. The rows for `plan_step()` time only the dynamic planner, but show the memory of the whole
+    command.
     """
     path = bench.scratch / "lengths.txt"
 
