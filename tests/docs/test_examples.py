@@ -15,9 +15,11 @@ import pytest
 from commands import BUILD, ROOT, run
 from corpora import write_corpus
 from hub_cache import cache_tokenizer
-from manual import BLOCKS, PAGES, prose_of
+from manual import PAGES, blocks_of, prose_of
 
 HERE = Path(__file__).parent
+RELEASED_MANUAL = "tests/fixtures/3dbddee/manual.md"  # A program that followed it must keep working.
+BLOCKS = [block for page in [*PAGES, RELEASED_MANUAL] for block in blocks_of(page)]
 TOKENIZER = "Qwen/Qwen3-8B-Base"
 CHAT_TOKENIZER = "Qwen/Qwen3-8B"
 # Long documents keep the indices of the examples' long runs small. A split of 1 in 1000 needs as many.
@@ -89,7 +91,7 @@ def barred(tmp_path_factory):
 
 
 @pytest.fixture
-def run_page(corpora, barred, tmp_path):
+def run_page(page, corpora, barred, tmp_path):
     """Runs a program in a folder that has the corpora, and the datasets that it reads but does not make."""
     folder = tmp_path / "work"
     shutil.copytree(corpora, folder)
@@ -97,11 +99,13 @@ def run_page(corpora, barred, tmp_path):
     env = os.environ | cache_tokenizer(tmp_path / "hub", TOKENIZER)
     env["PATH"] = f"{barred}:{BUILD / 'bin'}:{Path(sys.executable).parent}:{env['PATH']}"
 
+    tokenizer = CHAT_TOKENIZER if page == RELEASED_MANUAL else TOKENIZER
+
     def run_program(command, program, **variables):
         for prefix, source in DATASETS.items():
             before, named, _ = program.partition(prefix.removesuffix("/0"))
             if named and not re.search(r'output.prefix[ ="]+$', before):
-                flags = ["--tokenizer-model", TOKENIZER, "--output-prefix", prefix]
+                flags = ["--tokenizer-model", tokenizer, "--output-prefix", prefix]
                 run("dcp-preprocess", "--input", *source, *flags, cwd=folder, env=env)
         (tmp_path / "program").write_text(program)
         options = {"cwd": folder, "env": env | variables, "stdin": subprocess.DEVNULL}
