@@ -15,6 +15,7 @@ option(DCP_CHECK_ODR "Add the target odr_check, which checks the one-definition 
 set(DCP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/Targets.cmake)
+include(cmake/Arrow.cmake)
 include(cmake/Cuda.cmake)
 
 add_subdirectory(base)

@@ -34,6 +34,7 @@ dependencies:
   - jinja2 >=3.1.6
   - numpy
   - patchelf
+  - auditwheel
   - pip
   # Tests
   - gmock

@@ -40,3 +40,25 @@ function(bundle_notices folder)
     message(WARNING "Before passing this wheel on, add the licence notices of: ${missing}")
   endif()
 endfunction()
+
+set(package $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX})
+
+# These are compiled in. The build's cache says where each was found.
+cmake_path(REPLACE_FILENAME CMAKE_PARENT_LIST_FILE CMakeCache.txt OUTPUT_VARIABLE cache)
+file(STRINGS ${cache} origins REGEX "^(Boost|CLI11|nanobind|nlohmann_json|tomlplusplus)_DIR:")
+list(TRANSFORM origins REPLACE "_DIR:[A-Z]+=" "=")
+if(pyarrow)
+  list(APPEND origins arrow=${pyarrow})
+endif()
+
+# auditwheel copies these libraries into the wheel, but not their notices.
+file(GLOB commands ${package}/bin/*)
+file(GLOB extension ${package}/*.so)
+file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${commands} MODULES ${extension} RESOLVED_DEPENDENCIES_VAR libraries
+  PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+)\\.so")
+foreach(library IN LISTS libraries)
+  cmake_path(GET library STEM name)
+  file(REAL_PATH ${library} source)
+  list(APPEND origins ${name}=${source})
+endforeach()
+bundle_notices(${package}/licenses ${origins})

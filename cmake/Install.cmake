@@ -1,18 +1,19 @@
 # What is installed: the commands, and then either the rest of a wheel or the package for find_package(dcp).
 
 get_property(commands GLOBAL PROPERTY DCP_COMMANDS)
+add_custom_target(commands DEPENDS ${commands})
 install(TARGETS ${commands} DESTINATION bin)
-if(TARGET dcp_parquet)
-  install(TARGETS dcp_parquet DESTINATION lib)
-endif()
 
 if(SKBUILD)
   foreach(command IN LISTS commands)
     install(PROGRAMS python/launcher.in DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME ${command})
   endforeach()
-  find_program(DCP_PATCHELF patchelf REQUIRED)
-  install(CODE "set(patchelf \"${DCP_PATCHELF}\")")
-  install(SCRIPT cmake/BundleLibraries.cmake)
+  if(DCP_PYARROW_DIR)
+    find_program(DCP_PATCHELF patchelf REQUIRED)
+    install(CODE "set(patchelf \"${DCP_PATCHELF}\")\nset(pyarrow \"${DCP_PYARROW_DIR}\")")
+    install(SCRIPT cmake/BundleArrow.cmake)
+  endif()
+  install(SCRIPT cmake/BundleNotices.cmake)
   return()
 endif()
 

@@ -21,9 +21,9 @@ block()
   dcp_collect_libraries(${PROJECT_SOURCE_DIR})
   list(TRANSFORM libraries REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
   # A relocatable link compares the definitions and generates no code, so it takes only seconds.
-  add_custom_target(odr_check
+  add_custom_target(odr_check ALL
     COMMAND ${CMAKE_CXX_COMPILER} -r -flto -flinker-output=rel -Werror=odr -Werror=lto-type-mismatch -o odr_check.o
-            "$<FILTER:${objects},INCLUDE,\\.cpp\\.o$>"
+            "$<FILTER:${objects},INCLUDE,\\.c(pp|xx)\\.o$>"
     COMMENT "Checking the one-definition rule" COMMAND_EXPAND_LISTS VERBATIM)
   add_dependencies(odr_check ${libraries})
 endblock()

@@ -37,8 +37,12 @@ endif()
 if(DCP_SANITIZE)
   add_compile_options(-fsanitize=${DCP_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${DCP_SANITIZE})
-  # AddressSanitizer then calls its checks instead of inlining them, which halves the time to compile.
-  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=asan-instrumentation-with-call-threshold=0>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND DCP_SANITIZE MATCHES "^address")
+    # AddressSanitizer then calls its checks instead of inlining them, which is quicker to compile.
+    add_compile_options(-fsanitize-address-outline-instrumentation)
+    # Python must preload the runtime, and the commands that it starts must then use the same copy.
+    add_link_options(-shared-libsan -frtlib-add-rpath)
+  endif()
 endif()
 
 if(DCP_CHECK_ODR) # Only odr_check reads the intermediate code. Other links use the machine code beside it.
@@ -57,9 +61,10 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # dcp_compile_alone(SOURCE...) keeps files out of the unity build. That is for files that configure a library
-# through macros, such as those that Highway includes again for each instruction set.
+# through macros, such as those that Highway includes again for each instruction set. Vector code is
+# optimized even in the builds for testing, where it would otherwise run a hundred times slower.
 function(dcp_compile_alone)
-  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:None>:-O1>)
 endfunction()
 
 # dcp_sources(VARIABLE FOLDER...) lists the C++ sources in these folders and below them.

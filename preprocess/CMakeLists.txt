@@ -14,4 +14,6 @@ target_link_libraries(dcp_preprocess
   PUBLIC dcp::format
   PRIVATE ${CMAKE_DL_LIBS} Boost::headers nlohmann_json::nlohmann_json PkgConfig::hwy PkgConfig::isal PkgConfig::pcre2
           PkgConfig::sentencepiece PkgConfig::xxhash PkgConfig::zstd simdjson::simdjson TBB::tbb)
-add_subdirectory(parquet)
+if(DCP_ARROW_LIBRARIES)
+  add_subdirectory(parquet)
+endif()

@@ -25,6 +25,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/dcp_data)
 set_target_properties(dcp_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 if(SKBUILD)
+  set_target_properties(dcp_python PROPERTIES INSTALL_RPATH $ORIGIN/lib)
   install(TARGETS dcp_python DESTINATION .)
 else()
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/dcp_data)

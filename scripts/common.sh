@@ -33,8 +33,11 @@ install_listed() {
   install_packages $(sed 's/#.*//' "$root/scripts/packages/$1")
 }
 
-# use_preset NAME: makes the functions below use that preset of CMakePresets.json, in a folder of its own.
-use_preset() {
+# use_clang_preset NAME: makes the functions below use that preset of CMakePresets.json, in a folder of its own.
+use_clang_preset() {
+  install_packages clang-22 libclang-rt-22-dev lld-22
+  CXXFLAGS=$(clang_standard_library)
+  export CXXFLAGS
   preset=$1
   build=${DCP_BUILD_DIR:-$root/build}-$1
 }

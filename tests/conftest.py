@@ -2,14 +2,23 @@
 
 import importlib.util
 import os
+import runpy
 import signal
 import sys
 
-from commands import BUILD
+from commands import BUILD, ROOT
+
+
+def add_to_path_of_children(folder):
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
+runpy.run_path(ROOT / "tests/support/startup/sitecustomize.py")
+add_to_path_of_children(ROOT / "tests/support/startup")
 
 if importlib.util.find_spec("dcp_data") is None:
     sys.path.append(str(BUILD / "python"))
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[-1], os.environ.get("PYTHONPATH")]))
+    add_to_path_of_children(sys.path[-1])
 
 # A shell ignores SIGINT in a job that it starts in the background, and the tests of Ctrl-C would
 # then never end.

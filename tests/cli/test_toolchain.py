@@ -32,8 +32,7 @@ def test_an_older_compiler_gets_one_message_with_the_remedy(tmp_path):
 
 
 def test_the_public_headers_are_cpp20_so_that_users_cuda_files_can_include_them():
-    parts = ("format", "preprocess", "loader", "gpu")
-    headers = [header for part in parts for header in (ROOT / part).rglob("include/dcp/*.h")]
+    headers = list(ROOT.glob("*/include/dcp/*.h"))
     assert len(headers) > 20
     folders = {f"-I{header.parents[1]}" for header in headers}
     subprocess.run(
