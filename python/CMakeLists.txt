@@ -12,10 +12,10 @@ nanobind_add_module(dcp_python STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMA
 dcp_batch_by_folder(dcp_python)
 target_include_directories(dcp_python PRIVATE .)
 target_compile_options(dcp_python PRIVATE ${warnings})
-target_link_libraries(dcp_python PRIVATE dcp_tools_preprocess dcp_tools_training)
+target_link_libraries(dcp_python PRIVATE dcp::config)
 if(DCP_BUILD_GPU)
   target_link_libraries(dcp_python PRIVATE dcp::gpu)
-  set_property(SOURCE bindings/cuda.cpp PROPERTY COMPILE_DEFINITIONS
+  set_property(SOURCE bindings/loader/cuda.cpp PROPERTY COMPILE_DEFINITIONS
                DCP_HAS_CUDA $<$<BOOL:${DCP_NCCL_INCLUDE_DIR}>:DCP_HAS_NCCL>)
 endif()
 dcp_private_runtime(dcp_python PyInit__core)

@@ -1,11 +1,14 @@
-find_package(CLI11 REQUIRED)
+dcp_sources(sources common corpus plan training)
+add_library(dcp_tools STATIC ${sources})
+dcp_batch_by_folder(dcp_tools)
+target_include_directories(dcp_tools PUBLIC .)
+target_compile_definitions(dcp_tools PRIVATE DCP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(dcp_tools PUBLIC dcp::config)
 
-add_library(dcp_tools_common STATIC
-  common/command.cpp common/decoded_text.cpp common/flag_spelling.cpp common/tokenizer_flags.cpp common/units.cpp)
-target_include_directories(dcp_tools_common PUBLIC .)
-target_compile_definitions(dcp_tools_common PRIVATE DCP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(dcp_tools_common PUBLIC dcp::preprocess CLI11::CLI11 nlohmann_json::nlohmann_json)
-
-add_subdirectory(corpus)
-add_subdirectory(training)
-add_subdirectory(plan)
+# Each file in main/ is a command: prepare_cache.cpp becomes dcp-prepare-cache.
+dcp_sources(mains main)
+foreach(main IN LISTS mains)
+  cmake_path(GET main STEM name)
+  string(REPLACE _ - name ${name})
+  dcp_program(dcp-${name} SOURCES ${main} LIBRARIES dcp_tools)
+endforeach()

@@ -1,12 +1,12 @@
 // Times one of the loader library's entry points over a job. Takes dcp-batches' data flags.
 
-#include <CLI/CLI.hpp>
-
+#include <cstdio>
 #include <print>
 
+#include "dcp/config/command_line.h"
+#include "dcp/config/resolve.h"
 #include "dcp/index_cache.h"
 #include "programs/stopwatch.h"
-#include "training/job_flags.h"
 
 namespace {
 
@@ -24,12 +24,12 @@ struct Tally {
   }
 };
 
-void use_loader(const dcp::LoaderOptions& options, std::uint64_t most_tokens, Tally& tally) {
+void use_loader(const dcp::LoaderOptions& options, std::uint64_t max_tokens, Tally& tally) {
   std::unique_ptr<dcp::Loader> loader;
   tally.opening_seconds = seconds_for([&] { loader = std::make_unique<dcp::Loader>(options); });
   while (const std::optional<dcp::Batch> batch = loader->next_batch()) {
     tally.add(*batch);
-    if (tally.tokens >= most_tokens) break;
+    if (tally.tokens >= max_tokens) break;
   }
 }
 
@@ -42,24 +42,26 @@ void use_reader(const dcp::BatchOptions& options, Tally& tally) {
 
 }  // namespace
 
-int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only a wrongly declared flag throws.
-  dcp::tools::Command command("bench-loader", "Times the loader library.");
+int main(int argc, char** argv) try {
   std::string call = "Loader";
-  std::uint64_t most_tokens = UINT64_MAX;
-  command.flags()
-      .add_option("--call", call)
-      ->check(CLI::IsMember({"Loader", "BatchReader", "prepare_cache"}));
-  command.flags().add_option("--stop-after-tokens", most_tokens, "For Loader");
-  dcp::tools::JobFlags job(command);
-  return command.run(argc, argv, [&] {
-    const dcp::LoaderOptions options = job.options();
-    Tally tally;
-    const double seconds = seconds_for([&] {
-      if (call == "Loader") use_loader(options, most_tokens, tally);
-      if (call == "BatchReader") use_reader(options, tally);
-      if (call == "prepare_cache") dcp::prepare_cache(options.cache_options());
-    });
-    std::print(R"({{"seconds": {}, "opening_seconds": {}, "tokens": {}, "digest": {}}})", seconds,
-               tally.opening_seconds, tally.tokens, tally.digest);
+  std::uint64_t max_tokens = UINT64_MAX;
+  dcp::config::Settings settings;
+  dcp::config::OptionTable table(dcp::config::kBatchesCommand, settings);
+  table.group("Benchmark", dcp::config::kBatchesCommand);
+  table.add("--call", call, "").one_of({"Loader", "BatchReader", "prepare_cache"});
+  table.add("--stop-after-tokens", max_tokens, "");
+  dcp::config::parse_command_line(table, {argv + 1, argv + argc});
+
+  const dcp::LoaderOptions options = dcp::config::resolve_job(settings);
+  Tally tally;
+  const double seconds = seconds_for([&] {
+    if (call == "Loader") use_loader(options, max_tokens, tally);
+    if (call == "BatchReader") use_reader(options, tally);
+    if (call == "prepare_cache") dcp::prepare_cache(options.cache_options());
   });
+  std::print(R"({{"seconds": {}, "opening_seconds": {}, "tokens": {}, "digest": {}}})", seconds,
+             tally.opening_seconds, tally.tokens, tally.digest);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

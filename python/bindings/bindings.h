@@ -5,8 +5,6 @@
 
 #include <string_view>
 
-#include "dcp/internal/printable.h"
-
 namespace dcp::python {
 
 namespace nb = nanobind;
@@ -16,12 +14,12 @@ inline nb::object to_str(std::string_view text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
 }
 
-// For an error or a line of the log, which may end up on a terminal.
-inline nb::object to_message(std::string_view text) { return to_str(printable_lines(text)); }
+// For an error or a line of the log. It names options as keywords, and escapes what could control a terminal.
+nb::object to_message(std::string_view text);
 
-void bind_flags(nb::module_& module);
+void bind_keywords(nb::module_& module);
 void bind_grid(nb::module_& module);
-void bind_request(nb::module_& module);
+void bind_loader_config(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_rerouter(nb::module_& module);

@@ -44,7 +44,7 @@ void run_interruptibly(const std::function<void(const std::atomic<bool>& stop)>&
   done.get();
 }
 
-void run_abandonably(std::move_only_function<void(std::stop_token stop)> work) {
+void run_detachable(std::move_only_function<void(std::stop_token stop)> work) {
   const auto task = std::make_shared<std::packaged_task<void(std::stop_token)>>(std::move(work));
   std::future<void> done = task->get_future();
   std::stop_source stopper;

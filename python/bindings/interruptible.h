@@ -21,6 +21,6 @@ void run_interruptibly(const std::function<void(const std::atomic<bool>& stop)>&
 
 // The same for work that may not heed `stop` soon, such as a wait for storage. After a signal it goes on
 // unattended until it does, so it must own all that it uses, and none of that may be Python's.
-void run_abandonably(std::move_only_function<void(std::stop_token stop)> work);
+void run_detachable(std::move_only_function<void(std::stop_token stop)> work);
 
 }  // namespace dcp::python

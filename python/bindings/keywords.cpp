@@ -3,29 +3,28 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <CLI/CLI.hpp>
-#include <algorithm>
-#include <array>
+#include <atomic>
 #include <format>
-#include <utility>
 
 #include "bindings/bindings.h"
+#include "dcp/config/command_line.h"
+#include "dcp/config/keywords.h"
 #include "dcp/error.h"
 #include "dcp/internal/joined.h"
-#include "training/job_flags.h"
+#include "dcp/internal/printable.h"
 
 namespace dcp::python {
 namespace {
 
-std::string replaced(std::string text, char from, char to) {
-  std::ranges::replace(text, from, to);
-  return text;
-}
+using config::Option;
 
-[[noreturn]] void fail_unknown(CLI::App& app, const std::string& keyword) {
+// In a Megatron job the user has typed flags, so messages must keep naming flags.
+std::atomic<bool> messages_name_flags = false;
+
+[[noreturn]] void fail_unknown(const config::OptionTable& table, const std::string& keyword) {
   std::vector<std::string> known;
-  for (const CLI::Option* option : app.get_options()) {
-    for (const std::string& name : option->get_lnames()) known.push_back(replaced(name, '-', '_'));
+  for (const Option* option : table.options()) {
+    for (const std::string& name : option->names) known.push_back(config::keyword_of(name));
   }
   const auto close = nb::cast<std::vector<std::string>>(
       nb::module_::import_("difflib").attr("get_close_matches")(keyword, known, 1));
@@ -38,7 +37,8 @@ bool is_text(nb::handle value) {
          nb::hasattr(value, "__fspath__");
 }
 
-// The text that a job script would hold. It has no exponents, which --split cannot take.
+// The table reads every value from text. A float is written without an exponent, because `split` cannot take
+// one.
 std::string word_of(nb::handle value) {
   nb::object text = is_text(value) ? nb::borrow(value) : nb::object(nb::str(value));
   if (nb::isinstance<nb::float_>(value)) {
@@ -48,7 +48,7 @@ std::string word_of(nb::handle value) {
   return {bytes.c_str(), bytes.size()};
 }
 
-// A list may hold lists, such as pairs of weight and prefix, which are laid end to end.
+// A list may hold lists, such as pairs of weight and prefix, which are flattened.
 std::vector<std::string> words_of(const std::string& keyword, nb::handle value, int depth = 0) {
   if (is_text(value) || !nb::hasattr(value, "__iter__")) return {word_of(value)};
   if (nb::hasattr(value, "tolist"))
@@ -64,58 +64,61 @@ std::vector<std::string> words_of(const std::string& keyword, nb::handle value, 
   return words;
 }
 
-void give(CLI::App& app, const std::string& keyword, nb::handle value) {
-  const std::string name = replaced(keyword, '_', '-');
-  CLI::Option* const plain = app.get_option_no_throw("--" + name);
-  CLI::Option* const option = plain != nullptr ? plain : app.get_option_no_throw("--no-" + name);
-  if (option == nullptr) fail_unknown(app, keyword);
+void give(config::OptionTable& table, const std::string& keyword, nb::handle value) {
+  const Option* const plain = table.find(config::flag_of(keyword));
+  const Option* const option = plain != nullptr ? plain : table.find(config::flag_of("no_" + keyword));
+  if (option == nullptr) fail_unknown(table, keyword);
   if (value.is_none()) return;
 
-  const bool is_bool = nb::isinstance<nb::bool_>(value);
-  const bool needs_bool = plain == nullptr || option->get_items_expected_max() == 0;
-  if (is_bool ? option->get_items_expected_min() > 0 : needs_bool) {
-    throw UsageError(std::format("{} {} True or False", keyword, is_bool ? "takes a value, not" : "must be"));
-  }
-  if (is_bool) {
-    if (nb::cast<bool>(value) == (plain != nullptr)) option->add_result("true");
+  const bool is_switch = option->type == Option::Type::kSwitch;
+  if (nb::isinstance<nb::bool_>(value)) {
+    const bool has_bare_value = !option->bare_value.empty();
+    if (option->is_implemented() && !is_switch && !has_bare_value)
+      throw UsageError(keyword + " takes a value, not True or False");
+    if (nb::cast<bool>(value) == (plain != nullptr))
+      table.give(*option, has_bare_value ? config::Words{option->bare_value} : config::Words());
     return;
   }
-  const std::vector<std::string> words = words_of(keyword, value);
+  if (is_switch || plain == nullptr) throw UsageError(keyword + " must be True or False");
+  if (option->value_name == "JSON" && !is_text(value))
+    return table.give(*option, {word_of(nb::module_::import_("json").attr("dumps")(value))});
+  const config::Words words = words_of(keyword, value);
   if (words.empty()) throw UsageError(keyword + " is an empty list; give None to leave it out");
-  if (option->get_items_expected_max() > 1) {
-    option->add_result(words);
-  } else {
-    option->add_result(joined(words, ","));
-  }
+  // For an option with one value, such as split=[98, 1, 1], a list stands for its elements joined with
+  // commas.
+  table.give(*option, option->is_list ? words : config::Words{joined(words, ",")});
+}
+
+nb::tuple treatment_of(const config::OptionTable& table, const std::string& flag) {
+  const Option* const option = table.find(flag);
+  if (option == nullptr)
+    return nb::make_tuple(config::is_harmless_megatron_flag(flag) ? "harmless" : "unknown", "");
+  if (option->type == Option::Type::kRefused) return nb::make_tuple("refused", option->help);
+  return nb::make_tuple(option->is_implemented() ? "implemented" : "harmless", "");
 }
 
 }  // namespace
 
-void parse_keywords(tools::Command& command, const nb::dict& keywords) {
-  CLI::App& app = command.flags();
-  for (const char* name : {"--help", "--version", "--ignore-unknown", "--json"}) {
-    if (CLI::Option* option = app.get_option_no_throw(name)) app.remove_option(option);
-  }
-  try {
-    // Values go straight to their options, so that none can be taken for a flag.
-    for (const auto [keyword, value] : keywords) give(app, nb::cast<std::string>(keyword), value);
-    command.parse({});
-  } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
-  }
+config::Settings parse_keywords(config::EntryPoint call, const nb::dict& keywords) {
+  config::Settings settings;
+  config::OptionTable table(call, settings);
+  for (const auto [keyword, value] : keywords) give(table, nb::cast<std::string>(keyword), value);
+  table.store();
+  table.check();
+  return settings;
 }
 
-void bind_flags(nb::module_& module) {
+nb::object to_message(std::string_view text) {
+  return to_str(printable_lines(messages_name_flags ? std::string(text) : config::with_keywords(text)));
+}
+
+void bind_keywords(nb::module_& module) {
+  module.def("name_flags_in_messages", [] { messages_name_flags = true; });
   module.def("flag_treatments", [](const std::vector<std::string>& flags) {
-    constexpr std::array kKinds = {"implemented", "refused", "harmless", "unknown"};
-    tools::Command command("dcp_data", "");
-    const tools::JobFlags job(command);
-    command.flags().add_flag("--reset-attention-mask");  // A Loader declares it for itself.
+    config::Settings settings;
+    const config::OptionTable table(config::kPythonLoader, settings);
     nb::dict treatments;
-    for (const std::string& flag : flags) {
-      const auto [kind, reason] = command.treatment_of(flag);
-      treatments[nb::cast(flag)] = nb::make_tuple(kKinds.at(std::to_underlying(kind)), reason);
-    }
+    for (const std::string& flag : flags) treatments[nb::cast(flag)] = treatment_of(table, flag);
     return treatments;
   });
 }

@@ -1,15 +1,14 @@
-// Python's keywords are the commands' flags, and go through the same declarations and checks.
+// Reads Python's keywords into the table of options, and spells options in messages as the user typed them.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
-#include "common/command.h"
+#include "dcp/config/settings.h"
 
 namespace dcp::python {
 
-// Parses `a_b=value` as `--a-b value`. None leaves a flag out, True gives it, and `a_b=False` also gives
-// `--no-a-b`. A list is a flag's several values, or else one value with commas. Raises TypeError for an
-// unknown keyword, and throws UsageError for a bad value.
-void parse_keywords(tools::Command& command, const nanobind::dict& keywords);
+// The keyword `a_b` is the table's row --a-b. None leaves an option at its default, and `a_b=False` turns on
+// the row --no-a-b. Raises TypeError for an unknown keyword, and throws UsageError for a wrong value.
+config::Settings parse_keywords(config::EntryPoint call, const nanobind::dict& keywords);
 
 }  // namespace dcp::python

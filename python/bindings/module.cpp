@@ -35,9 +35,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_exception<dcp::UsageError>(module, "UsageError", "The options are wrong, whatever the data holds.",
                                   nb::make_tuple(error, nb::handle(PyExc_ValueError)));
 
-  dcp::python::bind_flags(module);
+  dcp::python::bind_keywords(module);
   dcp::python::bind_grid(module);
-  dcp::python::bind_request(module);
+  dcp::python::bind_loader_config(module);
   dcp::python::bind_loader(module);
   dcp::python::bind_dataset(module);
   dcp::python::bind_rerouter(module);

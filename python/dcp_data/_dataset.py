@@ -2,12 +2,18 @@
 
 import os
 from functools import cached_property
-from typing import Any, NamedTuple, SupportsIndex
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
 
 from dcp_data import _core
+from dcp_data._grid import Grid
 from dcp_data._indexed import position
 from dcp_data._launch import warn_on_rank_0
 from dcp_data._request import Batch, Framework, Subset, core_of, from_dlpack
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from dcp_data._keywords import LoaderKeywords
 
 # The files that are read before the pin is, so the pin's working directory does not reach them.
 _FILE_KEYWORDS = ("tokenizer_model", "vocab_file", "merge_file", "train_config")
@@ -29,12 +35,26 @@ class Dataset:
     A copy reads the same data as the original, or raises an error that names the file which has changed.
     """
 
-    def __init__(self, *, subset: Subset = "train", framework: Framework | None = None, **flags: Any) -> None:
-        self._keywords = {"subset": subset, "framework": framework, **flags}
+    def __init__(
+        self,
+        *,
+        subset: Subset = "train",
+        grid: Grid | None = None,
+        rank: int | None = None,
+        framework: Framework | None = None,
+        **options: "Unpack[LoaderKeywords]",
+    ) -> None:
+        self._keywords: dict[str, Any] = {
+            "subset": subset,
+            "grid": grid,
+            "rank": rank,
+            "framework": framework,
+            **options,
+        }
         self._pinned: dict[str, Any] = {}
         warn_on_rank_0(self._samples.warnings())  # This pins the data now, and not at the first read.
         for name in _FILE_KEYWORDS:
-            if isinstance(path := flags.get(name), str | os.PathLike) and os.path.exists(path):
+            if isinstance(path := options.get(name), str | os.PathLike) and os.path.exists(path):
                 # A file keeps its name and its neighbours, since in the hub's cache it links to a bare blob.
                 folder, file = (path, "") if os.path.isdir(path) else os.path.split(path)
                 self._pinned[name] = os.path.normpath(os.path.join(os.path.realpath(folder), file))
@@ -42,9 +62,9 @@ class Dataset:
     @cached_property
     def _samples(self) -> _core.Dataset:
         """A copy opens at its first read, where a DataLoader's worker can pass an error to its parent."""
-        flags = self._keywords | self._pinned
-        grid, subset, framework = flags.pop("grid", None), flags.pop("subset"), flags.pop("framework")
-        return _core.Dataset(_core.Request(flags, core_of(grid), subset), from_dlpack(framework))
+        keywords = self._keywords | self._pinned
+        grid, framework = keywords.pop("grid", None), keywords.pop("framework")
+        return _core.Dataset(_core.LoaderConfig(keywords, core_of(grid)), from_dlpack(framework))
 
     def _pinned_keywords(self) -> dict[str, Any]:
         """With these added to its keywords, another Dataset or a Loader reads the same data as this one."""

@@ -1,7 +1,7 @@
 """A training job's batches in order."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from dcp_data import _core
 from dcp_data._core import UsageError
@@ -10,7 +10,12 @@ from dcp_data._grid import Grid
 from dcp_data._launch import launched_rank
 from dcp_data._request import Batch, Framework, Subset, core_of, from_dlpack
 
-_SIZE_FLAGS = [f"{axis}_parallel_size" for axis in ("data", "context", "tensor_model", "pipeline_model")]
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from dcp_data._keywords import LoaderKeywords
+
+_SIZE_KEYWORDS = [f"{axis}_parallel_size" for axis in ("data", "context", "tensor_model", "pipeline_model")]
 
 
 class StepTotals(NamedTuple):
@@ -64,21 +69,21 @@ class Loader:
         rank: int | None = None,
         framework: Framework | None = None,
         device: Any = None,
-        **flags: Any,
+        **options: "Unpack[LoaderKeywords]",
     ) -> None:
-        sizes = [name for name in _SIZE_FLAGS if flags.get(name) is not None]
+        sizes = [name for name in _SIZE_KEYWORDS if options.get(name) is not None]
         if grid is not None and sizes:
             raise UsageError(f"give either grid or {sizes[0]}")
         world_size = None
         if rank is None:
             rank, world_size = launched_rank()
-            if flags.get("train_config") is not None:
-                flags.setdefault("world_size", world_size)
+            if options.get("train_config") is not None:
+                options.setdefault("world_size", world_size)
             elif grid is None and not sizes:
                 grid = Grid(dp=world_size)
-        request = _core.Request({"rank": rank, **flags}, core_of(grid), subset)
+        config = _core.LoaderConfig({"rank": rank, "subset": subset, **options}, core_of(grid))
         self.rank = rank
-        self.grid = Grid._wrap(request.grid)
+        self.grid = Grid._wrap(config.grid)
         if world_size not in (None, self.grid.world_size):
             raise UsageError(
                 f"the grid has {self.grid.world_size} ranks, but the job has {world_size}; "
@@ -88,7 +93,7 @@ class Loader:
         if ordinal is not None and framework == "numpy":
             raise UsageError("NumPy has no arrays on a GPU: leave out device or framework")
         self._stream = current_stream(ordinal)
-        self._core: _core.Loader | None = _core.Loader(request, from_dlpack(framework), ordinal)
+        self._core: _core.Loader | None = _core.Loader(config, from_dlpack(framework), ordinal)
         self._start = None if subset == "train" else self.state_dict()
 
     def __len__(self) -> int:

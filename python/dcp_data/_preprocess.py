@@ -4,11 +4,16 @@ import json
 import logging
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dcp_data import _core
 from dcp_data._chat import renderer_factory
 from dcp_data._rows import JsonLines, readable
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from dcp_data._keywords import PreprocessKeywords
 
 
 def preprocess(
@@ -17,7 +22,7 @@ def preprocess(
     on_progress: Callable[[int, int], object] | None = None,
     chat_template: str | os.PathLike[str] | None = None,
     chat_template_kwargs: Mapping[str, Any] | None = None,
-    **flags: Any,
+    **options: "Unpack[PreprocessKeywords]",
 ) -> dict[str, Any]:
     """Does what dcp-preprocess does, with its flags as keywords, and returns the summary of its --json.
 
@@ -28,14 +33,14 @@ def preprocess(
     With sft=True, `chat_template` is "tokenizer" for the model's own Jinja template, a file or a template,
     and `chat_template_kwargs` are its variables (see docs/chat.md).
     """
-    renderer = renderer_factory(chat_template, chat_template_kwargs, flags)
+    renderer = renderer_factory(chat_template, chat_template_kwargs, options)
     input = readable(input)
     if isinstance(input, JsonLines):
-        text = _core.preprocess(flags, input, on_progress, renderer)
+        text = _core.preprocess(dict(options), input, on_progress, renderer)
     elif hasattr(input, "__arrow_c_stream__"):
-        text = _core.preprocess(flags, input.__arrow_c_stream__(), on_progress, renderer)
+        text = _core.preprocess(dict(options), input.__arrow_c_stream__(), on_progress, renderer)
     else:
-        text = _core.preprocess({"input": input, **flags}, None, on_progress, renderer)
+        text = _core.preprocess({"input": input, **options}, None, on_progress, renderer)
     summary: dict[str, Any] = json.loads(text)
     for note in summary["notes"]:
         logging.getLogger("dcp_data").warning("%s", _core.printable(note))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,11 @@ from dcp_data._core import Error, UsageError
 from dcp_data._device import current_stream, device_ordinal, torch_from_capsule
 from dcp_data._loader import Step
 from dcp_data._read_ahead import ReadAhead
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from dcp_data._keywords import RerouterKeywords
 
 Samples = Iterable[Any]
 
@@ -39,7 +44,7 @@ class Rerouter:
         device: Any = None,
         route: Literal["all_gather", "send_receive"] = "all_gather",
         timeout: float = 600,
-        **flags: Any,
+        **options: "Unpack[RerouterKeywords]",
     ) -> None:
         from dcp_data._host_group import HostGroup
 
@@ -49,7 +54,7 @@ class Rerouter:
         # NCCL starts only if all ranks want it.
         if len(set(self._group.gather_json(ordinal is None))) > 1:
             raise UsageError("the ranks of a Rerouter need the same settings, but only some have a device")
-        keywords = {"max_seqlen_per_dp_cp_rank": max_seqlen_per_dp_cp_rank, "route": route, **flags}
+        keywords = {"max_seqlen_per_dp_cp_rank": max_seqlen_per_dp_cp_rank, "route": route, **options}
         self._core: _core.Rerouter | None = _core.Rerouter(
             keywords, self._group, torch_from_capsule(), ordinal, float(timeout)
         )

@@ -49,7 +49,7 @@ def words_for(flag):
 
 
 def test_no_flag_is_unknown():
-    """For a new flag, read what Megatron does with it. Then declare, refuse or list it in tools/training."""
+    """For a new flag, read what Megatron does with it. Then declare, refuse or list it in config/."""
     assert len(ACTIONS) > 800
     assert flags_that_are("unknown") == []
 

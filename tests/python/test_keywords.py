@@ -47,7 +47,10 @@ def test_other_spellings_give_the_same_batches(given, plain):
         ({"data_path": (name for name in "ab")}, "not a generator"),
         ({"data_path": [[["a"]]]}, "not a list"),
         ({"rank": ""}, "the value is empty"),
-        ({"world_size": 2, "grid": Grid(dp=4), "rank": 0}, "cannot make --world-size 2"),
+        ({"world_size": 2, "grid": Grid(dp=4), "rank": 0}, "cannot make world_size 2"),
+        # The loader library finds these, and its messages name flags.
+        ({"seq_length": None}, "^seq_length is required$"),
+        ({"overflow": "drop"}, "^overflow needs sft=True or use_varlen_dataset=True$"),
     ],
 )
 def test_values_without_a_sure_meaning_are_refused(keywords, message):

@@ -121,11 +121,11 @@ def test_a_value_is_never_taken_for_a_flag(corpus, monkeypatch):
         ({"help": True}, TypeError, "help"),
         ({"append_eod": "False"}, UsageError, "append_eod must be True or False"),
         ({"workers": True}, UsageError, "workers takes a value"),
-        ({"workers": 0}, ValueError, "--workers"),
+        ({"workers": 0}, ValueError, "^workers: "),
         ({"json_keys": []}, UsageError, "empty list"),
-        ({"on_error": "ignore"}, UsageError, "stop,skip"),
+        ({"on_error": "ignore"}, UsageError, "on_error must be stop or skip"),
         ({"split_sentences": True}, UsageError, "not supported"),
-        ({"task_count": 2}, UsageError, "--task-index"),
+        ({"task_count": 2}, UsageError, "task_count needs task_index"),
     ],
 )
 def test_wrong_keywords_are_refused_by_name(corpus, keywords, error, message):

@@ -1,6 +1,7 @@
 """The one list of warnings, duplicate ranks, and what reaches Python's log."""
 
 import os
+import re
 
 import pytest
 from commands import run
@@ -44,10 +45,11 @@ def test_the_commands_and_python_give_the_same_list(caplog, keywords, expected):
     assert [expected in warning for warning in warnings] == ([] if expected is None else [True])
     printed = run("dcp-batches", *flags, "--data-parallel-size", 2, "--rank", 1).stderr
     assert printed.splitlines() == [f"dcp-batches: warning: {warning}" for warning in warnings]
+    with_keywords = [re.sub(r"--([\w-]+)", lambda flag: flag[1].replace("-", "_"), text) for text in warnings]
     for kind in (Loader, Dataset):
         caplog.clear()
         kind(**keywords)
-        assert caplog.messages == warnings
+        assert caplog.messages == with_keywords
 
 
 def test_a_resumed_phase_is_warned_of_only_with_the_old_seed(caplog):

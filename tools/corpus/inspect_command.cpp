@@ -1,14 +1,15 @@
-#include "corpus/inspect_command.h"
-
 #include <algorithm>
 #include <format>
 #include <print>
 
+#include "common/command.h"
 #include "common/decoded_text.h"
+#include "common/json_text.h"
 #include "common/terminal.h"
 #include "common/units.h"
 #include "corpus/summary.h"
 #include "dcp/add_checksums.h"
+#include "dcp/config/settings.h"
 #include "dcp/error.h"
 #include "dcp/inspect.h"
 #include "dcp/internal/joined.h"
@@ -55,17 +56,17 @@ struct Findings {
   }
 };
 
-void print_as_json(const InspectFlags& flags, const DatasetIndex& index, const Findings& found) {
+void print_as_json(const config::InspectSettings& flags, const DatasetIndex& index, const Findings& found) {
   const bool has_blocks = index.checksums() != nullptr;
   Json histogram = Json::array();
   for (std::size_t bucket = first_bucket(found.lengths); bucket < found.lengths.histogram.size(); ++bucket) {
     const auto [low, high] = bucket_bounds(bucket);
     histogram.push_back({{"from", low}, {"to", high}, {"documents", found.lengths.histogram[bucket]}});
   }
-  Json result = describe_dataset(index.prefix(), index.dtype(), found.counts);
+  Json result = config::describe_dataset(index.prefix(), index.dtype(), found.counts);
   result.update({{"layout", index.is_legacy() ? "TNTIDX" : "MMIDIDX"},
                  {"multimodal", !index.modes().empty()},
-                 {"tokenizer", found.tokenizer ? describe_tokenizer(*found.tokenizer) : Json()},
+                 {"tokenizer", found.tokenizer ? config::describe_tokenizer(*found.tokenizer) : Json()},
                  {"bos_id", or_null(found.bos_id())},
                  {"eod_id", or_null(found.eod_id())},
                  {"shortest", found.lengths.shortest},
@@ -93,7 +94,7 @@ void print_histogram(const LengthStatistics& lengths) {
   }
 }
 
-void print_as_text(const InspectFlags& flags, const DatasetIndex& index, const Findings& found) {
+void print_as_text(const config::InspectSettings& flags, const DatasetIndex& index, const Findings& found) {
   print_line("{}{}{}", index.prefix(), index.is_legacy() ? " (older TNTIDX layout)" : "",
              index.modes().empty() ? "" : " (multimodal)");
   print_counts(index.dtype(), found.counts);
@@ -155,7 +156,8 @@ void add_and_report(const std::vector<std::string>& prefixes, bool json) {
   throw Error(errors.back());
 }
 
-void inspect(const std::string& prefix, const InspectFlags& flags) {
+void inspect(const std::string& prefix, const config::Settings& settings) {
+  const config::InspectSettings& flags = settings.inspect;
   const IndexedDataset dataset(prefix, Access::kPread);
   const DatasetIndex& index = dataset.index();
   Findings found;
@@ -178,8 +180,8 @@ void inspect(const std::string& prefix, const InspectFlags& flags) {
   }
   if (found.manifest) found.tokenizer = found.manifest->provenance.tokenizer;
   std::unique_ptr<Tokenizer> tokenizer;
-  if (flags.tokenizer.named() || flags.document)
-    tokenizer = tokenizer_of(prefix, found.tokenizer, flags.tokenizer);
+  if (settings.tokenizer.named() || flags.document)
+    tokenizer = tokenizer_of(prefix, found.tokenizer, settings.tokenizer);
   if (tokenizer && !found.tokenizer) found.tokenizer = tokenizer->info();
 
   if (flags.verify || !flags.document) {
@@ -187,22 +189,24 @@ void inspect(const std::string& prefix, const InspectFlags& flags) {
     found.lengths = measure_documents(index);
   }
   if (flags.verify) {
-    found.ids = verify_contents(dataset, found.manifest,
-                                found.tokenizer ? found.tokenizer->vocab_size : flags.tokenizer.vocab_size);
+    found.ids =
+        verify_contents(dataset, found.manifest,
+                        found.tokenizer ? found.tokenizer->vocab_size : settings.tokenizer.vocab_size);
   }
-  if (flags.document) return show_document(dataset, *flags.document, tokenizer.get(), flags.json);
+  if (flags.document) return show_document(dataset, *flags.document, tokenizer.get(), settings.json);
   found.counts = {index.document_count(), found.lengths.histogram.empty() ? 0 : found.lengths.histogram[0],
                   index.sequence_count(), index.token_count()};
-  flags.json ? print_as_json(flags, index, found) : print_as_text(flags, index, found);
+  settings.json ? print_as_json(flags, index, found) : print_as_text(flags, index, found);
 }
 
 }  // namespace
 
-void run_inspect(InspectFlags flags) {
-  for (std::string& prefix : flags.prefixes) prefix = without_ending(prefix);
-  if (flags.add_checksums) return add_and_report(flags.prefixes, flags.json);
-  if (flags.prefixes.size() != 1) throw UsageError("name one dataset; only --add-checksums takes several");
-  inspect(flags.prefixes[0], flags);
+void inspect_main(const config::Settings& settings) {
+  std::vector<std::string> prefixes = settings.inspect.prefixes;
+  for (std::string& prefix : prefixes) prefix = without_ending(prefix);
+  if (settings.inspect.add_checksums) return add_and_report(prefixes, settings.json);
+  if (prefixes.size() != 1) throw UsageError("name one dataset; only --add-checksums takes several");
+  inspect(prefixes[0], settings);
 }
 
 }  // namespace dcp::tools

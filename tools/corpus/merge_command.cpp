@@ -1,15 +1,17 @@
-#include "corpus/merge_command.h"
-
 #include <csignal>
 
+#include "common/command.h"
+#include "common/json_text.h"
 #include "common/terminal.h"
 #include "common/units.h"
 #include "corpus/progress_bar.h"
 #include "corpus/summary.h"
+#include "dcp/config/settings.h"
 
 namespace dcp::tools {
 
-void run_merge(MergeOptions options, bool json) {
+void merge_main(const config::Settings& settings) {
+  MergeOptions options = settings.merge;
   std::signal(SIGXFSZ, SIG_IGN);
   MergeReport report;
   {
@@ -20,9 +22,9 @@ void run_merge(MergeOptions options, bool json) {
     report = merge_datasets(options);
   }
   const Manifest& manifest = report.manifest;
-  if (json) {
+  if (settings.json) {
     Json result = {{"status", report.up_to_date ? "up_to_date" : "written"}};
-    result.update(describe_dataset(options.output_prefix, manifest.dtype, manifest.counts));
+    result.update(config::describe_dataset(options.output_prefix, manifest.dtype, manifest.counts));
     result.update({{"inputs", report.merged_prefixes}, {"notes", report.notes}});
     return print_json(result);
   }

@@ -1,13 +1,14 @@
-#include "corpus/preprocess_command.h"
-
-#include <chrono>
 #include <csignal>
 #include <format>
 
+#include "common/command.h"
 #include "common/terminal.h"
 #include "common/units.h"
 #include "corpus/progress_bar.h"
 #include "corpus/stop_signals.h"
+#include "corpus/summary.h"
+#include "dcp/config/resolve.h"
+#include "dcp/config/summary.h"
 #include "dcp/internal/joined.h"
 
 namespace dcp::tools {
@@ -22,7 +23,7 @@ std::string describe_token(const Tokenizer& tokenizer, std::optional<std::int32_
   return std::format("{}{}{}", *id, text.empty() ? "" : " ", text);
 }
 
-void print_as_text(const PreprocessResult& result, bool is_chat) {
+void print_as_text(const config::PreprocessResult& result, bool is_chat) {
   const PreprocessReport& report = result.report;
   const Tokenizer& tokenizer = *result.tokenizer;
   if (const std::vector<int>& tasks = report.unfinished_tasks; report.outcome == Outcome::kShareDone) {
@@ -69,99 +70,21 @@ void print_as_text(const PreprocessResult& result, bool is_chat) {
 
 }  // namespace
 
-Json describe(const PreprocessResult& result) {
-  const PreprocessReport& report = result.report;
-  Json datasets = Json::array();
-  for (const PreprocessReport::Dataset& dataset : report.datasets) {
-    datasets.push_back(describe_dataset(dataset.prefix, report.dtype, dataset.counts));
-    datasets.back()["json_key"] = dataset.json_key;
-    if (!dataset.data_args_path.empty()) datasets.back()["data_args_path"] = dataset.data_args_path;
-    if (!dataset.supervision) continue;
-    datasets.back()["supervised_tokens"] = dataset.supervision->tokens;
-    datasets.back()["unsupervised_conversations"] = dataset.supervision->unsupervised_conversations;
-  }
-  constexpr std::array kStatus = {"written", "up_to_date", "share_done"};
-  return {{"status", kStatus[static_cast<int>(report.outcome)]},
-          {"datasets", datasets},
-          {"unfinished_tasks", report.unfinished_tasks},
-          {"tokenizer", describe_tokenizer(result.tokenizer->info())},
-          {"bos_id", or_null(report.bos_id)},
-          {"eod_id", or_null(report.eod_id)},
-          {"input_files", report.input_files},
-          {"input_bytes", report.progress.done_bytes},
-          {"resumed_bytes", report.progress.resumed_bytes},
-          {"skipped_records", report.skipped_records},
-          {"replaced_surrogates", report.replaced_surrogates},
-          {"rejects_path", report.rejects_path.empty() ? Json() : Json(report.rejects_path)},
-          {"workers", report.workers},
-          {"seconds", result.seconds},
-          {"serial_seconds",
-           {{"loading", result.loading_seconds},
-            {"reading", report.serial_seconds.reading},
-            {"ordering", report.serial_seconds.ordering},
-            {"publishing", report.serial_seconds.publishing}}},
-          {"notes", report.notes}};
-}
-
-PreprocessResult run_preprocess(PreprocessFlags flags) {
-  const auto start = std::chrono::steady_clock::now();
-  const auto elapsed = [&] {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  };
-  PreprocessOptions& options = flags.options;
-  const bool uses_default = !flags.tokenizer.named();
-  if (uses_default && !options.output_prefix.empty()) {
-    throw UsageError(
-        "--output-prefix needs a tokenizer: give --tokenizer-model, or --tokenizer-type ByteTokenizer for "
-        "raw bytes");
-  }
-  if (uses_default) flags.tokenizer.type = "ByteTokenizer";
-  if (flags.sft) options.chat = flags.chat;
-  if (flags.sft && flags.tokenizer.type == "SFTTokenizer") flags.tokenizer.type = "HuggingFaceTokenizer";
-  if (flags.task_count) {
-    options.task = Task{*flags.task_count, flags.task_index};
-  } else if (flags.distributed) {
-    options.task = task_from_environment();
-  }
-  PreprocessResult result;
-  result.tokenizer = Tokenizer::load(flags.tokenizer);
-  result.loading_seconds = elapsed();
-  PreprocessReport& report = result.report = preprocess(options, *result.tokenizer);
-  result.seconds = elapsed();
-
-  if (uses_default) {
-    report.notes.emplace_back(
-        "no tokenizer was named, so the built-in ByteTokenizer made a token of each byte (see "
-        "--tokenizer-model)");
-  }
-  if (flags.max_documents) {
-    report.notes.emplace_back(
-        "--max-documents has no effect: in Megatron too, it only limits --find-optimal-num-workers");
-  }
-  if (flags.use_gigatoken && report.bos_id && !options.prepend_bos) {
-    report.notes.emplace_back(
-        "the tokenizer added BOS, as in preprocess_data.py; to leave it out, as preprocess_data_fast.py "
-        "does, give --tokenizer-hf-no-include-special-tokens");
-  }
-  if (flags.partitions > 1 && !flags.keep_sequential_samples) {
-    report.notes.emplace_back(
-        "the documents are in input order; Megatron's --partitions would have reordered them");
-  }
-  return result;
-}
-
-void run_and_print(PreprocessFlags flags) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A file-size limit is then an error like any full disk.
-  flags.options.stop = &catch_stop_signals();
-  PreprocessResult result;
+void preprocess_main(const config::Settings& parsed) {
+  std::signal(SIGXFSZ,
+              SIG_IGN);  // A file-size limit then causes an ordinary write error, as a full disk does.
+  config::Settings settings = parsed;
+  settings.preprocess.stop = &catch_stop_signals();
+  config::PreprocessResult result;
   {
-    ProgressBar bar(/*owns_terminal=*/!flags.task_count && !flags.distributed);
-    flags.options.on_progress = [&](const Progress& now) {
+    ProgressBar bar(/*owns_terminal=*/!settings.corpus.task_count && !settings.corpus.distributed);
+    settings.preprocess.on_progress = [&](const Progress& now) {
       bar.update(now.done_bytes, now.total_bytes, now.resumed_bytes);
     };
-    result = run_preprocess(flags);
+    result = config::run_preprocess(settings);
   }
-  flags.json ? print_json(describe(result)) : print_as_text(result, flags.sft);
+  if (settings.json) return std::println("{}", config::summary_json(result));
+  print_as_text(result, settings.corpus.sft);
 }
 
 }  // namespace dcp::tools

@@ -7,22 +7,6 @@
 
 namespace dcp::tools {
 
-Json describe_dataset(const std::string& prefix, DType dtype, const DatasetCounts& counts) {
-  return {{"prefix", prefix},
-          {"dtype", name_of(dtype)},
-          {"documents", counts.documents},
-          {"empty_documents", counts.empty_documents},
-          {"sequences", counts.sequences},
-          {"tokens", counts.tokens}};
-}
-
-Json describe_tokenizer(const TokenizerInfo& tokenizer) {
-  return {{"type", tokenizer.options.type},
-          {"model", tokenizer.options.model},
-          {"hash", tokenizer.hash},
-          {"vocab_size", tokenizer.vocab_size}};
-}
-
 void print_row(std::string_view label, std::string_view value) { print_line("  {:<11}{}", label, value); }
 
 void print_counts(DType dtype, const DatasetCounts& counts) {

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "common/json_text.h"
+#include "dcp/config/resolve.h"
 #include "dcp/cost_fit.h"
 #include "dcp/error.h"
 #include "dcp/text_file.h"
@@ -74,15 +75,17 @@ void print_text(const CostFit& fit, std::size_t packs) {
 
 }  // namespace
 
-void run_fit(const FitRequest& request) {
-  const std::vector<TimedPack> packs = read_packs(request.times_path);
+void run_fit(const config::Settings& settings) {
+  const CostModel initial =
+      config::resolve_cost_model(settings, config::resolve_job(settings).grid.sizes().tp);
+  const std::vector<TimedPack> packs = read_packs(settings.plan.fit_path);
   CostFit fit;
   try {
-    fit = fit_cost_model(packs, request.initial);
+    fit = fit_cost_model(packs, initial);
   } catch (const UsageError& error) {
-    throw Error(std::format("{}: {}", request.times_path, error.what()));
+    throw Error(std::format("{}: {}", settings.plan.fit_path, error.what()));
   }
-  if (!request.json) return print_text(fit, packs.size());
+  if (!settings.json) return print_text(fit, packs.size());
   print_json({{"packs", packs.size()},
               {"held_out_packs", fit.held_out_packs},
               {"mean_error", fit.error.mean},

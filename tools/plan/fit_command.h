@@ -1,18 +1,10 @@
-// What dcp-plan --fit does once its flags are read.
+// What dcp-plan --fit does.
 #pragma once
 
-#include <string>
-
-#include "dcp/cost_model.h"
+#include "dcp/config/settings.h"
 
 namespace dcp::tools {
 
-struct FitRequest {
-  std::string times_path;
-  CostModel initial;
-  bool json = false;
-};
-
-void run_fit(const FitRequest& request);
+void run_fit(const config::Settings& settings);
 
 }  // namespace dcp::tools

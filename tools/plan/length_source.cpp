@@ -35,7 +35,7 @@ std::vector<std::int32_t> read_lengths(const std::string& path) {
 
 }  // namespace
 
-LengthSource::LengthSource(LengthOptions options) : options_(std::move(options)) {
+LengthSource::LengthSource(config::LengthOptions options) : options_(std::move(options)) {
   if (!options_.job) listed_ = read_lengths(options_.lengths_path);
 }
 

@@ -6,20 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "dcp/batch_reader.h"
+#include "dcp/config/resolve.h"
 
 namespace dcp::tools {
 
-struct LengthOptions {
-  std::string lengths_path;
-  std::int64_t global_batch_size = 0;  // 0: the whole file.
-  std::int64_t seq_length = 0;         // Longer samples are cut to it. 0: none are.
-  std::optional<BatchOptions> job;     // In place of all the above.
-};
-
 class LengthSource {
  public:
-  explicit LengthSource(LengthOptions options);
+  explicit LengthSource(config::LengthOptions options);
 
   // A file's lengths are taken in order. A job's are those that its loader plans.
   std::vector<std::int32_t> read(std::int64_t step);
@@ -29,7 +22,7 @@ class LengthSource {
  private:
   std::vector<std::int32_t> slice(std::int64_t step) const;
 
-  LengthOptions options_;
+  config::LengthOptions options_;
   std::vector<std::int32_t> listed_;
   std::optional<BatchReader> reader_;
   std::int64_t samples_cut_ = 0;

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from dcp_data._core import __version__
+from dcp_data._core import __version__, name_flags_in_messages
 from dcp_data._import_hooks import after_import, rebind
 from dcp_data._megatron.guard import Guard, admit
 from dcp_data._megatron.log import log_on_rank_0
@@ -34,6 +34,7 @@ def install() -> None:
 
 @functools.cache
 def install_on_import() -> None:
+    name_flags_in_messages()
     after_import(
         {
             "megatron.core": _replace_in_core,

@@ -1,0 +1,19 @@
+# dcp::config serves the commands and Python. It is not installed, so programs that link dcp do not need CLI11.
+find_package(CLI11 REQUIRED)
+
+dcp_sources(sources command_line options summary table)
+add_library(dcp_config STATIC ${sources})
+add_library(dcp::config ALIAS dcp_config)
+dcp_batch_by_folder(dcp_config)
+# CLI11 is slow to compile. Only this file includes it, and a new option does not compile this file again.
+dcp_compile_alone(command_line/read_flags.cpp)
+target_include_directories(dcp_config PUBLIC include PRIVATE .)
+target_link_libraries(dcp_config PUBLIC dcp::loader dcp::preprocess nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
+
+# The target update_options writes docs/reference/options.md and python/dcp_data/_keywords.py from the table.
+if(DCP_BUILD_TESTS)
+  dcp_sources(sources generate)
+  dcp_program(generate-options SOURCES ${sources} LIBRARIES dcp::config PRIVATE_HEADERS config)
+  dcp_batch_by_folder(generate-options)
+  add_custom_target(update_options COMMAND generate-options --write ${PROJECT_SOURCE_DIR} VERBATIM)
+endif()

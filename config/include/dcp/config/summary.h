@@ -1,0 +1,22 @@
+// The JSON summary that `dcp-preprocess --json` prints and that Python's preprocess() returns, and the parts
+// of it that other commands print too.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+
+#include "dcp/manifest.h"
+
+namespace dcp::config {
+
+struct PreprocessResult;
+
+std::string summary_json(const PreprocessResult& result);
+
+nlohmann::ordered_json describe_dataset(const std::string& prefix, DType dtype, const DatasetCounts& counts);
+nlohmann::ordered_json describe_tokenizer(const TokenizerInfo& tokenizer);
+
+// Writes JSON on one line. File names and decoded text need not be UTF-8, and cannot control a terminal.
+std::string to_text(const nlohmann::ordered_json& json);
+
+}  // namespace dcp::config
