@@ -11,7 +11,6 @@
 #include "dcp/internal/parallel.h"
 #include "job/sources/document_ending.h"
 #include "order/blend_indices.h"
-#include "samples/gpt/dataset_indices.h"
 
 namespace dcp::index {
 namespace {
@@ -23,21 +22,17 @@ std::string problem_under(Naming naming, const Entry& entry) {
                      naming == Naming::k0_19 ? "0.19" : "0.20 and later", entry.problem());
 }
 
-SampleSetReport report_of(const SetPlan& plan, std::int64_t seq_length) {
+SampleSetReport report_of(const SetPlan& plan) {
   const SetRequest& request = *plan.request;
   SampleSetReport report{request.name, request.samples, plan.samples, {}};
   for (const auto& [i, dataset] : std::views::enumerate(plan.datasets)) {
-    const auto [table, counts] = dataset.table_summary();
-    const double tokens_per_sample =
-        dataset.documents ? static_cast<double>(table.tokens) / static_cast<double>(table.items())
-                          : seq_length;
     report.sources.push_back(
         {.prefix = dataset.source->prefix,
          .corpus = request.list.corpora.empty() ? "" : request.list.corpora[i],
-         .tokens_available = dataset.documents ? table.tokens : dataset.part.tokens,
-         .tokens_drawn = std::llround(static_cast<double>(dataset.planned_draws) * tokens_per_sample),
+         .tokens_available = dataset.tokens_per_epoch,
+         .tokens_drawn = std::llround(static_cast<double>(dataset.planned_draws) * dataset.tokens_per_sample),
          .share = plan.shares[i],
-         .documents = counts});
+         .documents = dataset.table.counts});
   }
   return report;
 }
@@ -53,7 +48,9 @@ bool CacheUpdate::Set::is_ready_under_some_names() const {
 }
 
 CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets, std::span<const Names> kept)
-    : job_(job), sources_(examine_sources(job, sets)), table_planner_(job, sets, sources_) {
+    : job_(job),
+      sources_(examine_sources(job, sets)),
+      planner_(job.kind().make_planner(job, sets, sources_)) {
   const TokenFacts facts = agreed_facts(sources_, sets);
   facts.check_against(job.options.tokenizer);
   const std::optional<TokenizerInfo>& tokenizer = job.options.tokenizer || facts.witness.empty()
@@ -62,7 +59,7 @@ CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets, std::
   if (tokenizer) tokenizer_ = &*tokenizer;
   for (const SetRequest& request : sets) {
     Set& set = sets_.emplace_back();
-    set.plan = plan_set(job, request, sources_, table_planner_);
+    set.plan = plan_set(job, request, sources_, *planner_);
     set.tokens = agreed_facts(sources_, std::span(&request, 1));
     choose_names(set, kept);
     for (NamedSet& named : set.named) add_entries(set, named);
@@ -112,7 +109,7 @@ Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan, con
   entry.description = &description;
   entry.stop = job_.options.stop;
   entry.endings = kDatasetFiles;
-  entry.memory_bytes = memory_to_build(plan);
+  entry.memory_bytes = plan.memory_bytes;
   entry.disk_bytes = description.text.size() + plan.document_index.file_bytes() +
                      plan.sample_index.file_bytes() + plan.shuffle_index.file_bytes();
   entry.write_arrays = [&plan](std::span<OutputFile> out) {
@@ -230,7 +227,7 @@ std::vector<Record> CacheUpdate::build() {
     if (first_entries_.contains(&entry) && entry.needs_work() && !entry.has_ready_twin())
       work.push_back(&entry);
   }
-  EntryBuilder builder(job_.options, table_planner_.kept_bytes());
+  EntryBuilder builder(job_.options, planner_->kept_bytes());
   const auto hash = [&] {
     try {
       hash_new_sources();
@@ -275,7 +272,7 @@ void CacheUpdate::link_twins() {
       }
     }
   }
-  EntryBuilder linker(job_.options, table_planner_.kept_bytes());
+  EntryBuilder linker(job_.options, planner_->kept_bytes());
   linker.build(work | std::views::values | std::ranges::to<std::vector>());
   linker.publish();
 }
@@ -283,7 +280,7 @@ void CacheUpdate::link_twins() {
 Record CacheUpdate::record_of(const Set& set, const NamedSet& named) const {
   Record record{set.plan.samples, named.names.tokenizer_description, set.tokens, {}, {}, {}};
   for (const auto& [dataset, entry] : std::views::zip(set.plan.datasets, named.entries)) {
-    const auto [table, counts] = dataset.table_summary();
+    const auto [table, counts] = dataset.table;
     record.datasets.push_back(
         {source_stamps_.at(dataset.source), dataset.source->layout, entry->record, counts, table});
   }
@@ -326,7 +323,7 @@ std::optional<std::string> CacheUpdate::lacking_names() const {
 CacheReport CacheUpdate::report() const {
   CacheReport report;
   report.warnings = warnings_;
-  for (const Set& set : sets_) report.sets.push_back(report_of(set.plan, job_.options.seq_length));
+  for (const Set& set : sets_) report.sets.push_back(report_of(set.plan));
   for (const Entry* entry : first_entries_) {
     const auto either_is = [&](Entry::State state) {
       return entry->state == state || (entry->twin != nullptr && entry->twin->state == state);

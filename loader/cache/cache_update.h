@@ -6,6 +6,7 @@
 #include <deque>
 #include <list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -83,7 +84,7 @@ class CacheUpdate {
 
   const Job& job_;
   Sources sources_;
-  TablePlanner table_planner_;
+  std::unique_ptr<DatasetPlanner> planner_;
   const TokenizerInfo* tokenizer_ = nullptr;
   std::deque<Set> sets_;
   std::map<std::string, Entry> entries_;  // By stem: sets may share an entry.

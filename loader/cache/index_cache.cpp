@@ -53,7 +53,7 @@ void update_sequence_counts(index::SequenceCounts& counts, const CacheUpdate& up
 
 void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report) {
   if (update.tokenizer() == nullptr && job.options.data_file_list.empty() &&
-      !job.options.has_document_samples()) {
+      job.kind().traits().shares_cache_with_megatron) {
     report.warnings.emplace_back(
         "no dataset has a manifest that names its tokenizer, so only dcp will find this cache. For Megatron, "
         "give the job's tokenizer flags");

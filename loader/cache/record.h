@@ -13,7 +13,7 @@
 #include "dcp/idx_file.h"
 #include "dcp/index_cache.h"
 #include "job/sources/token_facts.h"
-#include "samples/documents/document_table.h"
+#include "samples/dataset_plan.h"
 
 namespace dcp::index {
 

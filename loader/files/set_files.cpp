@@ -3,6 +3,7 @@
 #include "cache/megatron_names/description.h"
 #include "cache/resources.h"
 #include "dcp/internal/bus_error.h"
+#include "samples/sample_kind.h"
 
 namespace dcp::batch {
 namespace {
@@ -68,7 +69,7 @@ SetFiles::Watched& SetFiles::dataset_at(std::size_t number) {
     const std::string& prefix = set_.list.prefixes[number];
     auto dataset = std::make_unique<Watched>(context_, prefix, job_.typed_directory_of(prefix),
                                              record().datasets[number]);
-    if (job_.options.has_document_samples()) dataset->check_documents_cover_sequences();
+    job_.kind().check_opened(*dataset);
     slot.owner = std::move(dataset);
     slot.dataset = slot.owner.get();
   }

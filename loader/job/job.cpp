@@ -12,6 +12,7 @@
 #include "dcp/error.h"
 #include "dcp/internal/float_text.h"
 #include "dcp/internal/joined.h"
+#include "samples/sample_kind.h"
 
 namespace dcp::index {
 namespace {
@@ -41,17 +42,7 @@ void check_values(const DataOptions& options) {
   if (!(options.mid_level_dataset_surplus >= 0 && options.mid_level_dataset_surplus <= 1000)) {
     throw UsageError("--mid-level-dataset-surplus must be from 0 to 1000");
   }
-  if (options.sft && options.use_varlen_dataset)
-    throw UsageError("give either --sft or --use-varlen-dataset");
-  if (options.overflow != Overflow::kError && !options.has_document_samples()) {
-    throw UsageError("--overflow needs --sft or --use-varlen-dataset");
-  }
-  if (options.tokenizer && options.tokenizer->options.type == "SFTTokenizer" &&
-      !options.has_document_samples()) {
-    throw UsageError(
-        "--tokenizer-type SFTTokenizer needs --sft or --use-varlen-dataset, since dcp lacks the pad ids "
-        "of its prompt formats. For GPT samples, give HuggingFaceTokenizer");
-  }
+  sample_kind_of(options).check_options(options);
   if (options.data_file_list.empty() &&
       (options.blend_sample_in_corpus || options.shuffle_sample_in_corpus)) {
     throw UsageError("--blend-sample-in-corpus and --shuffle-sample-in-corpus need --data-file-list");
@@ -193,17 +184,9 @@ std::string Job::typed_directory_of(const std::string& prefix) const {
   return options.data_cache_path.empty() ? prefix + "/cache/GPTDataset_indices" : options.data_cache_path;
 }
 
-std::string Job::sample_kind(const SetRequest& set) const {
-  if (keeps_partial_sample(set)) return "GPT, with the partial last sample";
-  if (!options.has_document_samples()) return std::string(kMegatronSamples);
-  std::string kind = std::format("{}, overflow {}", options.sft ? "SFT" : "documents",
-                                 kOverflowNames.at(static_cast<int>(options.overflow)));
-  if (const std::optional<PackingOptions>& packs = options.best_fit) {
-    kind += std::format(", best_fit packs of {} padded to multiples of {}", longest_sample(*packs),
-                        padded_length(1, packs->cp, packs->sequence_parallel_size));
-  }
-  return kind;
-}
+const SampleKind& Job::kind() const { return sample_kind_of(options); }
+
+std::string Job::sample_kind(const SetRequest& set) const { return kind().describe(*this, set); }
 
 std::array<Naming, 2> Job::namings() const {
   if (options.megatron_version > MegatronVersion::k0_19) return {Naming::kSince0_20, Naming::k0_19};

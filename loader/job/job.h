@@ -15,6 +15,8 @@
 
 namespace dcp::index {
 
+class SampleKind;
+
 enum class Mixing { kSingle, kWeighted, kUnweighted, kCorpora };
 
 // Megatron's releases build the same indices, but name the files in two ways. The numbers enter the names of
@@ -57,10 +59,7 @@ struct Job {
   std::string record_name(const SetRequest& set) const { return record_name(set, namings().front()); }
   std::string record_path(const SetRequest& set) const { return record_path(set, namings().front()); }
 
-  bool keeps_partial_sample(const SetRequest& set) const {
-    return set.split == Split::kValid && !options.drop_last_partial_validation_sequence &&
-           !options.has_document_samples();
-  }
+  const SampleKind& kind() const;
   // What a set's samples are, in words. Names and states hold this text, so it must not change.
   std::string sample_kind(const SetRequest& set) const;
 

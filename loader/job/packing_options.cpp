@@ -6,6 +6,7 @@
 
 #include "dcp/batch_reader.h"
 #include "dcp/error.h"
+#include "samples/sample_kind.h"
 
 namespace dcp {
 
@@ -39,7 +40,7 @@ std::optional<PackingOptions> BatchOptions::packing() const {
   const auto require = [&](bool holds, std::string_view what) {
     if (!holds) throw UsageError(std::format("--sequence-packing-scheduler {} {}", name_of(scheduler), what));
   };
-  require(data.has_document_samples(), "needs --sft or --use-varlen-dataset");
+  require(index::sample_kind_of(data).traits().has_variable_lengths, "needs --sft or --use-varlen-dataset");
   require(!data.full_validation,
           "cannot be used with --full-validation, whose steps have one sample for each rank");
   require(!grid.has_contiguous_slices(),

@@ -5,9 +5,9 @@
 #include <ranges>
 
 #include "dcp/error.h"
+#include "files/stored_tokens.h"
+#include "order/set_cursor.h"
 #include "reader/reader.h"
-#include "samples/documents/document_batches.h"
-#include "samples/gpt/gpt_samples.h"
 
 namespace dcp {
 namespace {
@@ -57,11 +57,8 @@ std::vector<Batch> BatchReader::read_step(std::int64_t step) const {
 
 std::vector<std::int32_t> BatchReader::lengths_of_step(std::int64_t step) const {
   check_number("step", step, first_step(), steps());
-  const BatchOptions& options = reader_->options();
-  if (!options.data.has_document_samples()) throw UsageError("lengths need --sft or --use-varlen-dataset");
-  const batch::Step found = reader_->schedule().step(step - first_step());
-  return batch::lengths_of(
-      batch::locate_step(reader_->set(), batch::rows_of(options), options.sequence_packing_scheduler, found));
+  const batch::OpenedSet& set = reader_->set();
+  return set.job->kind().lengths_of_step(set, reader_->view(), reader_->schedule().step(step - first_step()));
 }
 
 std::int64_t BatchReader::sample_count() const { return reader_->set().samples(); }
@@ -77,18 +74,8 @@ std::vector<SamplePiece> BatchReader::pieces_of(std::int64_t number) const {
   batch::SetCursor cursor(set.files);
   cursor.seek(number);
   const batch::OpenDataset& dataset = cursor.dataset();
-  std::vector<batch::Extent> extents;
-  if (set.job->options.has_document_samples()) {
-    for (const auto& [id, sample] : batch::locate_documents(set, number, 1)) {
-      extents.push_back({sample.first_token * size_of(dataset.layout.dtype), sample.length + 1});
-    }
-  } else {
-    batch::GptSampleCursor window(set);
-    window.seek(number);
-    extents.assign_range(window.extents());
-  }
   std::vector<SamplePiece> pieces;
-  for (const batch::Extent extent : extents) {
+  for (const batch::Extent extent : set.job->kind().extents_of(set, number)) {
     if (extent.tokens > 0) pieces.push_back(piece_of(dataset, extent));
   }
   set.files.check_not_overwritten(std::array{SampleId{number, cursor.source()}});

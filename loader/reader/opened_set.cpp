@@ -37,16 +37,14 @@ index::Pin pin_of(const BatchOptions& options, const index::Job& job, const inde
   return earlier != nullptr ? index::pin_set(job, set, policy, *earlier) : index::pin_set(job, set, policy);
 }
 
-bool is_16_bit(const index::DatasetRecord& dataset) { return dataset.layout.dtype == DType::kUInt16; }
-
-Encoding encoding_of(const index::Job& job, const index::SetRequest& set, const index::Record& record) {
-  if (job.options.sft) return Encoding::kFlagged;
-  // The filling of a partial sample needs more bits.
-  const bool fits = !job.keeps_partial_sample(set) && std::ranges::all_of(record.datasets, is_16_bit);
-  return fits ? Encoding::kUInt16 : Encoding::kInt32;
-}
-
 }  // namespace
+
+Encoding narrowest_encoding(const index::Record& record) {
+  const auto is_16_bit = [](const index::DatasetRecord& dataset) {
+    return dataset.layout.dtype == DType::kUInt16;
+  };
+  return std::ranges::all_of(record.datasets, is_16_bit) ? Encoding::kUInt16 : Encoding::kInt32;
+}
 
 OpenedSet::OpenedSet(const BatchOptions& options, std::shared_ptr<const index::Job> given_job,
                      const index::SetRequest& given_set, const index::Pin* earlier)
@@ -54,7 +52,7 @@ OpenedSet::OpenedSet(const BatchOptions& options, std::shared_ptr<const index::J
       set(given_set),
       files(*job, set, pin_of(options, *job, set, earlier), options.mmap_bin_files),
       rules(token_rules(options, *job, set, files.record().tokens)),
-      encoding(encoding_of(*job, set, files.record())) {
+      encoding(job->kind().encoding(*job, set, files.record())) {
   if (options.rank != 0 || earlier != nullptr) return;
   check_other_splits(*job, set, files.record().tokens);
   if (!options.data.per_dataset_sequences_path.empty()) {

@@ -9,19 +9,29 @@
 #include "dcp/internal/compact_batch.h"
 #include "dcp/internal/pack_layout.h"
 #include "files/set_files.h"
+#include "job/schedule.h"
 #include "job/sources/token_rules.h"
+#include "samples/sample_kind.h"
 
 namespace dcp::batch {
 
+// Which rows of a step are one rank's, which part of each row or pack, and which fields.
 struct RankView {
+  Rows rows;
+  std::optional<PackingOptions> packing;
   std::vector<Slice> slices;  // Of each row.
   PackShape shape = {.whole = true};
   int cp_size = 1;
   int cp_rank = 0;
   Fields fields;
 
+  // The number by which a packing plan knows this rank.
+  int dp_cp_rank() const { return static_cast<int>(rows.dp_rank) * cp_size + cp_rank; }
   std::int64_t columns() const { return slices.front().length * std::ssize(slices); }
 };
+
+// 16 bits if all the datasets store their tokens in 16 bits, and else 32.
+Encoding narrowest_encoding(const index::Record& record);
 
 struct OpenedSet {
   // `job` has `set`. `earlier` is null at the start of a job, and else the pin that it started with.

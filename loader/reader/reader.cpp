@@ -4,28 +4,28 @@
 
 #include "batch/expand.h"
 #include "dcp/error.h"
-#include "samples/documents/document_batches.h"
-#include "samples/gpt/gpt_batches.h"
 
 namespace dcp::batch {
 namespace {
 
 RankView whole_row(const BatchOptions& options) {
   return {.slices = {{0, static_cast<std::int32_t>(options.data.seq_length)}},
-          .fields = {.padding = options.data.has_document_samples()}};
+          .fields = {.padding = index::sample_kind_of(options.data).traits().has_variable_lengths}};
 }
 
 RankView view_of(const BatchOptions& options) {
   const GridPlace place = options.grid.place_of(options.rank);
   const GridPlace sizes = options.grid.sizes();
   RankView view = whole_row(options);
+  view.rows = rows_of(options);
   // Packs pad each sample for their own group.
   if (!options.whole_rows && !options.sequence_packing_scheduler) {
     view.slices = options.grid.slices_of(options.rank, options.data.seq_length);
     const auto part = static_cast<std::int32_t>(view.columns());
     if (options.cp_layout == CpLayout::kContiguous) view.slices = {{place.cp * part, part}};
   }
-  view.shape = pack_shape(options.whole_rows, options.fixed_shape_sequences, options.packing());
+  view.packing = options.packing();
+  view.shape = pack_shape(options.whole_rows, options.fixed_shape_sequences, view.packing);
   view.cp_size = sizes.cp;
   view.cp_rank = place.cp;
   view.fields.inputs = options.all_fields || place.pp == 0;
@@ -57,15 +57,15 @@ Reader::Reader(const Reader& other, std::int64_t consumed_samples)
 Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
                const std::shared_ptr<const OpenedSet>& open, const index::Pin* pin)
     : options_(std::move(options)),
-      by_step_(options_.data.has_document_samples()),
-      rows_(rows_of(options_)),
+      kind_(job->kind()),
+      by_step_(kind_.traits().has_variable_lengths),
       view_(view_of(options_)),
-      packing_(options_.packing()),
+
       schedule_(options_, choose_set(options_, *job)) {
-  if (options_.dataloader_inter_document_masking && rows_.count * options_.data.seq_length > INT32_MAX) {
+  if (options_.dataloader_inter_document_masking && view_.rows.count * options_.data.seq_length > INT32_MAX) {
     throw UsageError("cu_seqlens cannot count 2^31 tokens or more in a micro-batch");
   }
-  if (options_.fixed_shape_sequences && !packing_ && !options_.dataloader_inter_document_masking) {
+  if (options_.fixed_shape_sequences && !view_.packing && !options_.dataloader_inter_document_masking) {
     throw UsageError(
         "--fixed-shape-sequences is for batches with cu_seqlens; these have fixed shapes already");
   }
@@ -81,13 +81,13 @@ Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
 
 // Refuses at the start what would otherwise stop the job on its way.
 void Reader::check_steps(const index::Job& job, const index::SetRequest& set) const {
-  const bool is_static = packing_ && packing_->scheduler != Scheduler::kDefaultDynamicCp;
+  const bool is_static = view_.packing && view_.packing->scheduler != Scheduler::kDefaultDynamicCp;
   for (const index::StepSizes::Stretch& stretch : schedule_.stretches()) {
-    if (is_static && stretch.step_samples % (rows_.dp_size * options_.microbatch_multiple) != 0) {
+    if (is_static && stretch.step_samples % (view_.rows.dp_size * options_.microbatch_multiple) != 0) {
       throw UsageError(
           std::format("the global batch size {} is not a multiple of the data-parallel size {} x the {} "
                       "micro-batches that virtual pipeline stages take together",
-                      stretch.step_samples, rows_.dp_size, options_.microbatch_multiple));
+                      stretch.step_samples, view_.rows.dp_size, options_.microbatch_multiple));
     }
   }
   const std::int64_t phase_end = set.first_sample + set.samples.value_or(0);
@@ -104,36 +104,9 @@ void Reader::check_steps(const index::Job& job, const index::SetRequest& set) co
 std::int64_t Reader::units_per_step() const { return by_step_ ? 1 : schedule_.step(0).microbatches; }
 
 std::uint64_t Reader::unit_bytes() const {
-  const std::int64_t columns = packing_ ? packing_->max_seqlen_per_dp_cp_rank : view_.columns();
-  return BatchPool::bytes_for(rows_.count * columns) *
+  const std::int64_t columns = view_.packing ? view_.packing->max_seqlen_per_dp_cp_rank : view_.columns();
+  return BatchPool::bytes_for(view_.rows.count * columns) *
          (by_step_ ? std::max<std::int64_t>(schedule_.step(0).microbatches, 1) : 1);
-}
-
-CompactBatch Reader::gather_gpt(const Step& step, std::int64_t microbatch) const {
-  CompactBatch compact =
-      read_gpt_rows(*set_, view_, step.first_sample + rows_.first_of(microbatch), rows_.count);
-  compact.batch.step = step.number;
-  compact.batch.microbatch = microbatch;
-  compact.batch.microbatches = step.microbatches;
-  return compact;
-}
-
-std::vector<CompactBatch> Reader::gather_step(std::int64_t index) const {
-  const Step step = schedule_.step(index);
-  std::vector<CompactBatch> batches;
-  if (!by_step_) {
-    for (std::int64_t microbatch = 0; microbatch < step.microbatches; ++microbatch)
-      batches.push_back(gather_gpt(step, microbatch));
-    return batches;
-  }
-  const auto dp_cp_rank = static_cast<int>(rows_.dp_rank) * view_.cp_size + view_.cp_rank;
-  try {
-    batches = read_document_step(*set_, view_, rows_, packing_, dp_cp_rank, step);
-  } catch (const Error& error) {
-    throw Error(std::format("step {}: {}", step.number, error.what()));
-  }
-  number_batches(batches, step.number);
-  return batches;
 }
 
 std::vector<Batch> Reader::assemble(std::vector<CompactBatch> gathered, Device* device) const {
@@ -141,22 +114,19 @@ std::vector<Batch> Reader::assemble(std::vector<CompactBatch> gathered, Device* 
 }
 
 PrefetchUnit Reader::read_unit(std::int64_t index, Device* device) const {
-  if (by_step_) return assemble(gather_step(index), device);
+  if (by_step_) return assemble(kind_.gather_step(*set_, view_, schedule_.step(index)), device);
   const auto [step, microbatch] = schedule_.step_of_microbatch(index);
   std::vector<CompactBatch> gathered;
-  gathered.push_back(gather_gpt(step, microbatch));
+  gathered.push_back(kind_.gather_microbatch(*set_, view_, step, microbatch));
   return assemble(std::move(gathered), device);
 }
 
 std::vector<Batch> Reader::read_step(std::int64_t index) const {
-  return assemble(gather_step(index), nullptr);
+  return assemble(kind_.gather_step(*set_, view_, schedule_.step(index)), nullptr);
 }
 
 Batch Reader::read_sample(std::int64_t number) const {
-  const RankView whole = whole_row(options_);
-  return expand(
-      by_step_ ? read_document_sample(*set_, whole, number) : read_gpt_rows(*set_, whole, number, 1),
-      set_->pool);
+  return expand(kind_.gather_sample(*set_, whole_row(options_), number), set_->pool);
 }
 
 }  // namespace dcp::batch

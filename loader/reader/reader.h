@@ -24,6 +24,7 @@ class Reader {
 
   const BatchOptions& options() const { return options_; }
   const OpenedSet& set() const { return *set_; }
+  const RankView& view() const { return view_; }
   const Schedule& schedule() const { return schedule_; }
 
   std::int64_t units() const { return by_step_ ? schedule_.steps() : schedule_.microbatches(); }
@@ -39,15 +40,14 @@ class Reader {
          const std::shared_ptr<const OpenedSet>& open, const index::Pin* pin);
 
   void check_steps(const index::Job& job, const index::SetRequest& set) const;
-  CompactBatch gather_gpt(const Step& step, std::int64_t microbatch) const;
-  std::vector<CompactBatch> gather_step(std::int64_t index) const;
   std::vector<Batch> assemble(std::vector<CompactBatch> gathered, Device* device) const;
 
   const BatchOptions options_;
+  const index::SampleKind& kind_;
   const bool by_step_;
-  const Rows rows_;
+
   const RankView view_;
-  const std::optional<PackingOptions> packing_;
+
   Schedule schedule_;
   std::shared_ptr<const OpenedSet> set_;
 };

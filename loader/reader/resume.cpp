@@ -40,12 +40,13 @@ std::string split_of(const index::SplitRule& rule, Split split) {
                         : std::string(name_of(split));
 }
 
-// Epochs of variable-length samples are shuffled one by one, so more of them change nothing.
-std::string shuffle_of(const DataOptions& options, const index::Record& record) {
+// Where epochs are shuffled one by one, more of them change nothing, so the shuffle index is left out.
+std::string shuffle_of(const index::Job& job, const index::Record& record) {
   std::string hashes;
   for (const index::DatasetRecord& dataset : record.datasets) {
     const std::vector<index::Stamp>& files = dataset.entry.files;
-    hashes += files.at(1).hash + files.at(2).hash + (options.has_document_samples() ? "" : files.at(3).hash);
+    hashes += files.at(1).hash + files.at(2).hash +
+              (job.kind().traits().shuffles_each_epoch ? "" : files.at(3).hash);
   }
   return fingerprint_of(hashes);
 }
@@ -75,7 +76,7 @@ LoaderState state_of(const Reader& reader, std::int64_t consumed_samples) {
           {"seed", std::to_string(options.seed)},
           {"seq_length", std::to_string(options.seq_length)},
           {"samples", set.job->sample_kind(set.set)},
-          {"shuffle", shuffle_of(options, record)}};
+          {"shuffle", shuffle_of(*set.job, record)}};
 }
 
 std::int64_t position_of(const LoaderState& state) {

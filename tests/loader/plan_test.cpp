@@ -6,6 +6,7 @@
 #include <random>
 
 #include "cache/megatron_names/python_text.h"
+#include "cache/output_file.h"
 #include "dcp/dataset_writer.h"
 #include "order/numpy_random.h"
 #include "samples/gpt/dataset_indices.h"
@@ -57,8 +58,8 @@ TEST(Plan, GivesAWeightedBlendMegatronsCounts) {
   const Job job(small_job({"2", "a", "1", "b"}));
   Sources sources;
   for (const char* prefix : {"a", "b"}) sources[prefix].parts[0] = {0, 1, 8};  // One sample an epoch.
-  TablePlanner table_planner(job, job.sets, sources);
-  const SetPlan plan = plan_set(job, job.sets.front(), sources, table_planner);
+  const auto planner = job.kind().make_planner(job, job.sets, sources);
+  const SetPlan plan = plan_set(job, job.sets.front(), sources, *planner);
   EXPECT_EQ(plan.samples, 101);
   EXPECT_EQ(plan.datasets[0].samples, 68);
   EXPECT_EQ(plan.datasets[1].samples, 35);
@@ -66,14 +67,15 @@ TEST(Plan, GivesAWeightedBlendMegatronsCounts) {
 
 TEST(Plan, WidensIndicesWhereMegatronDoes) {
   constexpr std::int64_t kMax = (std::int64_t{1} << 31) - 1;
-  EXPECT_EQ(plan_dataset({0, kMax, kMax}, 8, std::nullopt).sample_index.type, NpyType::kInt32);
-  const DatasetPlan two_epochs = plan_dataset({0, 1 << 30, 1 << 30}, 8, 1 << 27);
+  EXPECT_EQ(plan_gpt_dataset({0, kMax, kMax}, 8, std::nullopt).sample_index.type, NpyType::kInt32);
+  const DatasetPlan two_epochs = plan_gpt_dataset({0, 1 << 30, 1 << 30}, 8, 1 << 27);
   EXPECT_EQ(two_epochs.document_index.rows, kMax + 1);
   EXPECT_EQ(two_epochs.sample_index.type, NpyType::kInt64);
 
   constexpr std::int64_t kFirstWide = (std::int64_t{1} << 32) - 2;
-  EXPECT_EQ(plan_dataset({0, 9, 8 * kFirstWide}, 8, std::nullopt).shuffle_index.type, NpyType::kUInt32);
-  EXPECT_EQ(plan_dataset({0, 9, 8 * kFirstWide + 1}, 8, std::nullopt).shuffle_index.type, NpyType::kInt64);
+  EXPECT_EQ(plan_gpt_dataset({0, 9, 8 * kFirstWide}, 8, std::nullopt).shuffle_index.type, NpyType::kUInt32);
+  EXPECT_EQ(plan_gpt_dataset({0, 9, 8 * kFirstWide + 1}, 8, std::nullopt).shuffle_index.type,
+            NpyType::kInt64);
 }
 
 TEST(Plan, WideIndicesHoldTheSameValues) {
@@ -85,8 +87,8 @@ TEST(Plan, WideIndicesHoldTheSameValues) {
   writer.finish();
   const Job job(small_job({scratch / "d"}));
   const Sources sources = examine_sources(job, job.sets);
-  TablePlanner table_planner(job, job.sets, sources);
-  DatasetPlan plan = plan_set(job, job.sets.front(), sources, table_planner).datasets.front();
+  const auto planner = job.kind().make_planner(job, job.sets, sources);
+  DatasetPlan plan = plan_set(job, job.sets.front(), sources, *planner).datasets.front();
   const auto build = [&](const std::string& name) {
     OutputFile documents;
     OutputFile samples(File::create(scratch / (name + "0")));

@@ -6,6 +6,7 @@
 
 #include "cache/megatron_names/python_text.h"
 #include "dcp/internal/float_text.h"
+#include "samples/sample_kind.h"
 
 namespace dcp::index {
 namespace {
@@ -124,7 +125,7 @@ Description describe_dataset(const Job& job, const SetRequest& set, const std::s
   // Megatron must not take other samples for its own. Argonne's splits round differently.
   if (const std::string kind = job.sample_kind(set); kind != kMegatronSamples)
     members.emplace_back("samples", json_string(kind));
-  const char* name = job.options.has_document_samples() ? "DocumentSamples" : "GPTDataset";
+  const std::string_view name = job.kind().traits().cache_class;
   return described(set.mixing == Mixing::kCorpora ? "CorpusFile" : name, set.split, std::move(members));
 }
 

@@ -12,7 +12,7 @@
 #include "dcp/error.h"
 #include "dcp/indexed_dataset.h"
 #include "dcp/manifest.h"
-#include "job/sources/token_facts.h"
+#include "samples/sample_kind.h"
 
 namespace dcp::index {
 namespace {
@@ -52,16 +52,6 @@ void examine(const Job& job, Source& source) {
   if (!bin) throw Error(std::format("{0}.bin: the file is missing, though {0}.idx is there", prefix));
   check_bin_size(prefix, bin->size_bytes, layout.bin_bytes);
   source.bin_status = *bin;
-  if (job.options.has_document_samples()) {
-    check_documents_cover_sequences(
-        prefix, layout, [&](std::uint64_t at, std::span<std::byte> out) { idx.file().read_at(at, out); });
-  }
-  if (job.options.sft) source.mask_status = file_status(loss_mask_prefix(prefix) + ".bin");
-  if (job.options.sft && !source.mask_status) {
-    throw Error(loss_mask_prefix(prefix) +
-                ".bin: --sft needs this loss mask. Make the data with dcp-preprocess --sft, or give "
-                "--use-varlen-dataset");
-  }
 
   for (const Split split : kSplits) {
     if (!rule.has(split)) continue;
@@ -73,7 +63,7 @@ void examine(const Job& job, Source& source) {
     source.tokenizer = std::move(manifest->provenance.tokenizer);
     source.eod_written = manifest->provenance.eod_written;
   }
-  check_mask_is_read(job.options, prefix);
+  job.kind().examine(idx, source);
 }
 
 }  // namespace
@@ -84,6 +74,21 @@ void check_documents_cover_sequences(const std::string& location, const IdxLayou
   read(layout.offsets_at() + (layout.sequences + layout.document_bounds - 1) * sizeof(last_bound),
        std::as_writable_bytes(std::span(&last_bound, 1)));
   if (last_bound != layout.sequences) DatasetIndex(location).check_document_bounds();
+}
+
+void check_documents_cover_sequences(const IdxFile& idx, const Source& source) {
+  check_documents_cover_sequences(
+      source.location, source.layout,
+      [&](std::uint64_t at, std::span<std::byte> out) { idx.file().read_at(at, out); });
+}
+
+void refuse_unread_loss_mask(const std::string& prefix) {
+  if (!file_status(loss_mask_prefix(prefix) + ".idx")) return;
+  throw Error(
+      std::format("{} is chat data with a loss mask, which only --sft reads, so its prompts would be trained "
+                  "on too. Give "
+                  "--sft. To train on every token, link its .bin and .idx files under another prefix",
+                  prefix));
 }
 
 void Source::check_unchanged(const FileStatus& idx) const {

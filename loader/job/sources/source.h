@@ -70,6 +70,10 @@ using ReadIdx = std::function<void(std::uint64_t offset_bytes, std::span<std::by
 // cache for variable-length samples does not show that this was checked.
 void check_documents_cover_sequences(const std::string& location, const IdxLayout& layout,
                                      const ReadIdx& read);
+void check_documents_cover_sequences(const IdxFile& idx, const Source& source);
+
+// Throws if the dataset has a loss mask. It is for the kinds of sample that would not read one.
+void refuse_unread_loss_mask(const std::string& prefix);
 
 // Examines one dataset.
 Source examine_source(const Job& job, const std::string& prefix);

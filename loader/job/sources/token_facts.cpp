@@ -109,15 +109,6 @@ bool TokenFacts::covers(const Source& source) const {
   return with == *this && (endings.empty() || ending_of(source).is_among(endings));
 }
 
-void check_mask_is_read(const DataOptions& options, const std::string& prefix) {
-  if (options.sft || !file_status(loss_mask_prefix(prefix) + ".idx")) return;
-  throw Error(
-      std::format("{} is chat data with a loss mask, which only --sft reads, so its prompts would be trained "
-                  "on too. Give "
-                  "--sft. To train on every token, link its .bin and .idx files under another prefix",
-                  prefix));
-}
-
 TokenFacts agreed_facts(const Sources& sources, std::span<const SetRequest> sets) {
   TokenFacts facts;
   for (const SetRequest& set : sets) {

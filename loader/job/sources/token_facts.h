@@ -55,9 +55,6 @@ struct TokenFacts {
   bool operator==(const TokenFacts&) const = default;
 };
 
-// Throws if the dataset has a loss mask that these options would leave unread.
-void check_mask_is_read(const DataOptions& options, const std::string& prefix);
-
 // All but the endings, which an EndingFinder gives. Throws if the datasets were made with different
 // tokenizers.
 TokenFacts agreed_facts(const Sources& sources, std::span<const SetRequest> sets);

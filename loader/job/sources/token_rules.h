@@ -17,6 +17,9 @@ struct TokenRules {
   bool marks_documents = false;  // Positions start again at each stored document, and cu_seqlens lists them.
 };
 
+// The pad id, or -1 if it is the tokenizer's own end of text.
+std::int32_t distinct_pad_id(const BatchOptions& options, const index::TokenFacts& facts);
+
 // Throws if the tokenizer is not the data's, or if an option needs an EOD that the data lacks.
 TokenRules token_rules(const BatchOptions& options, const index::Job& job, const index::SetRequest& set,
                        const index::TokenFacts& recorded);

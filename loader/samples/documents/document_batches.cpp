@@ -72,7 +72,8 @@ CompactBatch read_rows(const OpenedSet& set, const RankView& view, Documents doc
 }
 
 std::vector<CompactBatch> read_packs(const OpenedSet& set, const RankView& view, Documents documents,
-                                     const StepPlan& plan, int dp_cp_rank) {
+                                     const StepPlan& plan) {
+  const int dp_cp_rank = view.dp_cp_rank();
   check_shape(view.shape, plan);
   const std::vector<std::int32_t> lengths = lengths_of(documents);
   const LengthSums padded_totals = padded_sums(plan);
@@ -142,10 +143,10 @@ std::vector<LocatedDocument> locate_documents(const OpenedSet& set, std::int64_t
   return documents;
 }
 
-std::vector<LocatedDocument> locate_step(const OpenedSet& set, const Rows& rows,
-                                         std::optional<Scheduler> scheduler, const Step& step) {
+std::vector<LocatedDocument> locate_step(const OpenedSet& set, const RankView& view, const Step& step) {
   std::vector<LocatedDocument> documents = locate_documents(set, step.first_sample, step.samples);
-  return scheduler == Scheduler::kDpBalanced ? in_rank_order(documents, rows, step) : documents;
+  const bool by_rank = view.packing && view.packing->scheduler == Scheduler::kDpBalanced;
+  return by_rank ? in_rank_order(documents, view.rows, step) : documents;
 }
 
 std::vector<std::int32_t> lengths_of(Documents documents) {
@@ -155,20 +156,17 @@ std::vector<std::int32_t> lengths_of(Documents documents) {
   return lengths;
 }
 
-std::vector<CompactBatch> read_document_step(const OpenedSet& set, const RankView& view, const Rows& rows,
-                                             const std::optional<PackingOptions>& packing, int dp_cp_rank,
-                                             const Step& step) {
-  const std::vector<LocatedDocument> documents =
-      locate_step(set, rows, packing ? std::optional(packing->scheduler) : std::nullopt, step);
+std::vector<CompactBatch> read_document_step(const OpenedSet& set, const RankView& view, const Step& step) {
+  const std::vector<LocatedDocument> documents = locate_step(set, view, step);
   std::vector<CompactBatch> batches;
-  if (packing) {
+  if (const std::optional<PackingOptions>& packing = view.packing) {
     const StepPlan plan = packing->scheduler == Scheduler::kBestFit
                               ? stored_plan(documents, *packing, packing->dp)
                               : plan_step(lengths_of(documents), *packing);
-    batches = read_packs(set, view, documents, plan, dp_cp_rank);
+    batches = read_packs(set, view, documents, plan);
   } else {
     for (std::int64_t microbatch = 0; microbatch < step.microbatches; ++microbatch)
-      batches.push_back(read_rows(set, view, documents, rows.first_of(microbatch), rows.count));
+      batches.push_back(read_rows(set, view, documents, view.rows.first_of(microbatch), view.rows.count));
   }
   const StepTotals totals = totals_of(documents);
   for (CompactBatch& compact : batches) compact.batch.totals = totals;
@@ -179,7 +177,7 @@ CompactBatch read_document_sample(const OpenedSet& set, const RankView& whole, s
   const std::vector<LocatedDocument> documents = locate_documents(set, sample, 1);
   const std::optional<PackingOptions>& packing = set.job->options.best_fit;
   CompactBatch compact =
-      packing ? std::move(read_packs(set, whole, documents, stored_plan(documents, *packing, 1), 0).at(0))
+      packing ? std::move(read_packs(set, whole, documents, stored_plan(documents, *packing, 1)).at(0))
               : read_rows(set, whole, documents, 0, 1);
   compact.batch.totals = totals_of(documents);
   return compact;

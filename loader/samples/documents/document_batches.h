@@ -22,14 +22,11 @@ std::vector<LocatedDocument> locate_documents(const OpenedSet& set, std::int64_t
                                               std::int64_t count);
 
 // A step's documents, in the order in which its planner gets them.
-std::vector<LocatedDocument> locate_step(const OpenedSet& set, const Rows& rows,
-                                         std::optional<Scheduler> scheduler, const Step& step);
+std::vector<LocatedDocument> locate_step(const OpenedSet& set, const RankView& view, const Step& step);
 std::vector<std::int32_t> lengths_of(std::span<const LocatedDocument> documents);
 
 // Every rank works out the whole step alone, and reads only its own tokens.
-std::vector<CompactBatch> read_document_step(const OpenedSet& set, const RankView& view, const Rows& rows,
-                                             const std::optional<PackingOptions>& packing, int dp_cp_rank,
-                                             const Step& step);
+std::vector<CompactBatch> read_document_step(const OpenedSet& set, const RankView& view, const Step& step);
 
 // One sample as a row of seq_length, or one best_fit pack.
 CompactBatch read_document_sample(const OpenedSet& set, const RankView& whole, std::int64_t sample);

@@ -2,13 +2,9 @@
 
 #include <algorithm>
 #include <format>
-#include <optional>
 #include <ranges>
 
-#include "dcp/checked_reader.h"
-#include "dcp/dataset_index.h"
 #include "dcp/error.h"
-#include "dcp/indexed_dataset.h"
 #include "dcp/internal/joined.h"
 
 namespace dcp {
@@ -29,50 +25,35 @@ std::string DocumentCounts::describe(Overflow overflow) const {
 }  // namespace dcp
 
 namespace dcp::index {
-namespace {
 
-class LossMask {
- public:
-  LossMask(const Source& source, const DatasetIndex& tokens) : prefix_(source.location) {
-    check_loss_mask(tokens);
-    File bin = File::open(loss_mask_prefix(prefix_) + ".bin");
-    check_bin_size(loss_mask_prefix(prefix_), bin.status().size_bytes, tokens.token_count());
-    if (source.mask_status != bin.status()) refuse_loss_mask(prefix_, "it changed while it was being read");
-    flags_ = CheckedReader(FileReader(std::move(bin), Access::kMapped), PairFile::kBin,
-                           DatasetIndex(loss_mask_prefix(prefix_)).checksums());
-  }
+DocumentRange::DocumentRange(const Source& given_source, const DatasetIndex& given_index, Split split)
+    : source(given_source), index(given_index) {
+  source.check_unchanged(index.status());
+  index.check_all();
+  index.check_document_bounds();
+  const auto first_document_from = [&](std::int64_t sequence) {
+    const auto documents =
+        std::views::iota(std::int64_t{0}, static_cast<std::int64_t>(index.document_count()));
+    return static_cast<std::int64_t>(
+        std::ranges::partition_point(documents,
+                                     [&](std::int64_t d) { return index.document_bounds()[d] < sequence; }) -
+        documents.begin());
+  };
+  const SplitPart& part = source.part(split);
+  first = first_document_from(part.first_sequence);
+  end = first_document_from(part.first_sequence + part.sequences);
+}
 
-  std::int64_t count(std::int64_t first_token, std::int64_t size) {
-    buffer_.resize(size);
-    flags_.read(first_token, std::as_writable_bytes(std::span(buffer_)));
-    std::uint32_t sum = 0;
-    std::uint8_t all = 0;
-    for (const std::uint8_t flag : buffer_) {
-      sum += flag;
-      all |= flag;
-    }
-    if (all > 1)
-      refuse_loss_mask(prefix_, std::format("a flag after byte {} is neither 0 nor 1", first_token));
-    return sum;
-  }
-
- private:
-  std::string prefix_;
-  CheckedReader flags_;
-  std::vector<std::uint8_t> buffer_;
-};
-
-// Where a document's tokens start in the .bin file, and how many there are.
-std::pair<std::int64_t, std::int64_t> extent_of(const DatasetIndex& index, std::uint64_t document) {
+std::pair<std::int64_t, std::int64_t> DocumentRange::extent_of(std::int64_t document) const {
   const auto width = static_cast<std::int64_t>(size_of(index.dtype()));
   const std::int64_t begin = index.document_bounds()[document];
-  const std::int64_t end = index.document_bounds()[document + 1];
-  std::int64_t first = 0;
+  const std::int64_t stop = index.document_bounds()[document + 1];
+  std::int64_t start = 0;
   std::int64_t tokens = 0;
-  for (std::int64_t sequence = begin; sequence < end; ++sequence) {
+  for (std::int64_t sequence = begin; sequence < stop; ++sequence) {
     const auto at = static_cast<std::int64_t>(index.locate(sequence, 0, 0)) / width;
-    if (sequence == begin) first = at;
-    if (at != first + tokens) {
+    if (sequence == begin) start = at;
+    if (at != start + tokens) {
       throw Error(
           std::format("{}.idx: the sequences of document {} are not adjacent. The file is damaged: copy or "
                       "preprocess it again",
@@ -80,10 +61,10 @@ std::pair<std::int64_t, std::int64_t> extent_of(const DatasetIndex& index, std::
     }
     tokens += index.lengths()[sequence];
   }
-  return {first, tokens};
+  return {start, tokens};
 }
 
-void pack(const PackingOptions& options, DocumentTable& table) {
+void pack_table(const PackingOptions& options, DocumentTable& table) {
   std::vector<std::int32_t> lengths(table.samples.size());
   std::ranges::transform(table.samples, lengths.begin(), &DocumentSample::length);
   Packs packs = best_fit(lengths, options);
@@ -93,29 +74,10 @@ void pack(const PackingOptions& options, DocumentTable& table) {
   table.pack_bounds = std::move(packs.bounds);
 }
 
-}  // namespace
-
-DocumentTable build_document_table(const DataOptions& options, const Source& source, Split split) {
-  const DatasetIndex index(source.location);
-  source.check_unchanged(index.status());
-  index.check_all();
-  index.check_document_bounds();
-  std::optional<LossMask> mask;
-  if (options.sft) mask.emplace(source, index);
-  const auto first_document_from = [&](std::int64_t sequence) {
-    const auto documents =
-        std::views::iota(std::int64_t{0}, static_cast<std::int64_t>(index.document_count()));
-    return std::ranges::partition_point(
-               documents, [&](std::int64_t d) { return index.document_bounds()[d] < sequence; }) -
-           documents.begin();
-  };
-  const SplitPart& part = source.part(split);
-  const auto end = static_cast<std::int64_t>(first_document_from(part.first_sequence + part.sequences));
-
-  DocumentTable table;
-  for (auto document = static_cast<std::int64_t>(first_document_from(part.first_sequence)); document < end;
-       ++document) {
-    const auto [first, tokens] = extent_of(index, document);
+void add_documents(const DataOptions& options, const DocumentRange& range, DocumentTable& table,
+                   const CountSupervised& count_supervised) {
+  for (std::int64_t document = range.first; document < range.end; ++document) {
+    const auto [first, tokens] = range.extent_of(document);
     std::int64_t inputs = tokens - 1;
     if (inputs < 1) ++table.counts.without_labels;
     if (inputs > options.seq_length) {
@@ -123,7 +85,7 @@ DocumentTable build_document_table(const DataOptions& options, const Source& sou
         throw Error(std::format(
             "{}: document {} has {} tokens, and a sample of --seq-length {} takes {}. Raise that, or "
             "give --overflow truncate, drop or split",
-            source.prefix, document, tokens, options.seq_length, options.seq_length + 1));
+            range.source.prefix, document, tokens, options.seq_length, options.seq_length + 1));
       }
       ++table.counts.overflowing;
       if (options.overflow != Overflow::kSplit)
@@ -132,7 +94,7 @@ DocumentTable build_document_table(const DataOptions& options, const Source& sou
     }
     for (std::int64_t at = 0; at < inputs; at += options.seq_length) {
       const std::int64_t length = std::min(options.seq_length, inputs - at);
-      const std::int64_t supervised = mask ? mask->count(first + at + 1, length) : length;
+      const std::int64_t supervised = count_supervised(first + at + 1, length);
       if (supervised == 0) {
         ++table.counts.without_labels;
         continue;
@@ -141,16 +103,6 @@ DocumentTable build_document_table(const DataOptions& options, const Source& sou
       table.tokens += length;
     }
   }
-  if (table.samples.size() >= UINT32_MAX)
-    throw Error(source.prefix + ": it gives 2^32 samples or more; blend it in parts");
-  if (table.samples.empty()) {
-    throw Error(std::format(
-        "{}: the {} split has no sample: {} are too long and {} have nothing to learn. Check --split, "
-        "--seq-length and --overflow",
-        source.prefix, name_of(split), table.counts.overflowing, table.counts.without_labels));
-  }
-  if (options.best_fit) pack(*options.best_fit, table);
-  return table;
 }
 
 }  // namespace dcp::index

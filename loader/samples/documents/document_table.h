@@ -2,11 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <functional>
+#include <utility>
 #include <vector>
 
-#include "dcp/index_cache.h"
-#include "job/sources/source.h"
+#include "dcp/dataset_index.h"
+#include "samples/dataset_plan.h"
 
 namespace dcp::index {
 
@@ -15,24 +16,6 @@ struct DocumentSample {
   std::int64_t first_token = 0;  // In the .bin file.
   std::int64_t length = 0;
   std::int64_t supervised = 0;  // Stored, so that no rank reads another's loss mask for a step's total.
-};
-
-// The member names are keys of the stored record.
-struct TableSize {
-  std::int64_t rows = 0;
-  std::int64_t pack_bounds = 0;
-  std::int64_t tokens = 0;
-
-  // What is shuffled and blended is an item: one sample, or one pack of best_fit.
-  std::int64_t items() const { return pack_bounds == 0 ? rows : pack_bounds - 1; }
-  bool operator==(const TableSize&) const = default;
-};
-
-struct TableSummary {
-  TableSize size;
-  DocumentCounts counts;
-
-  bool operator==(const TableSummary&) const = default;
 };
 
 struct DocumentTable {
@@ -44,8 +27,28 @@ struct DocumentTable {
   TableSummary summary() const { return {{std::ssize(samples), std::ssize(pack_bounds), tokens}, counts}; }
 };
 
-// Reads all the lengths of the source's part of a split, and for --sft its loss mask. A document belongs to
-// the split that has its first sequence.
-DocumentTable build_document_table(const DataOptions& options, const Source& source, Split split);
+// The documents of one split of a dataset. A document belongs to the split that has its first sequence.
+struct DocumentRange {
+  // Checks the whole index. Both arguments must outlive this.
+  DocumentRange(const Source& given_source, const DatasetIndex& given_index, Split split);
+
+  // Where a document's tokens start in the .bin file, and how many there are.
+  std::pair<std::int64_t, std::int64_t> extent_of(std::int64_t document) const;
+
+  const Source& source;
+  const DatasetIndex& index;
+  std::int64_t first = 0;
+  std::int64_t end = 0;
+};
+
+// Says how many of `size` tokens from `first_token` on count in the loss.
+using CountSupervised = std::function<std::int64_t(std::int64_t first_token, std::int64_t size)>;
+
+// Adds each document as one sample. One that is too long is treated as --overflow says.
+void add_documents(const DataOptions& options, const DocumentRange& range, DocumentTable& table,
+                   const CountSupervised& count_supervised);
+
+// Puts the samples into best-fit packs, and sorts them by pack.
+void pack_table(const PackingOptions& options, DocumentTable& table);
 
 }  // namespace dcp::index

@@ -12,30 +12,30 @@
 #include <mutex>
 #include <utility>
 
-#include "cache/record.h"
-#include "samples/documents/document_table.h"
+#include "samples/documents/document_kind.h"
 
 namespace dcp::index {
 
-struct PlannedTable {
-  TableSummary summary;
-  std::uint64_t memory_bytes = 0;  // What get() takes.
-  std::function<std::shared_ptr<const DocumentTable>()> get;
-};
-
-class TablePlanner {
+class TablePlanner final : public DatasetPlanner {
  public:
-  // `job` and `sources` must outlive this and its results.
-  TablePlanner(const Job& job, std::span<const SetRequest> sets, const Sources& sources);
+  TablePlanner(const DocumentKind& kind, const Job& job, std::span<const SetRequest> sets,
+               const Sources& sources);
 
-  // A parallel loop, on no more threads than can build tables at once within the budget.
-  void for_each(std::size_t count, const std::function<void(std::size_t)>& work) const;
-  PlannedTable plan(const Source& source, Split split);
-  std::uint64_t kept_bytes() const { return kept_bytes_; }
+  DatasetPlan plan(const SetRequest& set, const Source& source, std::optional<std::int64_t> samples) override;
+  void for_each(std::size_t count, const std::function<void(std::size_t)>& work) const override;
+  std::uint64_t kept_bytes() const override { return kept_bytes_; }
 
  private:
+  struct PlannedTable {
+    TableSummary summary;
+    std::uint64_t memory_bytes = 0;  // What get() takes.
+    std::function<std::shared_ptr<const DocumentTable>()> get;
+  };
+
+  PlannedTable table_of(const Source& source, Split split);
   PlannedTable deferred(const Source& source, Split split, const TableSummary& summary) const;
 
+  const DocumentKind& kind_;
   const Job& job_;
   std::uint64_t max_kept_bytes_ = 0;
   int concurrency_;

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <format>
+#include <limits>
 #include <numeric>
 #include <ranges>
 #include <vector>
 
+#include "cache/output_file.h"
 #include "dcp/error.h"
 #include "dcp/internal/huge_array.h"
 #include "dcp/internal/parallel.h"
@@ -19,9 +21,19 @@ namespace {
 constexpr std::size_t kChunkDocuments = 32 << 10;
 constexpr std::size_t kChunksInFlight = 16;
 
+// What the arrays depend on, besides that which every kind of sample plans.
+struct Windows {
+  std::int64_t seq_length = 0;
+  // It is set if the last epoch is shuffled apart from the others.
+  std::optional<std::int64_t> samples_before_last_epoch;
+  bool keeps_partial_sample = false;
+};
+
+struct GptPlan : DatasetPlan, Windows {};
+
 // Small datasets are built side by side, and gain nothing from tasks of their own.
 template <typename... Work>
-void run_together(const DatasetPlan& plan, const Work&... work) {
+void run_together(const GptPlan& plan, const Work&... work) {
   if (plan.document_index.rows + plan.samples > 4 * kChunkDocuments) {
     parallel_invoke(work...);
   } else {
@@ -29,7 +41,7 @@ void run_together(const DatasetPlan& plan, const Work&... work) {
   }
 }
 
-void read_lengths(const DatasetPlan& plan, std::span<std::int32_t> lengths) {
+void read_lengths(const GptPlan& plan, std::span<std::int32_t> lengths) {
   const File idx = File::open(plan.source->location + ".idx");
   idx.read_at(IdxLayout::lengths_at() + plan.part.first_sequence * sizeof(std::int32_t),
               std::as_writable_bytes(lengths));
@@ -50,7 +62,7 @@ void read_lengths(const DatasetPlan& plan, std::span<std::int32_t> lengths) {
   }
 }
 
-void shuffle_documents(const DatasetPlan& plan, NumpyRandom& random, std::span<std::int32_t> documents) {
+void shuffle_documents(const GptPlan& plan, NumpyRandom& random, std::span<std::int32_t> documents) {
   const auto sequences = static_cast<std::size_t>(plan.part.sequences);
   for (const auto epoch : documents | std::views::chunk(sequences)) {
     std::ranges::iota(epoch, static_cast<std::int32_t>(plan.part.first_sequence));
@@ -105,7 +117,7 @@ struct Chunk {
 };
 
 template <typename T>
-void write_samples(const DatasetPlan& plan, std::span<const std::int32_t> documents,
+void write_samples(const GptPlan& plan, std::span<const std::int32_t> documents,
                    std::span<const std::int32_t> lengths, OutputFile& out) {
   constexpr std::array<T, 2> kFirstRow = {0, 0};
   out.append(std::span<const T>(kFirstRow));
@@ -147,7 +159,7 @@ void write_samples(const DatasetPlan& plan, std::span<const std::int32_t> docume
 
 // A partial last sample ends at the last token.
 template <typename T>
-void write_all_samples(const DatasetPlan& plan, std::span<const std::int32_t> documents,
+void write_all_samples(const GptPlan& plan, std::span<const std::int32_t> documents,
                        std::span<const std::int32_t> lengths, OutputFile& out) {
   write_samples<T>(plan, documents, lengths, out);
   if (!plan.keeps_partial_sample) return;
@@ -156,22 +168,8 @@ void write_all_samples(const DatasetPlan& plan, std::span<const std::int32_t> do
   out.append(std::span<T>(row));
 }
 
-// Each epoch is shuffled by itself, so that every item is seen once before any is seen twice.
-void write_documents(const DatasetPlan& plan, const DocumentTable& table, OutputFile& pack_bounds,
-                     OutputFile& samples, OutputFile& shuffle_index) {
-  pack_bounds.append(std::span(table.pack_bounds));
-  samples.append(std::span(table.samples));
-  NumpyRandom random(plan.seed);
-  std::vector<std::uint32_t> order(table.summary().size.items());
-  for (std::int64_t epoch = 0; epoch < plan.epochs; ++epoch) {
-    std::ranges::iota(order, 0U);
-    random.shuffle(std::span(order));
-    shuffle_index.append(std::span(order));
-  }
-}
-
 template <typename T>
-void write_shuffle(const DatasetPlan& plan, NumpyRandom& random, OutputFile& out) {
+void write_shuffle(const GptPlan& plan, NumpyRandom& random, OutputFile& out) {
   const HugeArray<T> memory(plan.samples);
   const std::span<T> order = memory.span();
   std::ranges::iota(order, T{0});
@@ -181,25 +179,15 @@ void write_shuffle(const DatasetPlan& plan, NumpyRandom& random, OutputFile& out
   out.append(order);
 }
 
-}  // namespace
-
-std::uint64_t memory_to_build(const DatasetPlan& plan) {
-  if (plan.documents)
-    return plan.documents->memory_bytes + plan.documents->summary.size.items() * sizeof(std::uint32_t);
+std::uint64_t memory_to_build(const GptPlan& plan) {
   const std::uint64_t documents = plan.document_index.rows;
   const double in_flight = std::min(1.0, double{kChunkDocuments * kChunksInFlight} / documents);
   return (plan.part.sequences + documents) * sizeof(std::int32_t) + plan.shuffle_index.file_bytes() +
          static_cast<std::uint64_t>(in_flight * plan.sample_index.file_bytes());
 }
 
-void write_dataset_indices(const DatasetPlan& plan, OutputFile& document_index, OutputFile& sample_index,
-                           OutputFile& shuffle_index) {
-  document_index.start_array(plan.document_index);
-  sample_index.start_array(plan.sample_index);
-  shuffle_index.start_array(plan.shuffle_index);
-  if (plan.documents)
-    return write_documents(plan, *plan.documents->get(), document_index, sample_index, shuffle_index);
-
+void write_gpt_indices(const GptPlan& plan, OutputFile& document_index, OutputFile& sample_index,
+                       OutputFile& shuffle_index) {
   const HugeArray<std::int32_t> lengths(plan.part.sequences);
   const HugeArray<std::int32_t> documents(plan.document_index.rows);
   NumpyRandom random(plan.seed);
@@ -214,6 +202,43 @@ void write_dataset_indices(const DatasetPlan& plan, OutputFile& document_index, 
   run_together(
       plan, [&] { samples(plan, documents.span(), lengths.span(), sample_index); },
       [&] { shuffle(plan, random, shuffle_index); }, [&] { document_index.append(documents.span()); });
+}
+
+}  // namespace
+
+DatasetPlan plan_gpt_dataset(const SplitPart& part, std::int64_t seq_length,
+                             std::optional<std::int64_t> samples, bool keeps_partial_sample) {
+  // A sample has one token more than `seq_length`, which is also the next sample's first.
+  const auto samples_in = [&](std::int64_t epochs) { return (epochs * part.tokens - 1) / seq_length; };
+  GptPlan plan;
+  plan.part = part;
+  plan.seq_length = seq_length;
+  plan.epochs = samples.value_or(0) * seq_length / part.tokens + 1;
+  if (static_cast<double>(plan.epochs) * static_cast<double>(part.sequences) > 0x1p56) {
+    throw Error(
+        std::format("{} epochs over {} sequences are too many to index", plan.epochs, part.sequences));
+  }
+  plan.keeps_partial_sample = keeps_partial_sample && (plan.epochs * part.tokens - 1) % seq_length != 0;
+  plan.samples = samples_in(plan.epochs) + (plan.keeps_partial_sample ? 1 : 0);
+  const auto places = static_cast<std::uint64_t>(plan.epochs * part.sequences);
+  const auto rows = static_cast<std::uint64_t>(plan.samples);
+  const bool many_places = places > std::numeric_limits<std::int32_t>::max();
+  const bool many_samples = rows >= std::numeric_limits<std::uint32_t>::max() - 1;
+  plan.document_index = {NpyType::kInt32, places};
+  plan.sample_index = {many_places ? NpyType::kInt64 : NpyType::kInt32, rows + 1, 2};
+  plan.shuffle_index = {many_samples ? NpyType::kInt64 : NpyType::kUInt32, rows};
+  if (plan.epochs > 1) {
+    const std::int64_t before = samples_in(plan.epochs - 1);
+    const auto most_of_an_epoch = static_cast<std::int64_t>(0.8 * static_cast<double>(samples_in(1)));
+    if (samples.value_or(0) - before < most_of_an_epoch) plan.samples_before_last_epoch = before;
+  }
+  plan.tokens_per_epoch = part.tokens;
+  plan.tokens_per_sample = static_cast<double>(seq_length);
+  plan.memory_bytes = memory_to_build(plan);
+  plan.write_arrays = [windows = Windows(plan)](const DatasetPlan& complete, auto&... files) {
+    write_gpt_indices({complete, windows}, files...);
+  };
+  return static_cast<DatasetPlan&&>(plan);
 }
 
 }  // namespace dcp::index

@@ -1,17 +1,15 @@
-// Builds one dataset's document, sample and shuffle indices, equal to Megatron's.
+// Plans and builds one dataset's document, sample and shuffle indices, equal to Megatron's.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
-#include "cache/output_file.h"
-#include "order/plan.h"
+#include "samples/dataset_plan.h"
 
 namespace dcp::index {
 
-// The most memory that write_dataset_indices() holds at once.
-std::uint64_t memory_to_build(const DatasetPlan& plan);
-
-void write_dataset_indices(const DatasetPlan& plan, OutputFile& document_index, OutputFile& sample_index,
-                           OutputFile& shuffle_index);
+// Plans enough whole epochs for `samples`, or one epoch without it. The part must have tokens.
+DatasetPlan plan_gpt_dataset(const SplitPart& part, std::int64_t seq_length,
+                             std::optional<std::int64_t> samples, bool keeps_partial_sample = false);
 
 }  // namespace dcp::index

@@ -1,4 +1,5 @@
 #include "samples/gpt/gpt_samples.h"
+#include "samples/gpt/gpt_kind.h"
 
 #include <algorithm>
 #include <array>
@@ -42,7 +43,8 @@ void GptSampleCursor::seek(std::int64_t number) {
   }
   for (const Extent& extent : extents_) dataset.bin->prefetch(extent.offset_bytes);
   const std::int64_t whole = set_.job->options.seq_length + 1;
-  const bool may_be_partial = set_.job->keeps_partial_sample(set_.set) && last_document + 1 == documents;
+  const bool may_be_partial =
+      index::keeps_partial_sample(*set_.job, set_.set) && last_document + 1 == documents;
   if (total > whole || (total < whole && !may_be_partial)) fail_damaged(dataset, sample);
 }
 
