@@ -101,7 +101,8 @@ std::pair<std::array<BlendList, 3>, SplitRule> read_sources(const DataOptions& o
                            !options.per_split_data_args_path.empty(), !options.data_file_list.empty()};
   if (std::ranges::count(ways, true) != 1) {
     throw UsageError(
-        "name the data in exactly one way: --data-path, --data-args-path, --{train,valid,test}-data-path, "
+        "name the data in exactly one way: --data-path, --data-args-path, "
+        "--train-data-path (with --valid-data-path and --test-data-path), "
         "--per-split-data-args-path or --data-file-list");
   }
   if (per_split_flags || !options.per_split_data_args_path.empty()) {
