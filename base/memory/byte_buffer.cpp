@@ -7,20 +7,20 @@ void ByteBuffer::shrink() {
   if (spare_ != nullptr) spare_->put(std::move(large));
 }
 
-void ByteBuffer::grow(std::size_t least_bytes) {
-  if (spare_ != nullptr && least_bytes > kMostKeptBytes && pages_.size() <= kMostKeptBytes) {
+void ByteBuffer::grow(std::size_t min_bytes) {
+  if (spare_ != nullptr && min_bytes > kMaxKeptBytes && pages_.size() <= kMaxKeptBytes) {
     if (ByteBuffer large = spare_->take(); large.data() != nullptr) {
       large.append(text());
       swap(large);
-      if (pages_.size() >= least_bytes) return;
+      if (pages_.size() >= min_bytes) return;
     }
   }
-  pages_.grow(least_bytes);
+  pages_.grow(min_bytes);
 }
 
 void SpareMemory::put(ByteBuffer buffer) {
   const std::scoped_lock lock(mutex_);
-  if (bytes_ + buffer.pages_.size() > kMostBytes) return;
+  if (bytes_ + buffer.pages_.size() > kMaxBytes) return;
   bytes_ += buffer.pages_.size();
   buffer.truncate(0);
   buffers_.push_back(std::move(buffer));

@@ -36,13 +36,13 @@ void prefer_huge_pages(void* start, std::size_t bytes) {
   }
 }
 
-Pages::Pages(std::size_t least_bytes) {
-  if (least_bytes <= kHugePageBytes / 8) {
-    bytes_ = map(std::max<std::size_t>(least_bytes, 1));
+Pages::Pages(std::size_t min_bytes) {
+  if (min_bytes <= kHugePageBytes / 8) {
+    bytes_ = map(std::max<std::size_t>(min_bytes, 1));
     return;
   }
   // Older kernels do not align a mapping to huge pages, so it is cut out of a longer one.
-  const std::size_t bytes = in_huge_pages(least_bytes);
+  const std::size_t bytes = in_huge_pages(min_bytes);
   const std::span<char> longer = map(bytes + kHugePageBytes);
   const auto address = reinterpret_cast<std::size_t>(longer.data());
   const std::size_t skipped = in_huge_pages(address) - address;
@@ -54,9 +54,9 @@ Pages::Pages(std::size_t least_bytes) {
 
 Pages::~Pages() { unmap(bytes_); }
 
-void Pages::grow(std::size_t least_bytes) {
+void Pages::grow(std::size_t min_bytes) {
   constexpr std::size_t kFirstBytes = kHugePageBytes / 2;
-  const std::size_t wanted = std::max(least_bytes, size() + size() / 2);
+  const std::size_t wanted = std::max(min_bytes, size() + size() / 2);
   const std::size_t bytes = wanted <= kFirstBytes ? kFirstBytes : in_huge_pages(wanted);
   bytes_ = bytes_.empty() ? map(bytes) : checked(::mremap(data(), size(), bytes, MREMAP_MAYMOVE), bytes);
   // All of it: advice on a part would split the mapping, which could then not be remapped.

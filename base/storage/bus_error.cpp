@@ -11,7 +11,7 @@ namespace dcp {
 namespace {
 
 struct sigaction previous_action;
-std::atomic<bool> has_passed_on;
+std::atomic<bool> has_forwarded;
 std::atomic_flag is_installing;
 
 void on_bus_error(int, siginfo_t* info, void*) {
@@ -19,7 +19,7 @@ void on_bus_error(int, siginfo_t* info, void*) {
   const bool is_fault = info->si_code > 0;
   if (!is_fault || !BusErrorGuard::recover(info->si_addr)) {
     // The previous handler may pass the signal back to this one, which must then end the chain.
-    if (has_passed_on.exchange(true)) {
+    if (has_forwarded.exchange(true)) {
       std::signal(SIGBUS, SIG_DFL);
     } else {
       ::sigaction(SIGBUS, &previous_action, nullptr);
@@ -42,7 +42,7 @@ void catch_bus_errors() {
   ::sigaction(SIGBUS, nullptr, &action);
   if (action.sa_sigaction != on_bus_error) {
     previous_action = action;
-    has_passed_on = false;
+    has_forwarded = false;
     action = {};
     action.sa_sigaction = on_bus_error;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;

@@ -18,7 +18,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::chrono::seconds kHeartbeatPeriod = 1s;
-constexpr std::chrono::seconds kMaxSilence = 120s;
+constexpr std::chrono::seconds kHeartbeatTimeout = 120s;
 
 int open_lock_file(const std::string& path) {
   reserve_standard_descriptors();
@@ -27,7 +27,7 @@ int open_lock_file(const std::string& path) {
   return descriptor >= 0 ? descriptor : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
 }
 
-bool has_lost_its_name(int descriptor, const std::string& path) {
+bool was_unlinked(int descriptor, const std::string& path) {
   struct stat opened{};
   struct stat named{};
   if (::fstat(descriptor, &opened) == 0 && ::stat(path.c_str(), &named) == 0)
@@ -36,16 +36,17 @@ bool has_lost_its_name(int descriptor, const std::string& path) {
 }
 
 // Tells a holder that is busy from one that is suspended or cut off, by the time of its file.
-class SilenceWatch {
+class HeartbeatMonitor {
  public:
-  bool is_silent(int descriptor) {
+  bool has_timed_out(int descriptor) {
     struct stat info{};
     if (::fstat(descriptor, &info) != 0) return false;
     const auto now = std::chrono::steady_clock::now();
     if (std::exchange(touched_, info.st_mtime) != info.st_mtime) seen_since_ = now;
     // The age alone would mislead a host whose clock is ahead of the filesystem's.
     return now - seen_since_ > 4 * kHeartbeatPeriod &&
-           std::chrono::system_clock::now() - std::chrono::system_clock::from_time_t(touched_) > kMaxSilence;
+           std::chrono::system_clock::now() - std::chrono::system_clock::from_time_t(touched_) >
+               kHeartbeatTimeout;
   }
 
  private:
@@ -75,7 +76,7 @@ void FileLock::try_once() {
       return;
     }
     // The previous holder removed the file that we opened, so a newcomer may hold its successor.
-    if (!has_lost_its_name(descriptor_, path_)) {
+    if (!was_unlinked(descriptor_, path_)) {
       state_ = State::kHeld;
       return;
     }
@@ -85,20 +86,20 @@ void FileLock::try_once() {
 
 // It polls, because nothing but a signal ends a wait inside flock().
 void FileLock::wait_for_holder(const std::stop_token& stop) {
-  SilenceWatch watch;
+  HeartbeatMonitor watch;
   for (auto pause = 1ms; state_ == State::kHeldElsewhere && sleep_unless_stopped(pause, stop);
        pause = std::min<std::chrono::milliseconds>(pause + pause / 4 + 1ms, kHeartbeatPeriod)) {
     try_once();
-    if (state_ != State::kHeldElsewhere || !watch.is_silent(descriptor_)) continue;
+    if (state_ != State::kHeldElsewhere || !watch.has_timed_out(descriptor_)) continue;
     // The waiters then compete for a new file. One that may not remove the old file goes on without a lock.
-    if (!has_lost_its_name(descriptor_, path_) && ::unlink(path_.c_str()) != 0 && errno != ENOENT) return;
+    if (!was_unlinked(descriptor_, path_) && ::unlink(path_.c_str()) != 0 && errno != ENOENT) return;
   }
 }
 
 FileLock::~FileLock() {
   heartbeat_.reset();
   if (descriptor_ < 0) return;
-  if (state_ != State::kHeldElsewhere && !has_lost_its_name(descriptor_, path_)) ::unlink(path_.c_str());
+  if (state_ != State::kHeldElsewhere && !was_unlinked(descriptor_, path_)) ::unlink(path_.c_str());
   ::flock(descriptor_, LOCK_UN);  // Closing is not enough if the process has forked.
   ::close(descriptor_);
 }

@@ -53,18 +53,25 @@ struct FileReader::Source {
 
 FileReader::FileReader(File file, Access access) : source_(std::make_shared<Source>()) {
   source_->path = file.path();
-  if (auto mapping = access != Access::kPread ? try_to_map(file) : std::nullopt) {
+  std::optional<MappedFile> mapping;
+  if (!file.is_remote()) {
+    if (access != Access::kPread) mapping = try_to_map(file);
+  } else if (access == Access::kResident) {
+    mapping = MappedFile(file);
+  }
+  if (mapping) {
     catch_bus_errors();
     source_->mapping = std::move(*mapping);
     mapped_ = source_->mapping.bytes();
     source_->is_scattered = access == Access::kMappedScattered;
     if (source_->is_scattered) advise(mapped_, MADV_RANDOM);
   } else {
-    source_->unmapped = std::move(file);
+    const File& unmapped = source_->unmapped.emplace(std::move(file));
+    if (unmapped.is_remote()) remote_file_ = &unmapped;
   }
 }
 
-bool FileReader::holds_descriptor() const { return source_ && source_->unmapped; }
+bool FileReader::holds_descriptor() const { return source_ && source_->unmapped && remote_file_ == nullptr; }
 
 void FileReader::read(std::uint64_t offset_bytes, std::span<std::byte> out) const {
   if (out.empty() && offset_bytes <= mapped_.size()) return;

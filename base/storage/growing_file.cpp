@@ -1,40 +1,40 @@
 #include "dcp/internal/growing_file.h"
 
-#include <sys/uio.h>
-
 #include <cstring>
 #include <system_error>
+
+#include "dcp/storage.h"
 
 namespace dcp {
 namespace {
 
 constexpr std::uint64_t kSegmentBytes = 2 << 20;
-constexpr std::uint64_t kMostWaitingSegments = 12;
+constexpr std::uint64_t kMaxQueuedSegments = 12;
 constexpr std::uint64_t kWritebackBytes = 8 << 20;
 
 }  // namespace
 
 GrowingFile::GrowingFile(const std::string& path, std::uint64_t kept_bytes, Caching caching)
     : file_(File::open_for_update(path)),
-      direct_(caching == Caching::kAvoid ? file_.reopen_direct() : std::nullopt),
+      is_direct_(caching == Caching::kAvoid && file_.handle().enable_direct_writes()),
       stored_(kept_bytes / kSegmentBytes),
       full_(stored_) {
   file_.resize(kept_bytes);
-  if (!direct_) return;
+  if (!is_direct_) return;
   if (kept_bytes % kSegmentBytes != 0) {
     Segment& last = segments_[stored_];
     last.filled_bytes = kept_bytes % kSegmentBytes;
     file_.read_at(stored_ * kSegmentBytes, last.memory.extend(kSegmentBytes).first(last.filled_bytes));
   }
   try {
-    storer_ = std::jthread([this](const std::stop_token& stop) { store_segments(stop); });
+    writer_ = std::jthread([this](const std::stop_token& stop) { store_segments(stop); });
   } catch (const std::system_error&) {
-    direct_.reset();  // The system has no thread to spare, so each piece is written as it comes.
+    is_direct_ = false;  // The system has no thread to spare, so each piece is written as it comes.
   }
 }
 
 void GrowingFile::write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) {
-  if (!direct_) return write_cached(offset_bytes, bytes);
+  if (!is_direct_) return write_cached(offset_bytes, bytes);
   while (!bytes.empty()) {
     const std::size_t count = std::min(bytes.size(), kSegmentBytes - offset_bytes % kSegmentBytes);
     write_in_segment(offset_bytes, bytes.first(count));
@@ -53,7 +53,7 @@ void GrowingFile::write_cached(std::uint64_t offset_bytes, std::span<const std::
 void GrowingFile::write_in_segment(std::uint64_t offset_bytes, std::span<const std::byte> bytes) {
   std::unique_lock lock(mutex_);
   // Only complete segments count, so that no piece ever waits for another piece.
-  changed_.wait(lock, [&] { return failure_ || full_ - stored_ < kMostWaitingSegments; });
+  changed_.wait(lock, [&] { return failure_ || full_ - stored_ < kMaxQueuedSegments; });
   if (failure_) std::rethrow_exception(failure_);
   Segment& segment = segments_[offset_bytes / kSegmentBytes];
   if (segment.memory.size() == 0 && !spare_.empty()) {
@@ -77,7 +77,7 @@ void GrowingFile::store_segments(const std::stop_token& stop) {
     while (changed_.wait(lock, stop, [&] { return full_ > stored_; }) && !stop.stop_requested()) {
       const std::uint64_t first = stored_;
       std::vector<std::span<const std::byte>> batch;
-      const std::uint64_t end = std::min(full_, first + kMostWaitingSegments / 2);
+      const std::uint64_t end = std::min(full_, first + kMaxQueuedSegments / 2);
       for (std::uint64_t i = first; i < end; ++i) batch.push_back(segments_[i].memory.bytes());
       lock.unlock();
       store(first, batch);
@@ -93,23 +93,14 @@ void GrowingFile::store_segments(const std::stop_token& stop) {
   }
 }
 
-// One call for all the segments gives the device a deep queue.
 void GrowingFile::store(std::uint64_t first, const std::vector<std::span<const std::byte>>& segments) const {
-  std::vector<iovec> parts;
-  parts.reserve(segments.size());
-  for (const auto segment : segments)
-    parts.push_back({const_cast<std::byte*>(segment.data()), segment.size()});
-  if (direct_ && ::pwritev(direct_->descriptor(), parts.data(), static_cast<int>(parts.size()),
-                           static_cast<off_t>(first * kSegmentBytes)) ==
-                     static_cast<ssize_t>(segments.size() * kSegmentBytes)) {
-    return;
-  }
+  if (file_.handle().write_direct(first * kSegmentBytes, segments)) return;
   // An ordinary write either succeeds or names the true cause.
   for (const auto segment : segments) file_.write_at(first++ * kSegmentBytes, segment);
 }
 
 void GrowingFile::sync(std::uint64_t end_bytes) {
-  if (direct_) {
+  if (is_direct_) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return failure_ || stored_ == full_ || stored_ * kSegmentBytes >= end_bytes; });
     if (failure_) std::rethrow_exception(failure_);

@@ -4,9 +4,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include <filesystem>
 #include <format>
 
+#include "dcp/storage.h"
 #include "storage/lease_owner.h"
 
 namespace dcp {
@@ -49,6 +49,14 @@ void renew(const File& owner) {
 // NFS and FUSE give such a name to a file that was removed while it was open, until it is closed.
 bool is_being_removed(const std::string& name) { return name.starts_with('.'); }
 
+template <typename Operation>
+std::error_code failure_of(const Operation& operation) try {
+  operation();
+  return {};
+} catch (const StorageError& error) {
+  return error.code();
+}
+
 // SFTP has no code for "not empty", so sshfs says "not permitted".
 bool may_mean_occupied(std::error_code error) {
   return error == std::errc::directory_not_empty || error == std::errc::file_exists ||
@@ -57,7 +65,7 @@ bool may_mean_occupied(std::error_code error) {
 
 }  // namespace
 
-bool HolderWatch::is_seen_alive(const LeaseHeld::Holder& holder) {
+bool LeaseWatcher::is_seen_alive(const LeaseHeld::Holder& holder) {
   if (!holder.renewed_ns) return true;
   const std::scoped_lock lock(mutex_);
   return first_seen_ns_.emplace(holder.path, *holder.renewed_ns).first->second != *holder.renewed_ns;
@@ -65,10 +73,8 @@ bool HolderWatch::is_seen_alive(const LeaseHeld::Holder& holder) {
 
 Lease::Lease(std::string directory, const std::string& job) : directory_(std::move(directory)) {
   const std::string claim = std::format("{}/lease.{}", directory_, name_);
-  std::error_code error;
   // A holder that is leaving may remove the directory between the two steps of the first try.
-  std::filesystem::create_directories(claim, error);
-  if (error) create_directories(claim);
+  if (failure_of([&] { create_directories(claim); })) create_directories(claim);
   try {
     File owner = File::create(claim + "/" + name_);
     const std::string line = LeaseOwner::this_process(owner, job).line();
@@ -81,7 +87,7 @@ Lease::Lease(std::string directory, const std::string& job) : directory_(std::mo
   } catch (...) {
     renewer_.reset();
     owner_ = {};
-    std::filesystem::remove_all(claim, error);
+    try_remove_tree(claim);
     remove_directory_if_empty(directory_);
     throw;
   }
@@ -106,8 +112,7 @@ void Lease::acquire(const std::string& claim) {
     std::this_thread::sleep_for(pause);
     // This comes first, since sshfs with `workaround=rename` would move a living holder's folder away.
     evict_dead_owners(lease);
-    std::error_code error;
-    std::filesystem::rename(claim, lease, error);
+    const std::error_code error = failure_of([&] { rename_file(claim, lease); });
     if (!error) return;
     // A cached listing may hide the owner for a minute. Where there is no folder, nothing hides one.
     const auto patience = file_status(lease) ? kExpiry + 10s : 2s;
@@ -134,8 +139,7 @@ void Lease::evict_dead_owners(const std::string& lease) const {
 Lease::~Lease() {
   renewer_.reset();
   owner_ = {};  // NFS keeps an open file in its folder.
-  std::error_code ignored;
-  std::filesystem::remove(directory_ + "/lease/" + name_, ignored);
+  try_remove_tree(directory_ + "/lease/" + name_);
   remove_directory_if_empty(directory_ + "/lease");
   remove_directory_if_empty(directory_);
 }

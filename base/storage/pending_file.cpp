@@ -1,12 +1,9 @@
-#include <unistd.h>
-
-#include <array>
 #include <filesystem>
 #include <format>
-#include <random>
 
 #include "dcp/file.h"
 #include "dcp/internal/lease.h"
+#include "dcp/storage.h"
 
 namespace dcp {
 namespace {
@@ -18,23 +15,11 @@ std::string temporary_path(const std::string& path, const std::string& directory
 
 }  // namespace
 
-std::string unique_name() {
-  std::random_device random;
-  return std::format("{:08x}{:08x}", random(), random());
-}
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
 PendingFile::PendingFile(std::string path, const std::string& staging_directory)
     : path_(std::move(path)), file_(File::create(temporary_path(path_, staging_directory))) {}
 
 PendingFile::~PendingFile() {
-  std::error_code ignored;
-  if (!published_) std::filesystem::remove(file_.path(), ignored);
+  if (!published_) try_remove_tree(file_.path());
 }
 
 void PendingFile::publish() {
@@ -45,10 +30,12 @@ void PendingFile::publish() {
 
 bool PendingFile::publish_if_absent() {
   file_.sync();
-  std::error_code error;
-  std::filesystem::create_hard_link(file_.path(), path_, error);
-  if (!error) return true;
-  if (error == std::errc::file_exists) return false;
+  try {
+    link_file(file_.path(), path_);
+    return true;
+  } catch (const StorageError& error) {
+    if (error.code() == std::errc::file_exists) return false;
+  }
   // The filesystem has no hard links, or like sshfs does not say why one failed. Any other failure recurs.
   while (!File::open_if_exists(path_)) {
     try {
@@ -58,17 +45,11 @@ bool PendingFile::publish_if_absent() {
       publish();
       return true;
     } catch (const LeaseHeld&) {
-      std::this_thread::sleep_for(
-          std::chrono::milliseconds(50));  // Its holder publishes, or its lease expires.
+      // Either the holder publishes the file, or its lease expires.
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
     }
   }
   return false;
-}
-
-void write_file_atomically(const std::string& path, std::string_view contents) {
-  PendingFile pending(path);
-  pending.file().write_at(0, std::as_bytes(std::span(contents)));
-  pending.publish();
 }
 
 }  // namespace dcp

@@ -10,7 +10,7 @@
 #include <format>
 #include <set>
 
-#include "dcp/error.h"
+#include "dcp/storage.h"
 
 namespace dcp {
 namespace {
@@ -19,8 +19,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kSuffix = ".dcp-staging";
 constexpr std::string_view kLockSuffix = ".dcp-staging.lock";
-constexpr std::size_t kMostSingleSyncs = 32;
-constexpr std::chrono::hours kLongestSilence(6);
+constexpr std::size_t kMaxSingleSyncs = 32;
+constexpr std::chrono::hours kMaxIdleTime(6);
 
 std::string host_tag() { return host_name() + "@"; }
 
@@ -41,10 +41,10 @@ std::string new_path(const std::string& target) {
   return std::format("{}/{}{}.{}{}", target, process_space_tag(), ::getpid(), unique_name(), kSuffix);
 }
 
-bool long_silent(const fs::path& folder) {
+bool is_long_idle(const fs::path& folder) {
   const auto recent = [](const fs::path& path) {
     std::error_code gone;
-    return fs::last_write_time(path, gone) > fs::file_time_type::clock::now() - kLongestSilence;
+    return fs::last_write_time(path, gone) > fs::file_time_type::clock::now() - kMaxIdleTime;
   };
   std::error_code gone;
   for (fs::directory_iterator entry(folder, gone), end; entry != end; entry.increment(gone)) {
@@ -56,23 +56,22 @@ bool long_silent(const fs::path& folder) {
 }  // namespace
 
 StagingDirectory::StagingDirectory(const std::string& target)
-    : target_(target), path_(new_path(target)), sign_of_life_(path_ + ".lock") {
+    : target_(target), path_(new_path(target)), owner_lock_(path_ + ".lock") {
   create_directories(path_);
 }
 
-StagingDirectory::~StagingDirectory() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
-}
+StagingDirectory::~StagingDirectory() { try_remove_tree(path_); }
 
-bool StagingDirectory::link(const std::string& name, const std::string& existing) const {
-  if (::link(existing.c_str(), path_of(name).c_str()) == 0) return true;
+bool StagingDirectory::link(const std::string& name, const std::string& existing) const try {
+  link_file(existing, path_of(name));
+  return true;
+} catch (const StorageError&) {
   remove_file(path_of(name));  // NFS may report a failure for a link that it has made.
   return false;
 }
 
 void StagingDirectory::sync(std::span<const std::string> names) const {
-  if (names.size() <= kMostSingleSyncs) {
+  if (names.size() <= kMaxSingleSyncs) {
     for (const std::string& name : names) File::open(path_of(name)).sync();
   } else if (const File folder = File::open(path_); ::syncfs(folder.descriptor()) != 0) {
     throw Error(std::format("{}: cannot sync: {}", target_, std::generic_category().message(errno)));
@@ -98,12 +97,12 @@ void StagingDirectory::remove_abandoned(const std::string& target) {
   for (const fs::path& folder : folders) {
     // Locks may be per host or missing, so a free lock proves death only on the owner's own host.
     const std::string name = folder.filename();
-    const bool presumed_dead = owner_has_exited(name) || long_silent(folder);
+    const bool presumed_dead = owner_has_exited(name) || is_long_idle(folder);
     if (!presumed_dead && !name.starts_with(host_tag())) continue;
     const FileLock lock(folder.string() + ".lock", FileLock::Wait::kNo);
     if (lock.state() == FileLock::State::kHeld ||
         (presumed_dead && lock.state() == FileLock::State::kUnavailable)) {
-      fs::remove_all(folder, ignored);
+      try_remove_tree(folder);
     }
   }
 }

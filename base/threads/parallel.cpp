@@ -12,9 +12,9 @@
 
 namespace dcp {
 
-void in_parallel(std::uint64_t most_threads, const std::function<void()>& work) {
+void in_parallel(std::uint64_t max_threads, const std::function<void()>& work) {
   if (!ThreadTeam::has_this_thread()) {
-    return ThreadTeam(static_cast<int>(std::min<std::uint64_t>(most_threads, usable_cores()))).run(work);
+    return ThreadTeam(static_cast<int>(std::min<std::uint64_t>(max_threads, usable_cores()))).run(work);
   }
   tbb::task_group_context context(tbb::task_group_context::isolated);
   tbb::task_group(context).run_and_wait(work);

@@ -2,7 +2,6 @@
 
 #include <tbb/task_arena.h>
 
-#include <filesystem>
 #include <optional>
 #include <set>
 
@@ -33,8 +32,7 @@ class ScratchFolder {
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
   ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
+    try_remove_tree(path_);
     remove_directory_if_empty(directory_of(path_));
   }
 
@@ -92,12 +90,10 @@ Status add_to(const std::string& prefix) {
 
 std::vector<ChecksumOutcome> list_datasets(const std::vector<std::string>& prefixes) {
   std::vector<ChecksumOutcome> datasets;
-  std::set<std::filesystem::path> folders;
+  std::set<std::string> folders;
   const auto add_once = [&](const std::string& prefix) {
-    std::error_code unresolved;
-    const auto folder =
-        std::filesystem::weakly_canonical(absolute_path(sidecar_directory(prefix)), unresolved);
-    if (unresolved || folders.insert(folder).second) datasets.push_back({prefix, Status::kFailed, {}});
+    if (folders.insert(canonical_path(sidecar_directory(prefix))).second)
+      datasets.push_back({prefix, Status::kFailed, {}});
   };
   for (const std::string& prefix : prefixes) {
     add_once(prefix);

@@ -3,17 +3,37 @@
 #include <algorithm>
 #include <array>
 #include <format>
+#include <vector>
 
 #include "dcp/error.h"
 
 namespace dcp {
 
-void CheckedReader::read_checked(std::uint64_t offset_bytes, std::span<std::byte> out) const {
+inline void CheckedReader::check_range(std::uint64_t offset_bytes, std::size_t size_bytes) const {
   const std::uint64_t file_bytes = checksums_->size_of(file_);
-  if (offset_bytes > file_bytes || out.size() > file_bytes - offset_bytes) {
+  if (offset_bytes > file_bytes || size_bytes > file_bytes - offset_bytes) {
     throw Error(std::format("{}: cannot read {} bytes from byte {}: the file has {}",
-                            checksums_->path_of(file_), out.size(), offset_bytes, file_bytes));
+                            checksums_->path_of(file_), size_bytes, offset_bytes, file_bytes));
   }
+}
+
+// Each read is a request to a server, so all the blocks come in one.
+void CheckedReader::read_remote(std::uint64_t offset_bytes, std::span<std::byte> out) const {
+  if (!checksums_ || out.empty()) return data_.read(offset_bytes, out);
+  check_range(offset_bytes, out.size());
+  const std::uint64_t block_mask = block_bytes_of(file_) - 1;
+  const std::uint64_t start = offset_bytes & ~block_mask;
+  const std::uint64_t end =
+      std::min((offset_bytes + out.size() + block_mask) & ~block_mask, checksums_->size_of(file_));
+  std::vector<std::byte> blocks(end - start);
+  data_.read(start, blocks);
+  checksums_->check(file_, start, blocks);
+  std::copy_n(blocks.data() + (offset_bytes - start), out.size(), out.data());
+}
+
+void CheckedReader::read_checked(std::uint64_t offset_bytes, std::span<std::byte> out) const {
+  check_range(offset_bytes, out.size());
+  const std::uint64_t file_bytes = checksums_->size_of(file_);
   const std::uint64_t block_mask = block_bytes_of(file_) - 1;
   alignas(64) std::array<std::byte, 20 << 10> buffer;  // Filled before each use.
   while (!out.empty()) {

@@ -116,7 +116,7 @@ Checksum ChecksumDraft::add(std::uint64_t offset_bytes, std::span<const std::byt
 }
 
 Checksum ChecksumDraft::add_file(const File& data, std::uint64_t size_bytes) {
-  return scan_pieces(data, size_bytes, [&](std::uint64_t offset, auto bytes) { return add(offset, bytes); });
+  return scan_chunks(data, size_bytes, [&](std::uint64_t offset, auto bytes) { return add(offset, bytes); });
 }
 
 bool ChecksumDraft::restore(const File& data, const Checksum& kept) {

@@ -11,24 +11,22 @@ namespace dcp::idx {
 namespace {
 
 // For the usual slips in naming a dataset.
-std::string hint_for_missing(const std::string& prefix) {
+std::string hint_for_missing(const std::string& prefix) try {
   namespace fs = std::filesystem;
   if (prefix.ends_with(".bin") || prefix.ends_with(".idx"))
     return ". Name a dataset without its extension: " + prefix.substr(0, prefix.size() - 4);
   const std::string start = fs::path(prefix).filename().string() + "_";
-  std::error_code unlisted;
-  for (fs::directory_iterator entry(directory_of(prefix), unlisted), end; entry != end;
-       entry.increment(unlisted)) {
-    const std::string name = entry->path().filename();
+  for (const std::string& name : list_directory(directory_of(prefix))) {
     if (name.starts_with(start) && name.ends_with("_document.idx"))
       return std::format(". Did you mean {}?",
                          (fs::path(prefix).parent_path() / name).replace_extension().string());
   }
-  if (file_status(prefix).value_or(FileStatus{}).is_directory)
-    return ". That is a folder: name a dataset in it";
+  if (is_directory(prefix)) return ". That is a folder: name a dataset in it";
   return prefix.find_first_of(" ,") == std::string::npos
              ? ""
              : ". In a list, give each weight and prefix as a word of its own";
+} catch (const Error&) {
+  return "";  // The folder cannot be listed, which must not hide that the dataset is missing.
 }
 
 }  // namespace
@@ -63,8 +61,8 @@ Header checked_header(const std::string& prefix, std::span<const std::byte> star
 
   const std::uint64_t sequences = header.sequences;
   const std::uint64_t bounds = header.bounds;
-  constexpr std::uint64_t kMostEntries = std::uint64_t{1} << 56;  // Keeps the sizes below from overflowing.
-  if (sequences > kMostEntries || bounds > kMostEntries || bounds == 0) {
+  constexpr std::uint64_t kMaxEntries = std::uint64_t{1} << 56;  // Keeps the sizes below from overflowing.
+  if (sequences > kMaxEntries || bounds > kMaxEntries || bounds == 0) {
     fail_damaged(prefix, std::format("it claims {} sequences and {} document bounds", sequences, bounds));
   }
   if (file_bytes != header.modes_at() && file_bytes != header.modes_at() + sequences) {

@@ -109,7 +109,7 @@ std::optional<IdRange> verify_contents(const IndexedDataset& dataset, const std:
   const std::string path = index.prefix() + ".bin";
   IdCheck ids(vocab_size.value_or(std::numeric_limits<std::int64_t>::max()));
   const Checksum scanned =
-      scan_pieces(File::open(path), index.bin_bytes(), [&](std::uint64_t offset, auto bytes) {
+      scan_chunks(File::open(path), index.bin_bytes(), [&](std::uint64_t offset, auto bytes) {
         Checksum piece;
         blocks != nullptr ? blocks->check(PairFile::kBin, offset, bytes) : piece.append(bytes);
         visit_dtype(index.dtype(), [&]<typename T>(T) {

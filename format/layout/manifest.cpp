@@ -33,7 +33,8 @@ constexpr int kManifestVersion = 1;
 
 enum class Proof { kSample, kChecksum };
 
-bool is_as_written(const std::string& path, const Checksum& checksum, const FileMark& mark, Proof proof) {
+bool is_as_written(const std::string& path, const Checksum& checksum, const FileFingerprint& mark,
+                   Proof proof) {
   const std::optional<FileStatus> status = file_status(path);
   if (!status || status->size_bytes != checksum.size_bytes) return false;
   if (mark.modified_ns != 0 && status->modified_ns == mark.modified_ns) return true;
@@ -43,22 +44,22 @@ bool is_as_written(const std::string& path, const Checksum& checksum, const File
 }
 
 bool is_as_written(const std::string& prefix, const Manifest& manifest, Proof proof) {
-  return is_as_written(prefix + ".idx", manifest.idx, manifest.idx_mark, proof) &&
-         is_as_written(prefix + ".bin", manifest.bin, manifest.bin_mark, proof);
+  return is_as_written(prefix + ".idx", manifest.idx, manifest.idx_fingerprint, proof) &&
+         is_as_written(prefix + ".bin", manifest.bin, manifest.bin_fingerprint, proof);
 }
 
-FileMark mark_in(const nlohmann::json& file) {
+FileFingerprint fingerprint_in(const nlohmann::json& file) {
   return {file.value("modified_ns", std::int64_t{0}), file.value("sample", "")};
 }
 
-void add_mark(const FileMark& mark, nlohmann::json& file) {
+void add_fingerprint(const FileFingerprint& mark, nlohmann::json& file) {
   file["modified_ns"] = mark.modified_ns;
   file["sample"] = mark.sample;
 }
 
 }  // namespace
 
-FileMark FileMark::of(const std::string& path) {
+FileFingerprint FileFingerprint::of(const std::string& path) {
   const File file = File::open(path);
   return {file.status().modified_ns, sampled_fingerprint(file)};
 }
@@ -69,6 +70,13 @@ DatasetCounts& DatasetCounts::operator+=(const DatasetCounts& other) {
   sequences += other.sequences;
   tokens += other.tokens;
   return *this;
+}
+
+// A prefix is only the start of a file's name, so it is made absolute together with an ending.
+std::string absolute_prefix(const std::string& prefix) {
+  const std::string ending = ".bin";
+  const std::string path = absolute_path(prefix + ending);
+  return path.substr(0, path.size() - ending.size());
 }
 
 std::string sidecar_directory(const std::string& prefix) { return prefix + ".dcp"; }
@@ -95,8 +103,8 @@ Manifest read_manifest_file(const std::string& path) {
     const std::optional<DType> dtype = dtype_named(json.at("dtype").get<std::string>());
     if (!dtype) fail_damaged_manifest(path, "unknown dtype");
     manifest.dtype = *dtype;
-    manifest.bin_mark = mark_in(json.at("bin"));
-    manifest.idx_mark = mark_in(json.at("idx"));
+    manifest.bin_fingerprint = fingerprint_in(json.at("bin"));
+    manifest.idx_fingerprint = fingerprint_in(json.at("idx"));
     return manifest;
   } catch (const nlohmann::json::exception& error) {
     fail_damaged_manifest(path, error.what());
@@ -109,14 +117,14 @@ std::optional<Manifest> read_current_manifest(const std::string& prefix) {
   return manifest;
 }
 
-Occupant find_occupant(const std::string& prefix, const std::string& job) {
+ExistingOutput find_existing_output(const std::string& prefix, const std::string& job) {
   const bool has_index = file_status(prefix + ".idx").has_value();
-  if (!has_index && !file_status(prefix + ".bin")) return Occupant::kNothing;
+  if (!has_index && !file_status(prefix + ".bin")) return ExistingOutput::kNothing;
   const std::optional<Manifest> manifest = read_manifest(prefix);
-  if (!manifest) return Occupant::kForeign;
-  if (manifest->provenance.job != job) return Occupant::kOtherJob;
-  if (!has_index) return Occupant::kUnfinished;
-  return is_as_written(prefix, *manifest, Proof::kChecksum) ? Occupant::kOwn : Occupant::kForeign;
+  if (!manifest) return ExistingOutput::kForeign;
+  if (manifest->provenance.job != job) return ExistingOutput::kOtherJob;
+  if (!has_index) return ExistingOutput::kUnfinished;
+  return is_as_written(prefix, *manifest, Proof::kChecksum) ? ExistingOutput::kOwn : ExistingOutput::kForeign;
 }
 
 std::string to_json(const Manifest& manifest) {
@@ -126,8 +134,8 @@ std::string to_json(const Manifest& manifest) {
   if (provenance.preference_pairs) json["provenance"]["preference_pairs"] = true;
   json["version"] = kManifestVersion;
   json["dtype"] = name_of(manifest.dtype);
-  add_mark(manifest.bin_mark, json["bin"]);
-  add_mark(manifest.idx_mark, json["idx"]);
+  add_fingerprint(manifest.bin_fingerprint, json["bin"]);
+  add_fingerprint(manifest.idx_fingerprint, json["idx"]);
   // File names need not be UTF-8.
   return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }

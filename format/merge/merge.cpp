@@ -27,11 +27,11 @@ struct Output {
 bool is_up_to_date(const std::deque<Output>& outputs, const std::string& job) {
   bool all_own = true;
   for (const Output& output : outputs) {
-    const Occupant occupant = find_occupant(output.prefix, job);
-    if (occupant == Occupant::kOtherJob || occupant == Occupant::kForeign) {
+    const ExistingOutput existing = find_existing_output(output.prefix, job);
+    if (existing == ExistingOutput::kOtherJob || existing == ExistingOutput::kForeign) {
       throw Error(output.prefix + ": a different dataset is there. Give --overwrite to replace it");
     }
-    all_own = all_own && occupant == Occupant::kOwn;
+    all_own = all_own && existing == ExistingOutput::kOwn;
   }
   return all_own;
 }

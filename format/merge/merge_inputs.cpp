@@ -7,7 +7,7 @@
 
 #include "dcp/indexed_dataset.h"
 #include "dcp/loss_mask.h"
-#include "merge/merge_repeats.h"
+#include "merge/merge_duplicates.h"
 
 namespace dcp {
 namespace {
@@ -19,7 +19,7 @@ std::vector<std::string> find_prefixes(const MergeOptions& options) {
   std::vector<std::string> prefixes;
   for (const std::string& input : options.inputs) {
     // Megatron keeps a dataset's caches in a folder named after its prefix.
-    if (!fs::is_directory(input) || (file_status(input + ".idx") && !input.ends_with('/'))) {
+    if (!is_directory(input) || (file_status(input + ".idx") && !input.ends_with('/'))) {
       if (is_same_dataset(input, options.output_prefix)) {
         throw UsageError(input + " is both an input and the output; choose another --output-prefix");
       }
@@ -189,7 +189,7 @@ MergeInputs find_merge_inputs(const MergeOptions& options, std::vector<std::stri
   }
   check_widths(inputs.parts);
   inputs.provenance = combine(inputs.parts, notes);
-  check_repeats(inputs.parts, notes);
+  check_duplicates(inputs.parts, notes);
   for (const Part& part : inputs.parts) {
     if (part.uncovered_sequences == 0) continue;
     notes.push_back(std::format("the last {} sequences of {} were in no document, and each is now a document",

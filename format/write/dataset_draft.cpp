@@ -160,7 +160,7 @@ DraftExtent DatasetDraft::write(const DatasetCounts& place, const DocumentBlock&
 
 Checksum DatasetDraft::copy_tokens(const std::string& path, std::uint64_t size_bytes) {
   const std::uint64_t start = reserved_.tokens * size_of(dtype_);
-  return scan_pieces(File::open(path), size_bytes, [&](std::uint64_t offset, auto bytes) {
+  return scan_chunks(File::open(path), size_bytes, [&](std::uint64_t offset, auto bytes) {
     tokens_.write_at(start + offset, bytes);
     return token_checksums_.add(start + offset, bytes);
   });
@@ -248,8 +248,8 @@ Manifest DatasetDraft::seal(const DraftExtent& whole, Provenance provenance) {
     tokens_.sync(whole.tokens.size_bytes);
     checksums.sync();
   }
-  manifest.bin_mark = FileMark::of(directory_ + kTokens);
-  manifest.idx_mark = FileMark::of(partial_index);
+  manifest.bin_fingerprint = FileFingerprint::of(directory_ + kTokens);
+  manifest.idx_fingerprint = FileFingerprint::of(partial_index);
   write_file_atomically(directory_ + kManifest, to_json(manifest));
   rename_file(partial_index, directory_ + kIndex);
   return manifest;

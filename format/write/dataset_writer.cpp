@@ -1,6 +1,5 @@
 #include "dcp/dataset_writer.h"
 
-#include <filesystem>
 #include <format>
 #include <limits>
 #include <map>
@@ -15,12 +14,8 @@ namespace dcp {
 
 class DatasetWriter::Impl {
  public:
-  // The path is absolute, since the caller may change its working directory before it finishes.
   Impl(const std::string& prefix, DType dtype, bool multimodal)
-      : prefix_(prefix),
-        dtype_(dtype),
-        multimodal_(multimodal),
-        draft_(prefix.empty() ? prefix : std::filesystem::absolute(prefix).string(), dtype, multimodal) {}
+      : prefix_(prefix), dtype_(dtype), multimodal_(multimodal), draft_(prefix, dtype, multimodal) {}
 
   DType dtype() const { return dtype_; }
 

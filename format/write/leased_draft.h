@@ -1,7 +1,6 @@
 // A draft that lasts for one run: it holds its dataset's lease, and leaves nothing unless it is published.
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "dcp/internal/dataset_draft.h"
@@ -11,10 +10,11 @@ namespace dcp {
 
 class LeasedDraft {
  public:
+  // It keeps an absolute path, since the process may change its working directory before it publishes.
   LeasedDraft(const std::string& prefix, DType dtype, bool multimodal)
-      : prefix_(prefix),
-        lease_(sidecar_directory(prefix)),
-        folder_(sidecar_directory(prefix) + "/draft"),
+      : prefix_(absolute_prefix(prefix)),
+        lease_(sidecar_directory(prefix_)),
+        folder_(sidecar_directory(prefix_) + "/draft"),
         draft_(folder_.path, dtype, multimodal) {}
 
   DatasetDraft* operator->() { return &draft_; }
@@ -35,8 +35,7 @@ class LeasedDraft {
     Folder(const Folder&) = delete;
     Folder& operator=(const Folder&) = delete;
     ~Folder() {
-      std::error_code ignored;
-      std::filesystem::remove_all(path, ignored);
+      try_remove_tree(path);
       remove_directory_if_empty(directory_of(path));
     }
     const std::string path;

@@ -78,7 +78,7 @@ std::string identify(const Job& job) {
                   job.options.max_record_bytes, job.options.merge, joined(job.options.json_keys, "/"));
   if (job.chat) text += job.chat->identity();
   for (const InputFile& input : job.inputs) {
-    text += std::format("{}{} {} {}", '\0', input.size_bytes, input.modified_ns, absolute_path(input.path));
+    text += std::format("{}{} {} {}", '\0', input.size_bytes, input.modified_ns, input.location);
   }
   return fingerprint(std::as_bytes(std::span(text)));
 }
@@ -106,11 +106,11 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
   }
   if (options.task && !is_repeatable())
     throw UsageError("tasks cannot share a pipe; give --distributed files");
-  const std::string prefix =
-      options.output_prefix.empty() ? default_prefix(options, inputs) : options.output_prefix;
+  typed_prefix_ = options.output_prefix.empty() ? default_prefix(options, inputs) : options.output_prefix;
+  absolute_prefix_ = absolute_prefix(typed_prefix_);
   for (const std::string& key : keys) {
-    prefixes.push_back(std::format("{}_{}_document", prefix, key));
-    if (!options.merge && absolute_path(prefixes.back()).find_first_of(" \t\n") != std::string::npos) {
+    prefixes.push_back(std::format("{}_{}_document", absolute_prefix_, key));
+    if (!options.merge && prefixes.back().find_first_of(" \t\n") != std::string::npos) {
       throw UsageError(
           "--no-merge: a --data-args-path file cannot hold a path with spaces; choose another output");
     }
@@ -126,6 +126,10 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
         "padding: it would turn every EOD into 0 and mask its loss",
         *framing.after_document));
   }
+}
+
+std::string Job::as_typed(const std::string& path) const {
+  return path.starts_with(absolute_prefix_) ? typed_prefix_ + path.substr(absolute_prefix_.size()) : path;
 }
 
 bool Job::is_repeatable() const { return !std::ranges::contains(inputs, InputKind::kPipe, &InputFile::kind); }

@@ -32,6 +32,8 @@ struct Job {
   DType dtype_of(std::size_t key) const { return is_mask(key) ? DType::kUInt8 : dtype; }
   Provenance provenance(std::size_t key) const;
 
+  // Spells a path in the job's output as the user spelt the output prefix.
+  std::string as_typed(const std::string& path) const;
   std::string work_root() const { return sidecar_directory(prefixes[0]) + "/work"; }
   std::string directory() const { return work_root() + "/" + id; }
   std::string part_directory(int part) const;
@@ -48,9 +50,13 @@ struct Job {
   std::optional<ChatLayout> chat;
   std::vector<InputFile> inputs;
   std::vector<std::string> keys;
-  std::vector<std::string> prefixes;  // One for each dataset.
+  std::vector<std::string> prefixes;  // One for each dataset. They are absolute, so a chdir does no harm.
   std::string id;                     // A fingerprint of all that decides the bytes.
   ReadSettings reading;
+
+ private:
+  std::string typed_prefix_;
+  std::string absolute_prefix_;
 };
 
 }  // namespace dcp

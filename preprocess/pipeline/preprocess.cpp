@@ -63,7 +63,7 @@ class Run {
       if (job_.options.overwrite) {
         report_.notes.push_back(
             "--overwrite was ignored, since tasks never redo a finished job. To redo it, delete " +
-            report_.datasets[0].prefix + (job_.options.merge ? ".idx" : ""));
+            job_.as_typed(report_.datasets[0].prefix) + (job_.options.merge ? ".idx" : ""));
       }
       if (has_leftovers(job_)) tidy_unless_held();
       return Outcome::kUpToDate;
@@ -267,7 +267,7 @@ class Run {
   Meter meter_;
   Plan plan_;
   std::deque<Lease> leases_;
-  HolderWatch watch_;
+  LeaseWatcher watch_;
   std::mutex doubt_mutex_;
   std::vector<int> parts_in_doubt_;  // Left to holders that may be dead.
 };
@@ -283,6 +283,11 @@ PreprocessReport preprocess(const PreprocessOptions& options, const Tokenizer& t
   if (job.provenance(0).eod_written) report.eod_id = tokenizer.info().eod_id;
   Run run(job, report);
   report.outcome = options.task ? run.as_task(*options.task) : run.alone();
+  report.rejects_path = job.as_typed(report.rejects_path);
+  for (PreprocessReport::Dataset& dataset : report.datasets) {
+    dataset.prefix = job.as_typed(dataset.prefix);
+    dataset.data_args_path = job.as_typed(dataset.data_args_path);
+  }
   if (const std::uint64_t count = run.ignored_token_count()) {
     report.notes.push_back(std::to_string(count) +
                            " control token(s) spelt in the messages that this run read were kept as text");

@@ -120,7 +120,7 @@ Target manifest() {
             const std::optional<Manifest> read = read_manifest(*scratch / "d");
             scratch->write("d.dcp/manifest.json", to_json(read.value_or(Manifest())));
             require(read_manifest(*scratch / "d") == read, "a manifest reads as it was written");
-            find_occupant(*scratch / "d", "job");
+            find_existing_output(*scratch / "d", "job");
             prepare_cache(small_job(*scratch).data, CacheAction::kDryRun);
           }};
 }

@@ -97,7 +97,8 @@ Target jsonl() {
   const std::string gzip("\x1f\x8b\x08\0\0\0\0\0\0\x03\x01\x03\0\xfc\xff{}\n\x06\xb0\xa1\xdd\x03\0\0\0", 26);
   return {{text, packed, gzip + gzip}, [=](const std::string& input) {
             if (input.starts_with("PAR1")) return;  // That is Arrow's to parse.
-            const InputFile file{.path = scratch->write("in", input), .size_bytes = input.size()};
+            const std::string path = scratch->write("in", input);
+            const InputFile file{.path = path, .size_bytes = input.size(), .location = path};
             const ReadSettings settings{{"text"}, 700, scratch->root()};
             TextStream stream;
             Reading streamed;

@@ -202,5 +202,27 @@ TEST_P(Interruptions, LoseAndRepeatNothing) {
 }
 INSTANTIATE_TEST_SUITE_P(Workers, Interruptions, ::testing::Values(1, 4));
 
+TEST_F(Preprocess, RelativePathsKeepTheirMeaningAfterAChdir) {
+  const Scratch elsewhere;
+  const std::filesystem::path start = std::filesystem::current_path();
+  std::string lines;
+  while (lines.size() < 8 * kChunkBytes) lines += "{\"text\": \"" + std::string(5000, 'a') + "\"}\n";
+  scratch.write("a.jsonl", lines);
+  scratch.write("b.jsonl", "{\"text\": \"b\"}\n");
+  options.inputs = {"a.jsonl", "b.jsonl"};
+  options.output_prefix = "out";
+  options.workers = 1;
+  options.on_progress = [&](const Progress&) { std::filesystem::current_path(elsewhere.root()); };
+  std::filesystem::current_path(scratch.root());
+  PreprocessReport report;
+  EXPECT_NO_THROW(report = preprocess(options, MarkingTokenizer()));
+  EXPECT_TRUE(std::filesystem::equivalent(".", elsewhere.root()));
+  std::filesystem::current_path(start);
+  EXPECT_EQ(report.datasets.at(0).prefix, "out_text_document");
+  EXPECT_EQ(DatasetIndex(scratch / "out_text_document").document_count(),
+            std::ranges::count(lines, '\n') + 1);
+  EXPECT_THAT(elsewhere.entries(), ::testing::IsEmpty());
+}
+
 }  // namespace
 }  // namespace dcp::test

@@ -1,4 +1,6 @@
-// Checksums of stored data, and fingerprints of whatever must be recognised again.
+// Checksums detect damage to stored data. Fingerprints are hashes that tell one file or job from another.
+//
+// Thread safety: the functions may run concurrently, and a Checksum is a plain value.
 #pragma once
 
 #include <cstddef>
@@ -10,8 +12,9 @@
 
 namespace dcp {
 
-// The size and CRC-32 (as in gzip) of some bytes. Unlike a hash, those of adjacent pieces can be joined, so
-// threads, resumed runs and merges each cover only their own part.
+// The size of some bytes and their CRC-32, as gzip computes it. The checksums of adjacent ranges can be
+// combined without reading the bytes again. So each thread, resumed run or merge computes only the checksum
+// of its own range.
 struct Checksum {
   std::uint64_t size_bytes = 0;
   std::uint32_t crc32 = 0;
@@ -21,9 +24,10 @@ struct Checksum {
   bool operator==(const Checksum&) const = default;
 };
 
-// XXH3-128, as 32 hexadecimal digits.
+// Returns the XXH3-128 hash of the bytes, as 32 hexadecimal digits.
 std::string fingerprint(std::span<const std::byte> bytes);
-// That of four blocks of 4 KiB, evenly spaced from the start to the end, for a file too large to hash.
+// Returns a fingerprint of a file that is too large to hash. It covers four evenly spaced blocks of 4 KiB,
+// including the first and the last.
 std::string sampled_fingerprint(const File& file);
 
 }  // namespace dcp

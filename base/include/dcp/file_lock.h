@@ -1,7 +1,11 @@
-// An advisory lock between threads, processes and, where the filesystem can, hosts. It ends with its process.
+// An advisory lock between threads and processes, and between hosts if their filesystem supports that. The
+// lock is released when its process dies.
 //
-// Use it only to save work: where the filesystem has no locks or the folder is read-only, nobody is excluded,
-// and a holder that has been suspended or cut off for two minutes loses the lock to those that wait.
+// Use it only to avoid doing the same work twice, because it does not always exclude others. It excludes
+// nobody if the filesystem has no locks or the folder is read-only. A holder that has been suspended or
+// disconnected for two minutes loses the lock to a process that is waiting.
+//
+// Thread safety: a FileLock belongs to one thread at a time.
 #pragma once
 
 #include <memory>
@@ -17,7 +21,8 @@ class FileLock {
   enum class State { kHeld, kHeldElsewhere, kUnavailable };
   enum class Wait : bool { kNo, kYes };
 
-  // Makes the file if need be, and removes it on release. `stop` ends a wait, with kHeldElsewhere.
+  // Creates the lock file if it is missing, and removes it on release. If `stop` ends the wait, the state is
+  // kHeldElsewhere.
   explicit FileLock(std::string path, Wait wait = Wait::kYes, const std::stop_token& stop = {});
   FileLock(const FileLock&) = delete;
   FileLock& operator=(const FileLock&) = delete;

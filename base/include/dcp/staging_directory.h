@@ -1,5 +1,9 @@
-// Publishes thousands of files, each whole or not at all, for the price of one sync and no descriptors.
-// What is not published is removed; what a killed process leaves is removed by remove_abandoned().
+// A private folder in which new files are written, before each is renamed into the target folder. Each file
+// appears there whole or not at all. Unlike PendingFile, it needs one sync for thousands of files, and keeps
+// none of them open.
+//
+// The destructor removes the files that were not published. If the process is killed, a later call of
+// remove_abandoned() removes them.
 //
 // Thread safety: the methods may run concurrently.
 #pragma once
@@ -14,7 +18,7 @@ namespace dcp {
 
 class StagingDirectory {
  public:
-  // Makes a private folder inside `target`, and `target` too if need be.
+  // Creates the private folder inside `target`. It creates `target` too if that is missing.
   explicit StagingDirectory(const std::string& target);
   StagingDirectory(const StagingDirectory&) = delete;
   StagingDirectory& operator=(const StagingDirectory&) = delete;
@@ -22,20 +26,20 @@ class StagingDirectory {
 
   std::string path_of(const std::string& name) const { return path_ + "/" + name; }
   File create(const std::string& name) const { return File::create(path_of(name)); }
-  // Stages a hard link to an existing file. Returns false where the filesystem or its permissions allow none.
+  // Stages a hard link to an existing file. Returns false if the filesystem or its permissions forbid it.
   bool link(const std::string& name, const std::string& existing) const;
-  // Stores these files, after File::close(). Call it before publishing them.
+  // Waits until these files would survive a crash. Call it after closing them and before publishing them.
   void sync(std::span<const std::string> names) const;
   // Moves a file into the target folder, and returns the status that it has there.
   FileStatus publish(const std::string& name) const;
 
-  // Removes the staging folders in `target` whose owners are dead, as far as permissions allow.
+  // Removes the staging folders in `target` that dead processes left behind, if permissions allow it.
   static void remove_abandoned(const std::string& target);
 
  private:
   std::string target_;
   std::string path_;
-  FileLock sign_of_life_;
+  FileLock owner_lock_;
 };
 
 }  // namespace dcp

@@ -1,4 +1,6 @@
-// Text files as editors save them. These functions may run concurrently.
+// Reads text files that people write in editors, which may add a byte-order mark or use Windows line endings.
+//
+// Thread safety: the functions may run concurrently.
 #pragma once
 
 #include <string>
@@ -11,7 +13,8 @@ constexpr std::string_view without_byte_order_mark(std::string_view text) {
   return text.substr(text.starts_with(kMark) ? kMark.size() : 0);
 }
 
-// A file or pipe, without a byte-order mark and with "\n" for each kind of line end. UTF-16 is refused.
+// Reads a file or a pipe. It removes a byte-order mark, and turns every line ending into "\n". A file in
+// UTF-16 is a UsageError.
 std::string read_text_file(const std::string& path);
 
 }  // namespace dcp

@@ -47,7 +47,7 @@ class BlockChecksums {
  public:
   // Nothing if the dataset has no checksums, or if they were left behind by a pair of other sizes.
   static std::optional<BlockChecksums> find(const std::string& prefix, std::uint64_t idx_bytes,
-                                            std::uint64_t bin_bytes, Access access = Access::kMapped);
+                                            std::uint64_t bin_bytes, Access access = Access::kResident);
   // `file` reads checksums_path(prefix), and `header` comes from that file or from an earlier opening of it.
   // Only the data that `header` identifies passes check(), whatever is written over the files later.
   BlockChecksums(std::string prefix, ChecksumHeader header, FileReader file);

@@ -23,11 +23,13 @@ class CheckedReader {
       : data_(std::move(data)), file_(file), checksums_(std::move(checksums)) {}
 
   bool is_checked() const { return checksums_ != nullptr; }
+  bool is_remote() const { return data_.remote_file() != nullptr; }
   // Whether the data file does. The checksums answer for their own file.
   bool holds_descriptor() const { return data_.holds_descriptor(); }
 
   // Fills `out`. A damaged block, or a range past the end, is an Error that names the file and the offset.
   void read(std::uint64_t offset_bytes, std::span<std::byte> out) const {
+    if (is_remote()) return read_remote(offset_bytes, out);
     if (checksums_) return read_checked(offset_bytes, out);
     data_.read(offset_bytes, out);
   }
@@ -46,7 +48,9 @@ class CheckedReader {
 
  private:
   void prefetch_checked(std::uint64_t offset_bytes) const;
+  void check_range(std::uint64_t offset_bytes, std::size_t size_bytes) const;
   void read_checked(std::uint64_t offset_bytes, std::span<std::byte> out) const;
+  void read_remote(std::uint64_t offset_bytes, std::span<std::byte> out) const;
 
   FileReader data_;
   PairFile file_ = PairFile::kBin;

@@ -57,11 +57,11 @@ struct DatasetCounts {
 };
 
 // Recognises a file without reading all of it. Older manifests lack either member.
-struct FileMark {
+struct FileFingerprint {
   std::int64_t modified_ns = 0;
   std::string sample;  // From sampled_fingerprint().
 
-  static FileMark of(const std::string& path);
+  static FileFingerprint of(const std::string& path);
 };
 
 struct Manifest {
@@ -70,8 +70,8 @@ struct Manifest {
   Checksum bin;
   Checksum idx;
   Provenance provenance;
-  FileMark bin_mark = {};
-  FileMark idx_mark = {};
+  FileFingerprint bin_fingerprint = {};
+  FileFingerprint idx_fingerprint = {};
 
   // Whether the sizes are the recorded ones. read_current_manifest() looks closer.
   bool describes(std::uint64_t idx_bytes, std::uint64_t bin_bytes) const {
@@ -83,6 +83,9 @@ struct Manifest {
            provenance == other.provenance;
   }
 };
+
+// Returns an absolute prefix that names the same files, even if `prefix` ends in "/" or ".".
+std::string absolute_prefix(const std::string& prefix);
 
 // PREFIX.dcp, the folder for everything that dcp adds. A stray file beside the pair would break Megatron's
 // merge tool.
@@ -97,7 +100,7 @@ Manifest read_manifest_file(const std::string& path);
 std::optional<Manifest> read_current_manifest(const std::string& prefix);
 
 // What a writer finds at the prefix that it is to write.
-enum class Occupant {
+enum class ExistingOutput {
   kNothing,
   kOwn,         // The result of this very job, as it was written.
   kUnfinished,  // This job was interrupted while publishing.
@@ -105,7 +108,7 @@ enum class Occupant {
   kForeign,  // Another tool wrote or changed it, and may have left a manifest behind.
 };
 // `job` is as in Provenance. This reads a file whose time is not the recorded one, for its checksum.
-Occupant find_occupant(const std::string& prefix, const std::string& job);
+ExistingOutput find_existing_output(const std::string& prefix, const std::string& job);
 
 std::string to_json(const Manifest& manifest);
 

@@ -59,7 +59,7 @@ class ParquetSource final : public ChunkSource {
       : path_(input.path),
         slice_(slice),
         settings_(settings),
-        file_(open_file(path_)),
+        file_(open_file(input.location)),
         groups_(file_->row_groups()),
         starts_(group_starts(groups_, input.size_bytes)),
         position_(position),

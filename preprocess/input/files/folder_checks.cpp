@@ -59,7 +59,7 @@ bool is_dcp_output(const fs::path& path) {
     return std::ranges::any_of(endings, [&](std::string_view ending) { return name.ends_with(ending); });
   };
   if (ends_with_any({".dcp", "_document.shards", ".dcp-staging", "GPTDataset_indices"}))
-    return fs::is_directory(path);
+    return dcp::is_directory(path);
   if (name.contains("-dcp-") && ends_with_any({"-record.json", "-record.json.lock"})) return true;
   if (name.contains("Dataset-") && ends_with_any({"_index.npy", "-description.txt"})) return true;
   return ends_with_any(

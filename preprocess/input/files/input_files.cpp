@@ -1,7 +1,6 @@
 #include "input/files/input_files.h"
 
 #include <glob.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -49,13 +48,13 @@ class Finder {
     for (const fs::path path : std::span(matches.gl_pathv, matches.gl_pathc)) {
       if (is_dcp_output(path) || is_dcp_output(path.parent_path())) continue;
       // PREFIX/ holds a dataset's index cache, but a folder of inputs may have that name too.
-      if (fs::is_directory(path) && fs::exists(path.string() + ".idx")) {
+      if (dcp::is_directory(path) && file_status(path.string() + ".idx")) {
         std::vector<fs::path> inputs;
         search_folder(path, inputs);
         if (inputs.empty()) continue;
       }
       add_path(path);
-      if (!fs::is_directory(path)) files.push_back(path);
+      if (!dcp::is_directory(path)) files.push_back(path);
     }
     if (by_absolute_path_.empty()) throw Error(pattern + ": only dcp's own output matches this pattern");
     std::ranges::sort(files);
@@ -70,11 +69,10 @@ class Finder {
     std::vector<InputFile> files;
     files.reserve(by_absolute_path_.size());
     // Of a file's names the first in order stays. Size and time guard against mounts that invent inodes.
-    std::set<std::tuple<dev_t, ino_t, std::uint64_t, std::int64_t>> seen;
+    std::set<std::tuple<std::string, std::uint64_t, std::int64_t>> seen;
     for (auto& [absolute, file] : by_absolute_path_) {
-      struct stat info{};
-      if (::stat(absolute.c_str(), &info) == 0 &&
-          !seen.emplace(info.st_dev, info.st_ino, file.size_bytes, file.modified_ns).second) {
+      const std::optional<std::string> id = file_id(absolute);
+      if (id && !seen.emplace(*id, file.size_bytes, file.modified_ns).second) {
         repeated_ = file.display_name();
       } else {
         files.push_back(std::move(file));
@@ -105,7 +103,8 @@ class Finder {
       file = {path, is_compressed(path) ? InputKind::kCompressed : uncompressed, status->size_bytes,
               status->modified_ns};
     }
-    add_file(absolute_path(path), file);
+    file.location = absolute_path(path);
+    add_file(file.location, file);
   }
 
   void add_file(const std::string& absolute, const InputFile& file) {
@@ -113,14 +112,14 @@ class Finder {
   }
 
   void search_folder(const std::string& folder, std::vector<fs::path>& files) {
-    const fs::path real = fs::canonical(folder);
+    const fs::path real = canonical_path(folder);
     if (std::ranges::contains(ancestors_, real))
       throw Error(folder + ": this link leads back to its own folder");
     ancestors_.push_back(real);
     for (const std::string& name : list_directory(folder)) {
       const fs::path path = fs::path(folder) / name;
       if (name.starts_with('.') || is_dcp_output(path)) continue;
-      if (fs::is_directory(path)) {
+      if (dcp::is_directory(path)) {
         search_folder(path, files);
       } else if (is_json(path) || is_parquet(path) || is_compressed(path)) {
         files.push_back(path);
@@ -141,12 +140,12 @@ class Finder {
 
 File InputFile::open() const {
   if (path == "-") return File::standard_input();
-  return kind == InputKind::kPipe ? File::open_stream(path) : File::open(path);
+  return kind == InputKind::kPipe ? File::open_stream(location) : File::open(location);
 }
 
 void InputFile::check_unchanged() const {
   if (kind == InputKind::kPipe) return;
-  const std::optional<FileStatus> now = file_status(path);
+  const std::optional<FileStatus> now = file_status(location);
   if (now && now->size_bytes == size_bytes && now->modified_ns == modified_ns) return;
   throw Error(path + ": the file changed while the job was running; run it again when the file is complete");
 }

@@ -22,6 +22,7 @@ struct InputFile {
   std::int64_t modified_ns = 0;
   ArrowArrayStream* arrow_stream = nullptr;  // A kind of pipe, which `path` only describes.
   std::function<std::string(const std::vector<std::string>& keys)> read_lines{};  // Another such kind.
+  std::string location{};  // The absolute path, which still leads to the file after a chdir.
 
   std::string display_name() const { return path == "-" ? "standard input" : path; }
   bool can_be_split() const { return kind == InputKind::kPlain || kind == InputKind::kParquet; }

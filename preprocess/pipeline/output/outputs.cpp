@@ -31,7 +31,7 @@ struct Output {
   std::vector<std::string> prefixes;
 
   bool add(const Job& job, const std::string& prefix) {
-    if (find_occupant(prefix, job.id) != Occupant::kOwn) return false;
+    if (find_existing_output(prefix, job.id) != ExistingOutput::kOwn) return false;
     const std::optional<Manifest> manifest = read_manifest(prefix);
     if (!manifest) return false;
     prefixes.push_back(prefix);
@@ -116,15 +116,16 @@ void check_may_replace(const Job& job) {
     const bool is_other_folder = names.empty() && file_status(shards_directory(prefix));
     if (is_other_folder) names = {shards_directory(prefix)};
     for (const std::string& name : names) {
-      const Occupant occupant = is_other_folder ? Occupant::kForeign : find_occupant(name, job.id);
-      if (occupant != Occupant::kOtherJob && occupant != Occupant::kForeign) continue;
+      const ExistingOutput existing =
+          is_other_folder ? ExistingOutput::kForeign : find_existing_output(name, job.id);
+      if (existing != ExistingOutput::kOtherJob && existing != ExistingOutput::kForeign) continue;
       throw Error(
           std::format("{}: a dataset is already there, and {}. Give --overwrite to replace it, or choose "
                       "another --output-prefix",
-                      name,
-                      !job.is_repeatable()              ? "a pipe cannot be compared with its inputs"
-                      : occupant == Occupant::kOtherJob ? "was made from other inputs or settings"
-                                                        : "is not as dcp-preprocess left it"));
+                      job.as_typed(name),
+                      !job.is_repeatable()                    ? "a pipe cannot be compared with its inputs"
+                      : existing == ExistingOutput::kOtherJob ? "was made from other inputs or settings"
+                                                              : "is not as dcp-preprocess left it"));
     }
   }
 }

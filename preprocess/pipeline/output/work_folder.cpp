@@ -27,9 +27,12 @@ bool has_live_task(const fs::path& job_directory) {
 // Renamed first, so that no later run finds half a job.
 void discard(const fs::path& job_directory) {
   const fs::path doomed = job_directory.parent_path() / (kDiscarded + unique_name());
-  std::error_code ignored;
-  fs::rename(job_directory, doomed, ignored);
-  fs::remove_all(doomed, ignored);
+  try {
+    rename_file(job_directory, doomed);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): NFS may report a failure for a rename that it has
+                            // made.
+  }
+  try_remove_tree(doomed);
 }
 
 bool has_checkpoint(const fs::path& job_directory) {

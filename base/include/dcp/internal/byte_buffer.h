@@ -44,15 +44,15 @@ class ByteBuffer {
   void truncate(std::size_t size) { size_ = std::min(size_, size); }
   // Keeps the memory for the next use, unless something unusually long made it large.
   void clear() {
-    if (pages_.size() > kMostKeptBytes) shrink();
+    if (pages_.size() > kMaxKeptBytes) shrink();
     size_ = 0;
   }
 
  private:
   friend class SpareMemory;
-  static constexpr std::size_t kMostKeptBytes = 2 << 20;
+  static constexpr std::size_t kMaxKeptBytes = 2 << 20;
 
-  void grow(std::size_t least_bytes);
+  void grow(std::size_t min_bytes);
   void shrink();
   void swap(ByteBuffer& other) noexcept {
     std::swap(pages_, other.pages_);
@@ -69,7 +69,7 @@ class ByteBuffer {
 class SpareMemory {
  private:
   friend class ByteBuffer;
-  static constexpr std::size_t kMostBytes = 128 << 20;
+  static constexpr std::size_t kMaxBytes = 128 << 20;
 
   void put(ByteBuffer buffer);
   ByteBuffer take();

@@ -12,7 +12,6 @@
 #include <exception>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <string>
 #include <thread>
@@ -47,7 +46,7 @@ class GrowingFile {
   void store(std::uint64_t first, const std::vector<std::span<const std::byte>>& segments) const;
 
   const File file_;
-  std::optional<File> direct_;  // Only the constructor changes it.
+  bool is_direct_;  // Only the constructor changes it.
 
   std::mutex mutex_;  // Guards the members below.
   std::condition_variable_any changed_;
@@ -56,7 +55,7 @@ class GrowingFile {
   std::uint64_t stored_ = 0;  // The segments before this one are in the file,
   std::uint64_t full_ = 0;    // and those before this one are complete.
   std::exception_ptr failure_;
-  std::jthread storer_;
+  std::jthread writer_;
 };
 
 }  // namespace dcp

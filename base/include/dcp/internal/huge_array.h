@@ -16,7 +16,7 @@ class Pages {
  public:
   Pages() = default;
   // For memory that will be used all over.
-  explicit Pages(std::size_t least_bytes);
+  explicit Pages(std::size_t min_bytes);
   Pages(Pages&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
   Pages& operator=(Pages&& other) noexcept {
     std::swap(bytes_, other.bytes_);
@@ -27,7 +27,7 @@ class Pages {
   char* data() const { return bytes_.data(); }
   std::size_t size() const { return bytes_.size(); }
   // For memory that is filled from the front. The contents stay, and may move, but are not copied.
-  void grow(std::size_t least_bytes);
+  void grow(std::size_t min_bytes);
 
  private:
   std::span<char> bytes_;

@@ -32,7 +32,7 @@ class LeaseHeld : public Error {
 };
 
 // Tells living holders from those that may be dead, over repeated tries at their leases. Any thread may ask.
-class HolderWatch {
+class LeaseWatcher {
  public:
   // Whether it runs on this host, or has renewed its lease since it was first shown here.
   bool is_seen_alive(const LeaseHeld::Holder& holder);

@@ -18,8 +18,8 @@
 namespace dcp {
 
 // Runs `work`, and the oneTBB algorithms in it, on the caller's team. Outside a team it starts one, of
-// `most_threads` or the usable cores, whichever is less.
-void in_parallel(std::uint64_t most_threads, const std::function<void()>& work);
+// `max_threads` or the usable cores, whichever is less.
+void in_parallel(std::uint64_t max_threads, const std::function<void()>& work);
 // The same, with all the usable cores.
 void in_parallel(const std::function<void()>& work);
 

@@ -12,6 +12,6 @@ bool is_same_dataset(const std::string& prefix, const std::string& other_prefix)
 
 // Naming a dataset twice may be meant, and gets a note. Merging it with an earlier merge of itself is a slip,
 // and an Error, even if the datasets have been moved, copied or renamed since.
-void check_repeats(const std::vector<MergePart>& parts, std::vector<std::string>& notes);
+void check_duplicates(const std::vector<MergePart>& parts, std::vector<std::string>& notes);
 
 }  // namespace dcp

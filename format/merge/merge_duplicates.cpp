@@ -1,4 +1,4 @@
-#include "merge/merge_repeats.h"
+#include "merge/merge_duplicates.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -38,14 +38,13 @@ void check_paths(const std::vector<MergePart>& parts, std::vector<std::string>& 
   std::map<fs::path, const MergePart*> by_path;
   std::set<std::string> repeated;
   for (const MergePart& part : parts) {
-    if (!by_path.emplace(fs::canonical(part.prefix + ".bin"), &part).second) repeated.insert(part.prefix);
+    if (!by_path.emplace(canonical_path(part.prefix + ".bin"), &part).second) repeated.insert(part.prefix);
   }
   for (const std::string& prefix : repeated)
     notes.push_back(prefix + " was named more than once, and its documents are repeated as often");
   for (const MergePart& part : parts) {
     for (const InputRecord& source : sources_of(part)) {
-      std::error_code gone;
-      const auto found = by_path.find(fs::canonical(source.path, gone));
+      const auto found = by_path.find(canonical_path(source.path));
       if (found != by_path.end() && !is_same_dataset(found->second->prefix, part.prefix))
         fail_doubled(part, *found->second);
     }
@@ -67,10 +66,10 @@ ContentKey content_key(const File& file, std::uint64_t offset_bytes, std::uint64
 }
 
 bool contains_at(const File& merged, std::uint64_t offset_bytes, const MergePart& part) {
-  constexpr std::uint64_t kPieceBytes = 1 << 20;
+  constexpr std::uint64_t kScanChunkBytes = 1 << 20;
   const File bin = File::open(part.prefix + ".bin");
-  for (std::uint64_t done = 0; done < part.bin.size_bytes; done += kPieceBytes) {
-    const std::uint64_t size = std::min(kPieceBytes, part.bin.size_bytes - done);
+  for (std::uint64_t done = 0; done < part.bin.size_bytes; done += kScanChunkBytes) {
+    const std::uint64_t size = std::min(kScanChunkBytes, part.bin.size_bytes - done);
     if (read_range(merged, offset_bytes + done, size) != read_range(bin, done, size)) return false;
   }
   return true;
@@ -106,7 +105,7 @@ void check_contents(const std::vector<MergePart>& parts) {
 // merge that a folder brings in, and not one that the user names.
 void check_folders(const std::vector<MergePart>& parts) {
   const auto beside = [](const MergePart& part, const fs::path& file) {
-    return fs::canonical(directory_of(part.prefix)) / file.filename();
+    return canonical_path(directory_of(part.prefix)) / file.filename();
   };
   const auto refuse_unless_same = [](const MergePart& merged, const MergePart& other, std::string_view how) {
     if (is_same_dataset(other.prefix, merged.prefix)) return;
@@ -135,12 +134,14 @@ void check_folders(const std::vector<MergePart>& parts) {
 }  // namespace
 
 bool is_same_dataset(const std::string& prefix, const std::string& other_prefix) {
-  std::error_code missing;
-  return fs::equivalent(prefix + ".bin", other_prefix + ".bin", missing) ||
-         fs::equivalent(prefix + ".idx", other_prefix + ".idx", missing);
+  const auto shares = [&](const char* ending) {
+    const std::optional<std::string> id = file_id(prefix + ending);
+    return id && id == file_id(other_prefix + ending);
+  };
+  return shares(".bin") || shares(".idx");
 }
 
-void check_repeats(const std::vector<MergePart>& parts, std::vector<std::string>& notes) {
+void check_duplicates(const std::vector<MergePart>& parts, std::vector<std::string>& notes) {
   check_paths(parts, notes);
   if (std::ranges::all_of(parts, [](const MergePart& part) { return sources_of(part).empty(); })) return;
   check_contents(parts);
