@@ -6,7 +6,7 @@ add_library(dcp_config STATIC ${sources})
 add_library(dcp::config ALIAS dcp_config)
 dcp_batch_by_folder(dcp_config)
 # CLI11 is slow to compile. Only this file includes it, and a new option does not compile this file again.
-dcp_compile_alone(command_line/read_flags.cpp)
+set_source_files_properties(command_line/read_flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(dcp_config PUBLIC include PRIVATE .)
 target_link_libraries(dcp_config PUBLIC dcp::loader dcp::preprocess nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
 

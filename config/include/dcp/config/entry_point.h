@@ -6,6 +6,8 @@
 namespace dcp::config {
 
 enum EntryPoint : unsigned {
+  kNoEntryPoint = 0,
+
   kPreprocessCommand = 1U << 0,
   kInspectCommand = 1U << 1,
   kMergeCommand = 1U << 2,

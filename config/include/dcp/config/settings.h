@@ -98,7 +98,7 @@ struct BatchFieldSettings {
 };
 
 struct Settings {
-  EntryPoint entry_point = {};
+  EntryPoint entry_point = kNoEntryPoint;
   GivenOptions given;
 
   // The libraries' own option structs.
