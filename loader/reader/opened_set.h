@@ -17,8 +17,8 @@ namespace dcp::batch {
 
 // Which rows of a step are one rank's, which part of each row or pack, and which fields.
 struct RankView {
-  Rows rows;
-  std::optional<PackingOptions> packing;
+  Rows rows = {};
+  std::optional<PackingOptions> packing = {};
   std::vector<Slice> slices;  // Of each row.
   PackShape shape = {.whole = true};
   int cp_size = 1;

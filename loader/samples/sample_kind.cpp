@@ -8,17 +8,21 @@
 namespace dcp::index {
 namespace {
 
+// A kind is never destroyed, since another thread may still read batches while the process exits.
 template <typename Kind>
-constexpr Kind kKind;
+const SampleKind& instance() {
+  static const Kind& kind = *new Kind;
+  return kind;
+}
 
 }  // namespace
 
 const SampleKind& sample_kind_of(const DataOptions& options) {
   if (options.sft && options.use_varlen_dataset)
     throw UsageError("give either --sft or --use-varlen-dataset");
-  if (options.sft) return kKind<ChatKind>;
-  if (options.use_varlen_dataset) return kKind<DocumentKind>;
-  return kKind<GptKind>;
+  if (options.sft) return instance<ChatKind>();
+  if (options.use_varlen_dataset) return instance<DocumentKind>();
+  return instance<GptKind>();
 }
 
 }  // namespace dcp::index

@@ -68,6 +68,8 @@ class SampleKind {
     bool has_variable_lengths = false;
   };
 
+  virtual ~SampleKind() = default;
+
   virtual Traits traits() const = 0;
 
   // What is cached, and how many samples there are.
@@ -107,10 +109,6 @@ class SampleKind {
   // The lengths of all ranks' samples, in the order in which the packing planner gets them.
   virtual std::vector<std::int32_t> lengths_of_step(const batch::OpenedSet& set, const batch::RankView& view,
                                                     const batch::Step& step) const = 0;
-
- protected:
-  // Kinds are constants that live as long as the process, so nothing destroys one.
-  ~SampleKind() = default;
 };
 
 // Throws UsageError if the options ask for two kinds.
