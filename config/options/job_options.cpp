@@ -60,7 +60,10 @@ void add_sample_rows(OptionTable& table, Settings& settings) {
   table.add(
       "--sft", data.sft,
       "Reads chat data that was made with dcp-preprocess --sft. Each conversation is one sample, with its "
-      "stored loss mask.");
+      "stored loss mask. If the blend also has plain text, each of its documents is one sample.");
+  table.add("--preference", data.preference,
+            "Reads pairs that were made with dcp-preprocess --preference. A pair fills two neighbouring rows "
+            "of one micro-batch, with the chosen answer first.");
   table.add(
       "--use-varlen-dataset", data.use_varlen_dataset,
       "Makes each document one sample. By default, documents are concatenated and cut into equal samples.");
@@ -87,6 +90,9 @@ void add_step_rows(OptionTable& table, Settings& settings) {
   table.add("--train-iters", data.train_iters, "The number of training steps.");
   table.add("--train-samples", data.train_samples,
             "The number of training samples. Give either this or --train-iters.");
+  table.add("--epochs", data.epochs,
+            "Trains on each sample exactly N times, instead of --train-iters. Validation and testing then "
+            "read each sample once. The last step may be smaller than the others.");
   table.add(
       "--phase-transition-iterations", data.phase_transition_iterations,
       "The steps at which a new phase of training starts, such as 1000,5000. Each phase reads its datasets "
@@ -131,6 +137,11 @@ void add_batch_rows(OptionTable& table, Settings& settings) {
   table.group("Batches", kJobs);
   table.add("--micro-batch-size", settings.job.micro_batch_size, "The number of samples in one micro-batch.")
       .default_is("1");
+  table
+      .add("--pad-to-multiple-of", loader.pad_to_multiple_of,
+           "Pads the rows of variable-length samples only to the longest one in their micro-batch, rounded "
+           "up to a multiple of N.")
+      .default_is("rows of --seq-length tokens");
   table
       .add("--whole-rows", loader.whole_rows,
            "Gives every context-parallel rank whole samples. Use it if your framework slices them itself.")
@@ -221,7 +232,7 @@ LoaderOptions resolve_job(const Settings& settings, const std::optional<Grid>& g
   check_world_size(settings, options.grid);
   if (file) {
     if (data.seq_length == 0) data.seq_length = file->seq_len;
-    if (!data.train_iters && !data.train_samples) data.train_iters = file->steps;
+    if (!data.train_iters && !data.train_samples && !data.epochs) data.train_iters = file->steps;
     options.sequence_parallel = true;  // torchtitan's tensor parallelism always splits the sequence too.
   }
   if (settings.job.max_seq_length_per_sample.value_or(data.seq_length) != data.seq_length) {

@@ -49,7 +49,7 @@ PlanOptions resolve_plan(const Settings& settings) {
 
   PlanOptions plan;
   if (reads_datasets) {
-    data.use_varlen_dataset |= !data.sft;
+    data.use_varlen_dataset |= !data.has_document_samples();
     // The schedulers are compared on the same samples, so here best_fit also packs one step at a time.
     job.sequence_packing_scheduler = scheduler == Scheduler::kBestFit ? Scheduler::kDpBalanced : scheduler;
     plan.lengths.job = job;

@@ -24,7 +24,10 @@ void check_count(std::size_t sequences, std::int32_t most) {
 
 PackSlicer::PackSlicer(const PlanGroup& group, const PackShape& shape)
     : parts_(shape.whole ? 1 : group.cp_size), layout_(shape.layout) {
-  const std::int64_t filled = std::ranges::fold_left(group.padded_lengths, std::int64_t{0}, std::plus());
+  // A pack without samples still gives each rank a slot, since a model cannot run on none.
+  const std::int64_t filled =
+      std::max(std::ranges::fold_left(group.padded_lengths, std::int64_t{0}, std::plus()),
+               padded_length(1, group.cp_size, shape.sequence_parallel_size));
   const std::int64_t multiple = std::int64_t{shape.alignment} * group.cp_size;
   slots_ = static_cast<std::int32_t>((filled + multiple - 1) / multiple * multiple);
 }
@@ -78,6 +81,7 @@ PackShape pack_shape(bool whole, std::optional<std::int64_t> fixed_sequences,
   }
   if (!packing) return shape;
   shape.layout = packing->cp_layout;
+  shape.sequence_parallel_size = packing->sequence_parallel_size;
   shape.megatron_sequences = packing->padding.max_sequences;
   shape.alignment = fixed_sequences || packing->padding.to_max
                         ? packing->rank_capacity()

@@ -26,12 +26,22 @@ void check_range(std::string_view flag, std::optional<std::int64_t> value, std::
   }
 }
 
+void check_run_length(const DataOptions& options) {
+  const std::array ways = {options.train_iters.has_value(), options.train_samples.has_value(),
+                           options.epochs.has_value()};
+  if (options.sample_counts ? options.epochs.has_value() : std::ranges::count(ways, true) != 1)
+    throw UsageError("give either --train-iters or --train-samples or --epochs");
+  check_range("--epochs", options.epochs, 1, 1'000'000);
+  if (options.epochs && !options.phase_transition_iterations.empty())
+    throw UsageError("--phase-transition-iterations needs --train-iters in place of --epochs");
+  if (options.epochs && !options.data_file_list.empty())
+    throw UsageError("--epochs cannot follow the weights of --data-file-list. Give --train-iters");
+}
+
 void check_values(const DataOptions& options) {
   step_sizes_of(options, Split::kTrain);
   step_sizes_of(options, Split::kValid);
-  if (!options.sample_counts && options.train_iters.has_value() == options.train_samples.has_value()) {
-    throw UsageError("give either --train-iters or --train-samples");
-  }
+  check_run_length(options);
   check_range("--seed", options.seed, 0, std::numeric_limits<std::uint32_t>::max());
   check_range("--train-iters", options.train_iters, 0);
   check_range("--train-samples", options.train_samples, 0);
@@ -57,6 +67,7 @@ std::int64_t product(std::int64_t a, std::int64_t b) {
 }
 
 std::array<std::optional<std::int64_t>, 3> sample_counts(const DataOptions& options) {
+  if (options.epochs) return {};
   if (options.sample_counts) {
     for (const auto& count : *options.sample_counts)
       check_range("a sample count", count, 0, kMaxTokens / options.seq_length);
@@ -129,6 +140,14 @@ Mixing mixing_of(const BlendList& list, const SplitRule& rule) {
   return list.weights.empty() ? Mixing::kUnweighted : Mixing::kWeighted;
 }
 
+// With --epochs, evaluation reads every sample once, so weights have no meaning for it. Training with weights
+// is refused only when it is planned, so that the same data path can serve a loader that evaluates.
+void read_in_epochs(SetRequest& set, std::int64_t training_epochs, const SplitRule& rule) {
+  set.epochs = set.split == Split::kTrain ? training_epochs : 1;
+  if (set.split != Split::kTrain || set.list.prefixes.size() == 1) set.list.weights.clear();
+  set.mixing = mixing_of(set.list, rule);
+}
+
 }  // namespace
 
 StepSizes step_sizes_of(const DataOptions& options, Split split) {
@@ -159,7 +178,7 @@ Job::Job(DataOptions given, WorkingDirectory given_start)
     if (list.prefixes.empty() || !split_rule.has(split)) continue;
     const std::optional<std::int64_t> samples = counts.at(std::to_underlying(split));
     const Mixing mixing = mixing_of(list, split_rule);
-    if (!samples && (mixing == Mixing::kWeighted || mixing == Mixing::kCorpora)) {
+    if (!samples && !options.epochs && (mixing == Mixing::kWeighted || mixing == Mixing::kCorpora)) {
       throw UsageError(
           "--full-validation reads every sample once, so the validation data cannot have weights");
     }
@@ -179,6 +198,9 @@ Job::Job(DataOptions given, WorkingDirectory given_start)
     }
   }
   if (sets.empty()) throw UsageError("no split has any data");
+  if (options.epochs) {
+    for (SetRequest& set : sets) read_in_epochs(set, *options.epochs, split_rule);
+  }
 }
 
 std::string Job::typed_directory_of(const std::string& prefix) const {
@@ -186,6 +208,8 @@ std::string Job::typed_directory_of(const std::string& prefix) const {
 }
 
 const SampleKind& Job::kind() const { return sample_kind_of(options); }
+
+int Job::samples_per_group() const { return options.best_fit ? 1 : kind().traits().group_size; }
 
 std::string Job::sample_kind(const SetRequest& set) const { return kind().describe(*this, set); }
 
@@ -196,7 +220,7 @@ std::array<Naming, 2> Job::namings() const {
 
 std::string Job::record_name(const SetRequest& set, Naming naming) const {
   const std::string_view separator("\0", 1);
-  const std::string request =
+  std::string request =
       std::format("{} {} {} {} {} {} {} {:d}{:d} {}\n{}\n{}\n{}\n{}", std::to_underlying(naming),
                   std::to_underlying(set.mixing), set.samples.value_or(-1), options.seq_length, options.seed,
                   float_text(set.mixing == Mixing::kWeighted ? options.mid_level_dataset_surplus : 0.0),
@@ -205,6 +229,7 @@ std::string Job::record_name(const SetRequest& set, Naming naming) const {
                   joined(set.list.prefixes, separator),
                   joined(set.list.weights | std::views::transform(float_text), separator),
                   joined(set.list.corpora, separator));
+  if (set.epochs) request += std::format("\n{} epochs", *set.epochs);
   return std::format("{}-dcp-{}-record.json", fingerprint(std::as_bytes(std::span(request))),
                      name_of(set.split));
 }

@@ -31,6 +31,8 @@ struct SetRequest {
   BlendList list;
   std::optional<std::int64_t> samples;  // Nothing means one epoch.
   std::int64_t first_sample = 0;        // The samples of earlier phases.
+  // With --epochs, `samples` is empty, and the set holds each sample exactly this many times.
+  std::optional<std::int64_t> epochs = {};
 };
 
 StepSizes step_sizes_of(const DataOptions& options, Split split);
@@ -60,6 +62,9 @@ struct Job {
   std::string record_path(const SetRequest& set) const { return record_path(set, namings().front()); }
 
   const SampleKind& kind() const;
+  // How many consecutive samples of a set belong together. A best_fit sample is a pack, which holds whole
+  // groups.
+  int samples_per_group() const;
   // What a set's samples are, in words. Names and states hold this text, so it must not change.
   std::string sample_kind(const SetRequest& set) const;
 

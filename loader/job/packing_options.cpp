@@ -24,7 +24,9 @@ PackingOptions BatchOptions::packing_for(Scheduler scheduler) const {
                             .dynamic_group_sizes = dynamic_group_sizes};
   const int ranks = options.largest_group();
   const std::int64_t length = std::clamp<std::int64_t>(data.seq_length, 0, INT32_MAX);
-  const std::int64_t share = padded_length(length, ranks, options.sequence_parallel_size) / ranks;
+  const int group_size = index::sample_kind_of(data).traits().group_size;
+  const std::int64_t share =
+      group_size * padded_length(length, ranks, options.sequence_parallel_size) / ranks;
   const std::int64_t alignment = options.pack_alignment();
   const std::int64_t rank_tokens =
       max_seqlen_per_dp_cp_rank.value_or((share + alignment - 1) / alignment * alignment);
@@ -41,8 +43,9 @@ std::optional<PackingOptions> BatchOptions::packing() const {
     if (!holds) throw UsageError(std::format("--sequence-packing-scheduler {} {}", name_of(scheduler), what));
   };
   require(index::sample_kind_of(data).traits().has_variable_lengths, "needs --sft or --use-varlen-dataset");
-  require(!data.full_validation,
-          "cannot be used with --full-validation, whose steps have one sample for each rank");
+  require(!data.full_validation || data.epochs,
+          "cannot be used with --full-validation, whose steps have one sample for each rank. With --epochs, "
+          "validation reads every sample once");
   require(!grid.has_contiguous_slices(),
           "needs head-tail slices: name the axis cp. For contiguous ones, add --linear-cp-layout contiguous");
   require(
@@ -54,6 +57,17 @@ std::optional<PackingOptions> BatchOptions::packing() const {
           std::format("fits samples of at most {} tokens on these ranks, fewer than --seq-length {}. Raise "
                       "--max-seqlen-per-dp-cp-rank",
                       longest_sample(options), data.seq_length));
+  if (const int group_size = index::sample_kind_of(data).traits().group_size; group_size > 1) {
+    const std::int64_t needed =
+        group_size * padded_length(data.seq_length, options.largest_group(), options.sequence_parallel_size);
+    require(longest_sample(options) >= needed,
+            std::format("keeps a preference pair in one pack, which may take {} tokens, but these ranks fit "
+                        "{}. Raise --max-seqlen-per-dp-cp-rank",
+                        needed, longest_sample(options)));
+    require(!pack_padding.max_sequences,
+            "cannot limit the sequences in a pack of preference pairs. Give --fixed-shape-sequences in place "
+            "of --cuda-graph-thd-max-packed-sequences");
+  }
   return options;
 }
 

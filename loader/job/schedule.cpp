@@ -5,16 +5,24 @@
 #include <utility>
 
 #include "dcp/error.h"
+#include "samples/sample_kind.h"
 
 namespace dcp {
 namespace {
 
 bool is_full_validation(const BatchOptions& options) {
-  return options.split == Split::kValid && options.data.full_validation;
+  return options.split == Split::kValid && options.data.full_validation && !options.data.epochs;
+}
+
+// The rows that must share a micro-batch. A best_fit row is a pack, which holds whole groups.
+std::int64_t rows_per_group(const BatchOptions& options) {
+  return options.sequence_packing_scheduler == Scheduler::kBestFit
+             ? 1
+             : index::sample_kind_of(options.data).traits().group_size;
 }
 
 index::StepSizes step_sizes_of(const BatchOptions& options) {
-  if (is_full_validation(options)) return index::StepSizes(options.grid.sizes().dp);
+  if (is_full_validation(options)) return index::StepSizes(options.grid.sizes().dp * rows_per_group(options));
   return index::step_sizes_of(options.data, options.split);
 }
 
@@ -27,11 +35,17 @@ std::int64_t BatchOptions::samples_before(std::int64_t step) const {
 namespace batch {
 
 Rows rows_of(const BatchOptions& options) {
-  const std::int64_t rows = is_full_validation(options) ? 1
+  const std::int64_t rows = is_full_validation(options) ? rows_per_group(options)
                             : options.split == Split::kTrain
                                 ? options.micro_batch_size
                                 : options.eval_micro_batch_size.value_or(options.micro_batch_size);
   if (rows < 1 || rows > INT32_MAX) throw UsageError("a micro-batch size must be from 1 to 2147483647");
+  if (rows % rows_per_group(options) != 0 || options.consumed_samples % rows_per_group(options) != 0) {
+    throw UsageError(
+        std::format("a preference pair takes two rows of one micro-batch, so the micro-batch size ({}) and "
+                    "the consumed samples ({}) must be even",
+                    rows, options.consumed_samples));
+  }
   return {rows, options.grid.place_of(options.rank).dp, options.grid.sizes().dp};
 }
 
@@ -57,11 +71,15 @@ const index::SetRequest& choose_set(const BatchOptions& options, const index::Jo
 }
 
 Schedule::Schedule(const BatchOptions& options, const index::SetRequest& set)
-    : set_(set), consumed_(options.consumed_samples), keeps_partial_step_(is_full_validation(options)) {
+    : set_(set),
+      consumed_(options.consumed_samples),
+      keeps_partial_step_(is_full_validation(options) || set.epochs),
+      microbatch_multiple_(std::max(options.microbatch_multiple, 1)) {
   const index::StepSizes sizes = step_sizes_of(options);
   const Rows rows = rows_of(options);
   microbatch_samples_ = rows.count * rows.dp_size;
-  first_step_ = sizes.steps_before(consumed_ + 1) - 1;
+  // A partial step that ended an earlier run of fewer epochs counts as a step.
+  first_step_ = set.epochs ? sizes.steps_before(consumed_) : sizes.steps_before(consumed_ + 1) - 1;
   // Megatron drops a last step that goes past --train-samples, except under a schedule.
   const bool scheduled = options.split == Split::kTrain && !options.data.step_batch_size_schedule.empty();
   const std::int64_t end =
@@ -76,6 +94,7 @@ Schedule::Schedule(const BatchOptions& options, const index::SetRequest& set)
 }
 
 void Schedule::limit_to(std::int64_t set_samples) {
+  if (set_.epochs) end_ = std::max(set_samples, consumed_);
   for (Stretch& stretch : stretches_) {
     const std::int64_t left = set_.first_sample + set_samples - stretch.first_sample +
                               (keeps_partial_step_ ? stretch.step_samples - 1 : 0);
@@ -90,7 +109,8 @@ std::int64_t Schedule::steps() const {
 }
 
 std::int64_t Schedule::microbatches() const {
-  return (consumed_after(steps()) - consumed_) / microbatch_samples_;
+  const std::int64_t last = steps() - 1;
+  return last < 0 ? 0 : (consumed_after(last) - consumed_) / microbatch_samples_ + step(last).microbatches;
 }
 
 std::int64_t Schedule::consumed_after(std::int64_t steps) const {
@@ -99,13 +119,16 @@ std::int64_t Schedule::consumed_after(std::int64_t steps) const {
     consumed += std::min(steps, stretch.steps) * stretch.step_samples;
     steps -= std::min(steps, stretch.steps);
   }
-  return consumed;
+  return std::min(consumed, end_);
 }
 
 Step Schedule::step(std::int64_t index) const {
   const std::int64_t start = consumed_after(index);
   const std::int64_t samples = consumed_after(index + 1) - start;
-  return {first_step_ + index, start - set_.first_sample, samples, samples / microbatch_samples_};
+  std::int64_t microbatches = (samples + microbatch_samples_ - 1) / microbatch_samples_;
+  if (start + samples == end_)
+    microbatches = (microbatches + microbatch_multiple_ - 1) / microbatch_multiple_ * microbatch_multiple_;
+  return {first_step_ + index, start - set_.first_sample, samples, microbatches};
 }
 
 std::pair<Step, std::int64_t> Schedule::step_of_microbatch(std::int64_t index) const {

@@ -50,7 +50,9 @@ class Schedule {
   const index::SetRequest& set_;
   std::int64_t consumed_;
   bool keeps_partial_step_;
-  std::int64_t microbatch_samples_;  // Of all data ranks together.
+  int microbatch_multiple_;
+  std::int64_t end_ = index::kMaxTokens;  // With --epochs, the last step ends where the samples do.
+  std::int64_t microbatch_samples_;       // Of all data ranks together.
   std::int64_t first_step_;
   std::vector<Stretch> stretches_;
 };

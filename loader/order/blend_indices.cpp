@@ -9,6 +9,7 @@
 
 #include "dcp/error.h"
 #include "dcp/internal/parallel.h"
+#include "order/blend_orders.h"
 #include "order/blender.h"
 #include "order/corpus_order.h"
 
@@ -70,7 +71,14 @@ std::vector<std::int64_t> write_blend_indices(const Job& job, const SetPlan& pla
   if (plan.request->mixing == Mixing::kCorpora) {
     return write(CorpusOrder(job.options, plan.request->list.corpora, planned, plan.corpus_divisor));
   }
-  return write(plan.request->samples ? Blender(plan.shares) : Blender(plan.shares, planned));
+  const int group = job.samples_per_group();
+  const std::int64_t epochs = plan.request->epochs.value_or(1);
+  for (std::int64_t& draws : planned) draws /= group * epochs;
+  const auto write_groups = [&](auto order) {
+    return group == 1 ? write(std::move(order)) : write(GroupOrder(std::move(order), group));
+  };
+  return plan.request->samples ? write_groups(Blender(plan.shares))
+                               : write_groups(EpochOrder(plan.shares, planned));
 }
 
 void check_draws(const SetPlan& plan, std::span<const std::int64_t> draws) {

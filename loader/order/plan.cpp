@@ -48,7 +48,8 @@ std::int64_t draws_of(const SetRequest& set, std::int64_t samples, double share)
 
 DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& source, double share,
                         DatasetPlanner& planner) {
-  const std::int64_t draws = draws_of(set, set.samples.value_or(0), share);
+  const int group = job.samples_per_group();
+  const std::int64_t draws = group * draws_of(set, (set.samples.value_or(0) + group - 1) / group, share);
   std::optional<std::int64_t> samples;
   if (set.mixing == Mixing::kWeighted) {
     samples = rounded_up(static_cast<double>(draws) * (1 + job.options.mid_level_dataset_surplus));
@@ -67,6 +68,11 @@ DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& sou
 
 SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, DatasetPlanner& planner) {
   const std::vector<std::string>& prefixes = set.list.prefixes;
+  if (set.epochs && set.mixing == Mixing::kWeighted) {
+    throw UsageError(
+        "--epochs reads each sample equally often, so the training data cannot have weights. Leave the "
+        "weights out, or give --train-iters");
+  }
   for (const std::string& prefix : prefixes) check_has_tokens(job, set, sources.at(prefix));
   SetPlan plan{&set, std::vector<DatasetPlan>(prefixes.size()), 0, given_shares(set)};
   planner.for_each(prefixes.size(), [&](std::size_t i) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "batch/batch_pool.h"
@@ -20,6 +21,8 @@ struct RankView {
   Rows rows = {};
   std::optional<PackingOptions> packing = {};
   std::vector<Slice> slices;  // Of each row.
+  // With --pad-to-multiple-of, it gives the slices for a micro-batch from the length of its longest sample.
+  std::function<std::vector<Slice>(std::int64_t longest)> narrow_slices = {};
   PackShape shape = {.whole = true};
   int cp_size = 1;
   int cp_rank = 0;

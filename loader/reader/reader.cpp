@@ -1,6 +1,7 @@
 #include "reader/reader.h"
 
 #include <format>
+#include <numeric>
 
 #include "batch/expand.h"
 #include "dcp/error.h"
@@ -13,17 +14,42 @@ RankView whole_row(const BatchOptions& options) {
           .fields = {.padding = index::sample_kind_of(options.data).traits().has_variable_lengths}};
 }
 
+std::vector<Slice> row_slices(const BatchOptions& options, std::int64_t width) {
+  // Packs pad each sample for their own group.
+  if (options.whole_rows || options.sequence_packing_scheduler)
+    return {{0, static_cast<std::int32_t>(width)}};
+  std::vector<Slice> slices = options.grid.slices_of(options.rank, width);
+  if (options.cp_layout != CpLayout::kContiguous) return slices;
+  const auto part = static_cast<std::int32_t>(slices.front().length * slices.size());
+  return {{options.grid.place_of(options.rank).cp * part, part}};
+}
+
+// Rows are padded to the chosen multiple, and to one that context and sequence parallelism can divide.
+std::function<std::vector<Slice>(std::int64_t)> narrow_slices(const BatchOptions& options,
+                                                              std::int64_t chosen) {
+  if (chosen < 1 || chosen > INT32_MAX) throw UsageError("--pad-to-multiple-of must be from 1 to 2147483647");
+  if (options.sequence_packing_scheduler ||
+      !index::sample_kind_of(options.data).traits().has_variable_lengths) {
+    throw UsageError(
+        "--pad-to-multiple-of is for padded rows, so it needs --sft, --preference or --use-varlen-dataset, "
+        "and no --sequence-packing-scheduler");
+  }
+  const GridPlace sizes = options.grid.sizes();
+  const std::int64_t multiple =
+      std::lcm(chosen, padded_length(1, sizes.cp, options.sequence_parallel ? sizes.tp : 1));
+  return [options, multiple](std::int64_t longest) {
+    return row_slices(options,
+                      std::min((longest + multiple - 1) / multiple * multiple, options.data.seq_length));
+  };
+}
+
 RankView view_of(const BatchOptions& options) {
   const GridPlace place = options.grid.place_of(options.rank);
   const GridPlace sizes = options.grid.sizes();
   RankView view = whole_row(options);
   view.rows = rows_of(options);
-  // Packs pad each sample for their own group.
-  if (!options.whole_rows && !options.sequence_packing_scheduler) {
-    view.slices = options.grid.slices_of(options.rank, options.data.seq_length);
-    const auto part = static_cast<std::int32_t>(view.columns());
-    if (options.cp_layout == CpLayout::kContiguous) view.slices = {{place.cp * part, part}};
-  }
+  view.slices = row_slices(options, options.data.seq_length);
+  if (options.pad_to_multiple_of) view.narrow_slices = narrow_slices(options, *options.pad_to_multiple_of);
   view.packing = options.packing();
   view.shape = pack_shape(options.whole_rows, options.fixed_shape_sequences, view.packing);
   view.cp_size = sizes.cp;

@@ -26,7 +26,7 @@ std::string data_of(const index::Record& record) {
 
 std::string blend_of(const index::SetRequest& set, const index::Record& record) {
   if (set.mixing == index::Mixing::kSingle) return "none";
-  if (set.mixing == index::Mixing::kUnweighted) return "unweighted";
+  if (set.mixing == index::Mixing::kUnweighted) return set.epochs ? "unweighted, in epochs" : "unweighted";
   // A longer run only extends a weighted blend, but reorders one of corpora.
   if (set.mixing == index::Mixing::kWeighted)
     return fingerprint_of(
@@ -41,12 +41,12 @@ std::string split_of(const index::SplitRule& rule, Split split) {
 }
 
 // Where epochs are shuffled one by one, more of them change nothing, so the shuffle index is left out.
-std::string shuffle_of(const index::Job& job, const index::Record& record) {
+std::string shuffle_of(const index::Job& job, const index::SetRequest& set, const index::Record& record) {
   std::string hashes;
   for (const index::DatasetRecord& dataset : record.datasets) {
     const std::vector<index::Stamp>& files = dataset.entry.files;
     hashes += files.at(1).hash + files.at(2).hash +
-              (job.kind().traits().shuffles_each_epoch ? "" : files.at(3).hash);
+              (set.epochs || job.kind().traits().shuffles_each_epoch ? "" : files.at(3).hash);
   }
   return fingerprint_of(hashes);
 }
@@ -76,7 +76,7 @@ LoaderState state_of(const Reader& reader, std::int64_t consumed_samples) {
           {"seed", std::to_string(options.seed)},
           {"seq_length", std::to_string(options.seq_length)},
           {"samples", set.job->sample_kind(set.set)},
-          {"shuffle", shuffle_of(*set.job, record)}};
+          {"shuffle", shuffle_of(*set.job, set.set, record)}};
 }
 
 std::int64_t position_of(const LoaderState& state) {

@@ -45,7 +45,8 @@ class DatasetPlanner {
  public:
   virtual ~DatasetPlanner() = default;
 
-  // Plans enough whole epochs for `samples`, or one epoch without it. It may be called from for_each().
+  // Plans enough whole epochs for `samples`. Without it, the plan has the set's epochs, or else one. It may
+  // be called from for_each().
   virtual DatasetPlan plan(const SetRequest& set, const Source& source,
                            std::optional<std::int64_t> samples) = 0;
   // A parallel loop, on no more threads than can plan at once within the memory budget.
@@ -66,6 +67,9 @@ class SampleKind {
     // Whether samples differ in length. They can then be packed, a batch has a padding mask, and a step is
     // read as a whole, because its totals and its packs depend on all its samples.
     bool has_variable_lengths = false;
+    // This many consecutive samples belong together, as the two of a preference pair do. They are shuffled,
+    // blended and packed as one, and always share a micro-batch.
+    int group_size = 1;
   };
 
   virtual ~SampleKind() = default;

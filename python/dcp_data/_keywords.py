@@ -150,7 +150,11 @@ class LoaderKeywords(TypedDict, total=False):
     """The seed for shuffling documents and samples. Default: 1234."""
     sft: bool | None
     """Reads chat data that was made with dcp-preprocess --sft. Each conversation is one sample,
-    with its stored loss mask."""
+    with its stored loss mask. If the blend also has plain text, each of its documents is one
+    sample."""
+    preference: bool | None
+    """Reads pairs that were made with dcp-preprocess --preference. A pair fills two neighbouring
+    rows of one micro-batch, with the chosen answer first."""
     use_varlen_dataset: bool | None
     """Makes each document one sample. By default, documents are concatenated and cut into equal
     samples."""
@@ -170,6 +174,9 @@ class LoaderKeywords(TypedDict, total=False):
     """The number of training steps."""
     train_samples: int | None
     """The number of training samples. Give either this or train_iters."""
+    epochs: int | None
+    """Trains on each sample exactly N times, instead of train_iters. Validation and testing then
+    read each sample once. The last step may be smaller than the others."""
     phase_transition_iterations: int | Sequence[int] | None
     """The steps at which a new phase of training starts, such as 1000,5000. Each phase reads its
     datasets from the start, so give each phase its own seed."""
@@ -200,6 +207,9 @@ class LoaderKeywords(TypedDict, total=False):
     """Pads the last validation sample if it is too short, instead of dropping it."""
     micro_batch_size: int | None
     """The number of samples in one micro-batch. Default: 1."""
+    pad_to_multiple_of: int | None
+    """Pads the rows of variable-length samples only to the longest one in their micro-batch,
+    rounded up to a multiple of N. Default: rows of seq_length tokens."""
     whole_rows: bool | None
     """Gives every context-parallel rank whole samples. Use it if your framework slices them
     itself."""

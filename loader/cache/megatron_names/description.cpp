@@ -125,6 +125,7 @@ Description describe_dataset(const Job& job, const SetRequest& set, const std::s
   // Megatron must not take other samples for its own. Argonne's splits round differently.
   if (const std::string kind = job.sample_kind(set); kind != kMegatronSamples)
     members.emplace_back("samples", json_string(kind));
+  if (set.epochs > 1) members.emplace_back("epochs", json_integer(set.epochs));
   const std::string_view name = job.kind().traits().cache_class;
   return described(set.mixing == Mixing::kCorpora ? "CorpusFile" : name, set.split, std::move(members));
 }

@@ -45,6 +45,9 @@ struct BatchOptions {
   bool allow_ambiguous_pad_tokens = false;
 
   // For variable-length samples, which are padded rows unless a scheduler packs them.
+  // With `pad_to_multiple_of`, rows are as wide as the longest sample of their micro-batch, rounded up to
+  // that multiple, in place of `data.seq_length`.
+  std::optional<std::int64_t> pad_to_multiple_of;
   std::optional<Scheduler> sequence_packing_scheduler;
   std::optional<std::int64_t> max_seqlen_per_dp_cp_rank;  // Default: the least that fits `data.seq_length`.
   int min_dynamic_context_parallel_size = 1;

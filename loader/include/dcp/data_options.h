@@ -49,15 +49,20 @@ struct DataOptions {
   // In place of GPT's windows, each document is a sample: with a loss mask, or without.
   bool sft = false;
   bool use_varlen_dataset = false;
+  // Each document is a preference pair, which gives two samples: the chosen answer, then the rejected one.
+  bool preference = false;
   Overflow overflow = Overflow::kError;
   std::optional<PackingOptions> best_fit;  // Set by BatchOptions::cache_options().
-  bool has_document_samples() const { return sft || use_varlen_dataset; }
+  bool has_document_samples() const { return sft || use_varlen_dataset || preference; }
 
   // How many samples.
   std::int64_t global_batch_size = 0;
   std::string step_batch_size_schedule;  // For training, in place of `global_batch_size`.
   std::optional<std::int64_t> train_iters;
   std::optional<std::int64_t> train_samples;
+  // In place of `train_iters`, it makes training read each sample exactly this many times, and validation and
+  // testing read each sample once. The last step may then be smaller than the others.
+  std::optional<std::int64_t> epochs;
   std::vector<std::int64_t> phase_transition_iterations;
   std::int64_t eval_iters = 100;
   std::optional<std::int64_t> eval_interval;  // Without it, there is one round of validation.

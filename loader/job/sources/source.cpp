@@ -62,6 +62,8 @@ void examine(const Job& job, Source& source) {
   if (std::optional<Manifest> manifest = read_current_manifest(prefix)) {
     source.tokenizer = std::move(manifest->provenance.tokenizer);
     source.eod_written = manifest->provenance.eod_written;
+    source.json_key = std::move(manifest->provenance.json_key);
+    source.has_preference_pairs = manifest->provenance.preference_pairs;
   }
   job.kind().examine(idx, source);
 }
@@ -107,6 +109,7 @@ SourceStamps Source::stamps(SourceStamps known) const {
   renew(known.idx, location + ".idx", idx_status, stamp_of);
   renew(known.bin, location + ".bin", bin_status, sampled_stamp_of);
   if (mask_status) renew(known.mask, mask_prefix + ".bin", *mask_status, stamp_of);
+  if (!mask_status) known.mask = {};
   // Checksums that another tool has left behind look unchanged, so new data has them looked at again.
   if (!known.is_same_data(before)) known.checksums = known.mask_checksums = {};
   known.find_checksums(location);

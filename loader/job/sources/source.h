@@ -48,6 +48,8 @@ struct Source {
   std::array<SplitPart, 3> parts;
   std::optional<TokenizerInfo> tokenizer;  // From the manifest.
   bool eod_written = false;
+  std::string json_key;
+  std::optional<bool> has_preference_pairs;  // It is empty without a manifest.
 
   const SplitPart& part(Split split) const { return parts.at(std::to_underlying(split)); }
   bool looks_like(const SourceStamps& stamps) const {

@@ -4,19 +4,22 @@
 #include <array>
 #include <format>
 #include <numeric>
+#include <ranges>
 
 #include "dcp/error.h"
 #include "files/stored_tokens.h"
 #include "order/set_cursor.h"
+#include "samples/documents/group_packing.h"
 
 namespace dcp::batch {
 namespace {
 
 using Documents = std::span<const LocatedDocument>;
 
+// A dataset without a loss mask is plain text, in which every token counts.
 void mark_unsupervised(const OpenDataset& dataset, std::int64_t first_token, std::span<std::int32_t> tokens) {
-  std::vector<std::uint8_t> flags(tokens.size());
-  dataset.mask.read(first_token, std::as_writable_bytes(std::span(flags)));
+  std::vector<std::uint8_t> flags(tokens.size(), 1);
+  if (dataset.mask) dataset.mask.read(first_token, std::as_writable_bytes(std::span(flags)));
   std::int32_t all = 0;
   for (std::size_t i = 0; i < tokens.size(); ++i) {
     all |= tokens[i];
@@ -44,7 +47,7 @@ void gather(const OpenedSet& set, Documents documents, std::span<const Piece> pi
     const std::int64_t first = document.sample.first_token + segment.first_position;
     read_tokens(cursor.dataset(), first * size_of(cursor.dataset().layout.dtype), tokens);
     if constexpr (std::is_same_v<Token, std::int32_t>) {
-      if (cursor.dataset().mask) mark_unsupervised(cursor.dataset(), first, tokens);
+      if (set.encoding == Encoding::kFlagged) mark_unsupervised(cursor.dataset(), first, tokens);
     }
     at += tokens.size();
     compact.token_bytes += tokens.size_bytes();
@@ -59,14 +62,19 @@ void fill(const OpenedSet& set, Documents documents, std::span<const Piece> piec
 
 CompactBatch read_rows(const OpenedSet& set, const RankView& view, Documents documents, std::int64_t first,
                        std::int64_t rows) {
+  std::int64_t longest = 1;
+  for (std::int64_t i = first; i < std::min(first + rows, std::ssize(documents)); ++i)
+    longest = std::max(longest, documents[i].sample.length);
+  const std::vector<Slice> slices = view.narrow_slices ? view.narrow_slices(longest) : view.slices;
   std::vector<Piece> pieces;
   for (auto i = static_cast<std::int32_t>(first); i < first + rows; ++i) {
     const bool exists = i < std::ssize(documents);
-    for (const Slice& slice : view.slices)
+    for (const Slice& slice : slices)
       pieces.push_back(
           {exists ? i : Piece::kNoSample, segment_of(slice, exists ? documents[i].sample.length : 0)});
   }
   CompactBatch compact = set.empty_batch(view, rows);
+  compact.batch.columns = slices.front().length * std::ssize(slices);
   fill(set, documents, pieces, compact);
   return compact;
 }
@@ -87,20 +95,31 @@ std::vector<CompactBatch> read_packs(const OpenedSet& set, const RankView& view,
   return batches;
 }
 
-// The cache's best_fit packs, dealt to `dp` data ranks in turn.
-StepPlan stored_plan(Documents documents, const PackingOptions& packing, int dp) {
+// The cache's best_fit packs, dealt to `dp` data ranks in turn. In a partial step the last ranks get empty
+// packs.
+StepPlan stored_plan(Documents documents, const PackingOptions& packing, int dp, std::int64_t microbatches) {
+  std::vector<PlanGroup> groups;
+  groups.reserve(dp);
+  for (int rank = 0; rank < dp; ++rank) groups.push_back({rank * packing.cp, packing.cp, {}, {}});
   StepPlan plan;
+  plan.microbatches.assign(microbatches, groups);
   for (std::int32_t i = 0; i < std::ssize(documents); ++i) {
     const auto pack = static_cast<std::size_t>(documents[i].id.number - documents.front().id.number);
-    plan.microbatches.resize(pack / dp + 1);
-    std::vector<PlanGroup>& groups = plan.microbatches.back();
-    if (groups.size() == pack % dp)
-      groups.push_back({static_cast<int>(pack % dp) * packing.cp, packing.cp, {}, {}});
-    groups.back().samples.push_back(i);
-    groups.back().padded_lengths.push_back(static_cast<std::int32_t>(
+    PlanGroup& group = plan.microbatches[pack / dp][pack % dp];
+    group.samples.push_back(i);
+    group.padded_lengths.push_back(static_cast<std::int32_t>(
         padded_length(documents[i].sample.length, packing.cp, packing.sequence_parallel_size)));
   }
   return plan;
+}
+
+StepPlan plan_packs(const OpenedSet& set, Documents documents, const PackingOptions& packing,
+                    const Step& step) {
+  if (packing.scheduler == Scheduler::kBestFit)
+    return stored_plan(documents, packing, packing.dp, step.microbatches);
+  const int group_size = set.job->samples_per_group();
+  return group_size > 1 || set.set.epochs ? index::plan_groups(lengths_of(documents), group_size, packing)
+                                          : plan_step(lengths_of(documents), packing);
 }
 
 // Megatron's planner sees data rank 0's samples first, then rank 1's, and so on.
@@ -108,8 +127,8 @@ std::vector<LocatedDocument> in_rank_order(Documents documents, Rows rows, const
   std::vector<LocatedDocument> ordered;
   for (rows.dp_rank = 0; rows.dp_rank < rows.dp_size; ++rows.dp_rank) {
     for (std::int64_t microbatch = 0; microbatch < step.microbatches; ++microbatch) {
-      std::ranges::copy(documents.subspan(rows.first_of(microbatch), rows.count),
-                        std::back_inserter(ordered));
+      ordered.append_range(documents | std::views::drop(rows.first_of(microbatch)) |
+                           std::views::take(rows.count));
     }
   }
   return ordered;
@@ -159,11 +178,8 @@ std::vector<std::int32_t> lengths_of(Documents documents) {
 std::vector<CompactBatch> read_document_step(const OpenedSet& set, const RankView& view, const Step& step) {
   const std::vector<LocatedDocument> documents = locate_step(set, view, step);
   std::vector<CompactBatch> batches;
-  if (const std::optional<PackingOptions>& packing = view.packing) {
-    const StepPlan plan = packing->scheduler == Scheduler::kBestFit
-                              ? stored_plan(documents, *packing, packing->dp)
-                              : plan_step(lengths_of(documents), *packing);
-    batches = read_packs(set, view, documents, plan);
+  if (view.packing) {
+    batches = read_packs(set, view, documents, plan_packs(set, documents, *view.packing, step));
   } else {
     for (std::int64_t microbatch = 0; microbatch < step.microbatches; ++microbatch)
       batches.push_back(read_rows(set, view, documents, view.rows.first_of(microbatch), view.rows.count));
@@ -177,7 +193,7 @@ CompactBatch read_document_sample(const OpenedSet& set, const RankView& whole, s
   const std::vector<LocatedDocument> documents = locate_documents(set, sample, 1);
   const std::optional<PackingOptions>& packing = set.job->options.best_fit;
   CompactBatch compact =
-      packing ? std::move(read_packs(set, whole, documents, stored_plan(documents, *packing, 1)).at(0))
+      packing ? std::move(read_packs(set, whole, documents, stored_plan(documents, *packing, 1, 1)).at(0))
               : read_rows(set, whole, documents, 0, 1);
   compact.batch.totals = totals_of(documents);
   return compact;

@@ -50,7 +50,7 @@ DocumentTable DocumentKind::build_table(const DataOptions& options, const Source
         "--seq-length and --overflow",
         source.prefix, name_of(split), table.counts.overflowing, table.counts.without_labels));
   }
-  if (options.best_fit) pack_table(*options.best_fit, table);
+  if (options.best_fit) pack_table(*options.best_fit, traits().group_size, table);
   return table;
 }
 

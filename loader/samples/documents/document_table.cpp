@@ -6,6 +6,7 @@
 
 #include "dcp/error.h"
 #include "dcp/internal/joined.h"
+#include "samples/documents/group_packing.h"
 
 namespace dcp {
 
@@ -64,14 +65,25 @@ std::pair<std::int64_t, std::int64_t> DocumentRange::extent_of(std::int64_t docu
   return {start, tokens};
 }
 
-void pack_table(const PackingOptions& options, DocumentTable& table) {
+void pack_table(const PackingOptions& options, int group_size, DocumentTable& table) {
   std::vector<std::int32_t> lengths(table.samples.size());
   std::ranges::transform(table.samples, lengths.begin(), &DocumentSample::length);
-  Packs packs = best_fit(lengths, options);
-  std::vector<DocumentSample> ordered(lengths.size());
-  std::ranges::transform(packs.samples, ordered.begin(), [&](std::uint32_t i) { return table.samples[i]; });
+  const Packs packs = best_fit(group_lengths(std::move(lengths), group_size, options), options);
+  std::vector<DocumentSample> ordered;
+  ordered.reserve(table.samples.size());
+  for (const std::size_t group : packs.samples)
+    ordered.append_range(std::span(table.samples).subspan(group * group_size, group_size));
   table.samples = std::move(ordered);
-  table.pack_bounds = std::move(packs.bounds);
+  table.pack_bounds = packs.bounds;
+  for (std::uint32_t& bound : table.pack_bounds) bound *= group_size;
+}
+
+void refuse_long_document(const DataOptions& options, const Source& source, std::int64_t document,
+                          std::int64_t tokens, std::string_view remedies) {
+  throw Error(
+      std::format("{}: document {} has {} tokens, and a sample of --seq-length {} takes {}. Raise that, or "
+                  "give --overflow {}",
+                  source.prefix, document, tokens, options.seq_length, options.seq_length + 1, remedies));
 }
 
 void add_documents(const DataOptions& options, const DocumentRange& range, DocumentTable& table,
@@ -81,12 +93,8 @@ void add_documents(const DataOptions& options, const DocumentRange& range, Docum
     std::int64_t inputs = tokens - 1;
     if (inputs < 1) ++table.counts.without_labels;
     if (inputs > options.seq_length) {
-      if (options.overflow == Overflow::kError) {
-        throw Error(std::format(
-            "{}: document {} has {} tokens, and a sample of --seq-length {} takes {}. Raise that, or "
-            "give --overflow truncate, drop or split",
-            range.source.prefix, document, tokens, options.seq_length, options.seq_length + 1));
-      }
+      if (options.overflow == Overflow::kError)
+        refuse_long_document(options, range.source, document, tokens, "truncate, drop or split");
       ++table.counts.overflowing;
       if (options.overflow != Overflow::kSplit)
         inputs = options.overflow == Overflow::kDrop ? 0 : options.seq_length;

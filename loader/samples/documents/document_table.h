@@ -44,11 +44,16 @@ struct DocumentRange {
 // Says how many of `size` tokens from `first_token` on count in the loss.
 using CountSupervised = std::function<std::int64_t(std::int64_t first_token, std::int64_t size)>;
 
+// Throws the error of --overflow error.
+[[noreturn]] void refuse_long_document(const DataOptions& options, const Source& source,
+                                       std::int64_t document, std::int64_t tokens, std::string_view remedies);
+
 // Adds each document as one sample. One that is too long is treated as --overflow says.
 void add_documents(const DataOptions& options, const DocumentRange& range, DocumentTable& table,
                    const CountSupervised& count_supervised);
 
-// Puts the samples into best-fit packs, and sorts them by pack.
-void pack_table(const PackingOptions& options, DocumentTable& table);
+// Puts the samples into best-fit packs, and sorts them by pack. Each group of consecutive samples stays
+// together.
+void pack_table(const PackingOptions& options, int group_size, DocumentTable& table);
 
 }  // namespace dcp::index

@@ -19,15 +19,19 @@ namespace {
 constexpr std::uint64_t kPeakRowBytes = 2 * sizeof(DocumentSample) + 16;
 
 // Each epoch is shuffled by itself, so that every item is seen once before any is seen twice.
-void write_table(const DatasetPlan& plan, const DocumentTable& table, OutputFile& pack_bounds,
+void write_table(const DatasetPlan& plan, const DocumentTable& table, int group, OutputFile& pack_bounds,
                  OutputFile& samples, OutputFile& shuffle_index) {
   pack_bounds.append(std::span(table.pack_bounds));
   samples.append(std::span(table.samples));
   NumpyRandom random(plan.seed);
   std::vector<std::uint32_t> order(table.summary().size.items());
   for (std::int64_t epoch = 0; epoch < plan.epochs; ++epoch) {
-    std::ranges::iota(order, 0U);
-    random.shuffle(std::span(order));
+    const std::span groups = std::span(order).first(order.size() / group);
+    std::ranges::iota(groups, 0U);
+    random.shuffle(groups);
+    // Going backwards, each group's number is read before its place is written.
+    for (std::size_t i = order.size(); group > 1 && i-- > 0;)
+      order[i] = groups[i / group] * group + i % group;
     shuffle_index.append(std::span(order));
   }
 }
@@ -67,7 +71,8 @@ DatasetPlan TablePlanner::plan(const SetRequest& set, const Source& source,
   const TableSize size = table.summary.size;
   DatasetPlan plan;
   plan.part = source.part(set.split);
-  plan.epochs = std::max<std::int64_t>((samples.value_or(0) + size.items() - 1) / size.items(), 1);
+  plan.epochs =
+      std::max<std::int64_t>((samples.value_or(0) + size.items() - 1) / size.items(), set.epochs.value_or(1));
   plan.samples = plan.epochs * size.items();
   plan.tokens_per_epoch = size.tokens;
   plan.tokens_per_sample = static_cast<double>(size.tokens) / static_cast<double>(size.items());
@@ -76,8 +81,9 @@ DatasetPlan TablePlanner::plan(const SetRequest& set, const Source& source,
   plan.sample_index = {NpyType::kInt64, static_cast<std::uint64_t>(size.rows), 3};
   plan.shuffle_index = {NpyType::kUInt32, static_cast<std::uint64_t>(plan.samples)};
   plan.memory_bytes = table.memory_bytes + size.items() * sizeof(std::uint32_t);
-  plan.write_arrays = [get = std::move(table.get)](const DatasetPlan& complete, auto&... files) {
-    write_table(complete, *get(), files...);
+  plan.write_arrays = [get = std::move(table.get), group = job_.samples_per_group()](
+                          const DatasetPlan& complete, auto&... files) {
+    write_table(complete, *get(), group, files...);
   };
   return plan;
 }

@@ -27,6 +27,7 @@ struct Windows {
   // It is set if the last epoch is shuffled apart from the others.
   std::optional<std::int64_t> samples_before_last_epoch;
   bool keeps_partial_sample = false;
+  std::int64_t repeats = 1;
 };
 
 struct GptPlan : DatasetPlan, Windows {};
@@ -170,13 +171,15 @@ void write_all_samples(const GptPlan& plan, std::span<const std::int32_t> docume
 
 template <typename T>
 void write_shuffle(const GptPlan& plan, NumpyRandom& random, OutputFile& out) {
-  const HugeArray<T> memory(plan.samples);
+  const HugeArray<T> memory(plan.samples / plan.repeats);
   const std::span<T> order = memory.span();
-  std::ranges::iota(order, T{0});
-  const std::size_t together = plan.samples_before_last_epoch.value_or(plan.samples);
-  random.shuffle(order.first(together));
-  random.shuffle(order.subspan(together));
-  out.append(order);
+  const std::size_t together = plan.samples_before_last_epoch.value_or(order.size());
+  for (std::int64_t repeat = 0; repeat < plan.repeats; ++repeat) {
+    std::ranges::iota(order, T{0});
+    random.shuffle(order.first(together));
+    random.shuffle(order.subspan(together));
+    out.append(order);
+  }
 }
 
 std::uint64_t memory_to_build(const GptPlan& plan) {
@@ -207,7 +210,8 @@ void write_gpt_indices(const GptPlan& plan, OutputFile& document_index, OutputFi
 }  // namespace
 
 DatasetPlan plan_gpt_dataset(const SplitPart& part, std::int64_t seq_length,
-                             std::optional<std::int64_t> samples, bool keeps_partial_sample) {
+                             std::optional<std::int64_t> samples, bool keeps_partial_sample,
+                             std::int64_t repeats) {
   // A sample has one token more than `seq_length`, which is also the next sample's first.
   const auto samples_in = [&](std::int64_t epochs) { return (epochs * part.tokens - 1) / seq_length; };
   GptPlan plan;
@@ -235,6 +239,10 @@ DatasetPlan plan_gpt_dataset(const SplitPart& part, std::int64_t seq_length,
   plan.tokens_per_epoch = part.tokens;
   plan.tokens_per_sample = static_cast<double>(seq_length);
   plan.memory_bytes = memory_to_build(plan);
+  plan.repeats = repeats;
+  plan.epochs *= repeats;
+  plan.samples *= repeats;
+  plan.shuffle_index.rows *= repeats;
   plan.write_arrays = [windows = Windows(plan)](const DatasetPlan& complete, auto&... files) {
     write_gpt_indices({complete, windows}, files...);
   };

@@ -18,7 +18,7 @@ class GptPlanner final : public DatasetPlanner {
   DatasetPlan plan(const SetRequest& set, const Source& source,
                    std::optional<std::int64_t> samples) override {
     return plan_gpt_dataset(source.part(set.split), job_.options.seq_length, samples,
-                            keeps_partial_sample(job_, set));
+                            keeps_partial_sample(job_, set), set.epochs.value_or(1));
   }
   void for_each(std::size_t count, const std::function<void(std::size_t)>& work) const override {
     parallel_for(count, work);

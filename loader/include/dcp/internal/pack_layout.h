@@ -18,6 +18,7 @@ struct PackShape {
   bool whole = false;  // Unsliced.
   CpLayout layout = CpLayout::kZigzag;
   std::int32_t alignment = 1;  // A dummy sequence brings each rank's slots to a multiple of this.
+  int sequence_parallel_size = 1;
   // With either, every batch has equally many offsets. Only Megatron's number counts the dummy sequence.
   std::optional<std::int32_t> fixed_sequences = {};
   std::optional<std::int32_t> megatron_sequences = {};
