@@ -22,11 +22,13 @@ struct NamedTarget {
 
 std::vector<NamedTarget> dataset_targets();
 std::vector<NamedTarget> input_targets();
+std::vector<NamedTarget> template_targets();
 std::vector<NamedTarget> tokenizer_targets();
 
 inline std::vector<NamedTarget> all_targets() {
   std::vector<NamedTarget> all;
-  for (const auto& some : {dataset_targets(), input_targets(), tokenizer_targets()}) all.append_range(some);
+  for (const auto& some : {dataset_targets(), input_targets(), template_targets(), tokenizer_targets()})
+    all.append_range(some);
   return all;
 }
 

@@ -121,6 +121,22 @@ TEST(TemplateLimits, ApplyToEachRenderingAfresh) {
   }
 }
 
+// Running every pass of these inner loops would take tens of millions of steps.
+TEST(TemplateLimits, SearchesWithoutBreakTakeLinearTime) {
+  Heap heap;
+  const Member role = {Value::string("role"), Value::string("tool")};
+  const Variable variable = {"all", heap.list(std::vector(3000, heap.dict({&role, 1})))};
+  for (const std::string search :
+       {"{% for m in all[loop.index:] %}{% if m.role == 'user' %}{% set ns.found = true %}",
+        "{% for i in range(loop.index) %}{% if not ns.found %}{% set ns.found = all[i].role %}",
+        "{% for m in all %}{% if ns.found %}{% elif m.role %}{% set ns.found = true %}"}) {
+    Renderer renderer(Template::parse("{% for message in all %}{% set ns = namespace(found=false) %}" +
+                                      search + "{% endif %}{% endfor %}.{% endfor %}"),
+                      kSmall);
+    EXPECT_EQ(renderer.render({&variable, 1}).text.size(), 3000) << search;
+  }
+}
+
 // Copying the collected text or list, or the rest of the messages, on each pass would need gigabytes.
 TEST(TemplateLimits, LongConversationsTakeLinearMemory) {
   Heap heap;

@@ -44,8 +44,9 @@ void print_rendering(const Rendering& rendering) {
 }
 
 void render_each(std::string_view source, const std::deque<JsonVariables>& sets) {
-  std::tm time = {.tm_sec = 9, .tm_min = 5, .tm_hour = 14, .tm_mday = 3, .tm_mon = 1, .tm_year = 125};
-  timegm(&time);  // This fills in the day of the week and of the year.
+  const std::time_t seconds = 1'738'591'509;  // 14:05:09 on 3 February 2025.
+  std::tm time{};
+  gmtime_r(&seconds, &time);
   try {
     Renderer renderer(Template::parse(source));
     renderer.set_time(time);

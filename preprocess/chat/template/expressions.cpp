@@ -1,4 +1,4 @@
-// The half of the Interpreter that evaluates expressions.
+// The part of the Interpreter that evaluates expressions.
 
 #include <algorithm>
 #include <format>
@@ -80,6 +80,9 @@ Value Interpreter::evaluate_attribute(const Expression& expression) {
 Value Interpreter::evaluate_item(const Expression& expression) {
   const Value object = evaluate(expression.operands[0]);
   const Value key = evaluate(expression.operands[1]);
+  if (object.is(Kind::kDict) && expression.operands[1].constant.is_text() && key.size() <= 32) {
+    if (const Value* value = find_member(object, key.text())) return *value;
+  }
   if (object.is(Kind::kLoop) && key.is_text()) {
     return read_loop(*object.as<Loop>(), find_loop_field(key.text()), expression);
   }
@@ -137,7 +140,7 @@ Value Interpreter::evaluate_builtin(const Expression& expression) {
   const Value self = evaluate(expression.operands[0]);
   if (expression.operands.size() == 1) return expression.builtin(context_, self, {});
   const Operands arguments(*this, std::span(expression.operands).subspan(1));
-  return expression.builtin(context_, self, {arguments.values(), expression.keywords});
+  return expression.builtin(context_, self, arguments_of(expression, arguments));
 }
 
 Value Interpreter::evaluate_method_call(const Expression& expression) {
@@ -147,22 +150,23 @@ Value Interpreter::evaluate_method_call(const Expression& expression) {
   const bool is_cycle = object.is(Kind::kLoop) && expression.loop_field == LoopField::kCycle;
   if (!is_method && !is_cycle)
     return call(get_attribute(context_, object, expression.name, method), expression);
-  const Operands arguments(*this, std::span(expression.operands).subspan(1));
+  const Operands operands(*this, std::span(expression.operands).subspan(1));
+  const Arguments arguments = arguments_of(expression, operands);
   if (is_cycle) {
-    if (arguments.values().empty() || !expression.keywords.empty())
+    if (arguments.values.empty() || !arguments.keywords.empty())
       throw_failed("'loop.cycle' needs a list of items");
-    return arguments.values()[object.as<Loop>()->index % arguments.values().size()];
+    return arguments.values[object.as<Loop>()->index % arguments.values.size()];
   }
   if (method->mutates) {
     throw_failed(std::format("a chat template may not call '{}', which changes a {}", method->name,
                              type_name(object)));
   }
-  return method->function(context_, object, {arguments.values(), expression.keywords});
+  return method->function(context_, object, arguments);
 }
 
 Value Interpreter::call(Value function, const Expression& expression) {
   const Operands operands(*this, std::span(expression.operands).subspan(1));
-  const Arguments arguments = {operands.values(), expression.keywords};
+  const Arguments arguments = arguments_of(expression, operands);
   if (function.is(Kind::kMacro)) {
     TextBuilder text(heap_);
     TextBuilder* const outer = std::exchange(out_, &text);
@@ -177,6 +181,31 @@ Value Interpreter::call(Value function, const Expression& expression) {
       is_global ? *function.as<NamedBuiltin>() : NamedBuiltin{bound->method->name, bound->method->function};
   if (builtin == nullptr) throw_unsupported(std::format("calling '{}'", name));
   return builtin(context_, is_global ? Value() : bound->self, arguments);
+}
+
+Arguments Interpreter::unpack(const Expression& call, std::span<const Value> operands) {
+  HeapVector<Value> values;
+  HeapVector<Value> keywords;
+  for (const Value keyword : call.keywords) keywords.push_back(heap_, keyword);
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const Expression::Unpacking unpacking = call.operands[i + 1].unpacking;
+    if (unpacking == Expression::Unpacking::kNone) {
+      values.push_back(heap_, operands[i]);
+    } else if (unpacking == Expression::Unpacking::kItems) {
+      for (const Value item : items_of(context_, operands[i])) values.push_back(heap_, item);
+    } else {
+      if (!operands[i].is(Kind::kDict)) throw_wrong_type("unpack the members of", operands[i]);
+      for (const auto& [key, value] : operands[i].members()) {
+        context_.spend(call.keywords.size() + key.size());
+        if (std::ranges::contains(call.keywords, text_argument(key), &Value::text)) {
+          throw_failed(std::format("the argument '{}' is repeated", key.text()));
+        }
+        keywords.push_back(heap_, key);
+        values.push_back(heap_, value);
+      }
+    }
+  }
+  return {values.span(), keywords.span()};
 }
 
 bool Interpreter::holds(const Expression& condition) {
@@ -200,6 +229,13 @@ bool Interpreter::holds(const Expression& condition) {
 
 bool Interpreter::holds_comparison(const Expression& chain) {
   Value left = evaluate(chain.operands[0]);
+  // Most comparisons look like `message.role == 'user'`.
+  const Expression& last = chain.operands.back();
+  if (chain.operands.size() == 2 && last.comparison <= Comparison::kNotEqual && last.constant.is_text() &&
+      last.constant.size() <= 32) {
+    return (left.is_text() && is_same_text(left.text(), last.constant.text())) ==
+           (last.comparison == Comparison::kEqual);
+  }
   for (const Expression& operand : std::span(chain.operands).subspan(1)) {
     const Value right = evaluate(operand);
     if (!compare(context_, operand.comparison, left, right)) return false;

@@ -1,4 +1,4 @@
-// Renders a parsed template by walking its tree. statements.cpp and expressions.cpp each hold half of it.
+// Renders a parsed template by walking its tree.
 //
 // Every variable has one fixed slot, so reading it is one load. A macro that calls itself saves its slots
 // first. All other memory comes from one Heap, which is cleared for each rendering.
@@ -44,6 +44,13 @@ class Interpreter {
     bool is_fetching = false;
   };
 
+  // What a search has found out about the `size` items of a list that come before `end`.
+  struct Search {
+    const Value* end = nullptr;
+    size_t size = 0;
+    size_t last_match_from_end = 0;
+  };
+
   // Evaluates operands onto the stack, and takes them off again when it ends.
   class Operands {
    public:
@@ -63,8 +70,6 @@ class Interpreter {
   Flow run(const Block& block);
   Flow run(const Statement& statement);
   Flow run_if(const Statement& statement);
-  Flow run_for(const Statement& statement);
-  Flow run_pass(const Statement& statement, Value item);
   Flow run_captured(const Statement& statement);
   Flow run_with(const Statement& statement);
   void run_generation(const Statement& statement);
@@ -75,6 +80,12 @@ class Interpreter {
   void print(const Expression& expression);
   void print_sum(const Expression& sum);
   void print_call(const Expression& call);
+  void print_json(const Expression& filter);
+
+  // These are in loops.cpp.
+  Flow run_for(const Statement& statement);
+  bool run_search(const Statement& statement, std::span<const Value> items);
+  Flow run_pass(const Statement& statement, Value item);
   bool fetch(Loop& loop, Value& item);
   bool read_ahead(Loop& loop, size_t count, uint32_t depth);
   Value read_loop(Loop& loop, LoopField field, const Expression& place);
@@ -96,6 +107,11 @@ class Interpreter {
   Value evaluate_builtin(const Expression& expression);
   Value evaluate_method_call(const Expression& expression);
   Value call(Value function, const Expression& expression);
+  Arguments arguments_of(const Expression& call, const Operands& operands) {
+    if (call.has_unpacked_arguments) return unpack(call, operands.values());
+    return {operands.values(), call.keywords};
+  }
+  Arguments unpack(const Expression& call, std::span<const Value> operands);
   bool holds(const Expression& condition);
   bool holds_comparison(const Expression& chain);
 
@@ -107,6 +123,7 @@ class Interpreter {
   size_t stack_size_ = 0;
   std::vector<uint32_t> open_calls_;  // For each macro, the number of its calls that have not returned.
   uint32_t macro_calls_ = 0;
+  std::vector<Search> searches_;
   uint32_t line_ = 0;
   Value captured_;
 

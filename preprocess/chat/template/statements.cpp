@@ -1,10 +1,10 @@
-// The half of the Interpreter that runs statements.
+// The part of the Interpreter that runs statements.
 
 #include <algorithm>
-#include <array>
 #include <format>
 #include <utility>
 
+#include "chat/template/builtins/json.h"
 #include "chat/template/builtins/printing.h"
 #include "chat/template/interpreter.h"
 
@@ -26,6 +26,7 @@ const Rendering& Interpreter::render(std::span<const Variable> variables) {
   context_.restart();
   slots_ = program_->initial_slots;
   open_calls_.assign(program_->macro_count, 0);
+  searches_.assign(program_->search_count, {});
   stack_size_ = macro_calls_ = open_passes_ = line_ = 0;
   is_in_generation_ = false;
   generations_ = {};
@@ -103,124 +104,6 @@ Interpreter::Flow Interpreter::run_if(const Statement& statement) {
   return block == statement.blocks.end() ? Flow::kNext : run(*block);
 }
 
-Interpreter::Flow Interpreter::run_for(const Statement& statement) {
-  const Value items = evaluate(statement.expressions[1]);
-  const bool has_condition = statement.expressions.size() > 2;
-  const bool knows_length = !has_condition && (items.has_items() || items.is(Kind::kRange));
-  // The loop is on the heap because a template can keep `loop` in a namespace.
-  Loop& loop =
-      *heap_.make(Loop{&statement, Cursor(items), macro_calls_, knows_length ? items.size() : int64_t{-1}});
-  enter(statement.blocks[2].scope);
-  // Jinja2 runs the `else` block unless a pass reached the end of the body.
-  bool has_completed_pass = false;
-  for (Value item; true;) {
-    if (loop.taken_ahead < loop.ahead.size()) {
-      item = loop.ahead.span()[loop.taken_ahead++];
-    } else if (!fetch(loop, item)) {
-      break;
-    }
-    loop.previous = std::exchange(loop.current, item);
-    ++loop.index;
-    slots_[statement.slot] = Value::object(Kind::kLoop, &loop);
-    const Flow flow = run_pass(statement, item);
-    if (flow == Flow::kBreak) break;
-    has_completed_pass |= flow == Flow::kNext;
-  }
-  loop.is_finished = true;
-  if (has_completed_pass) return Flow::kNext;
-  enter(statement.blocks[1].scope);
-  return run(statement.blocks[1]);
-}
-
-Interpreter::Flow Interpreter::run_pass(const Statement& statement, Value item) {
-  const Block& body = statement.blocks[0];
-  line_ = statement.line;
-  context_.spend(statement.expressions[0].steps + body.scope.copies.size());
-  assign(statement.expressions[0], item);
-  enter(body.scope);
-  if (out_ != output_) return run(body);
-  const size_t index = iterations_.size();
-  const uint32_t begin = out_->size();
-  iterations_.push_back(heap_,
-                        {begin, begin, item.is(Kind::kDict) ? item.origin() : kFromTemplate, open_passes_++});
-  const Flow flow = run(body);
-  --open_passes_;
-  iterations_.span()[index].end = out_->size();
-  if (out_->size() == begin) iterations_.pop_back();
-  return flow;
-}
-
-bool Interpreter::fetch(Loop& loop, Value& item) {
-  const std::vector<Expression>& expressions = loop.statement->expressions;
-  if (expressions.size() == 2) return loop.cursor.next(context_, item);
-  // Elsewhere the slots may no longer hold the variables that the condition reads.
-  if (loop.is_finished || loop.macro_calls != macro_calls_ || std::exchange(loop.is_fetching, true)) {
-    throw_unsupported("reading ahead in a loop with a condition from outside the loop's body");
-  }
-  bool is_found = false;
-  while (!is_found && loop.cursor.next(context_, item)) {
-    context_.spend(expressions[2].steps + expressions[3].steps);
-    assign(expressions[2], item);
-    is_found = holds(expressions[3]);
-  }
-  // Jinja2 packs the unpacked item again, so `loop.previtem` and `loop.nextitem` are tuples.
-  if (is_found && expressions[2].type == Expression::Type::kTuple) item = evaluate(expressions[2]);
-  loop.is_fetching = false;
-  return is_found;
-}
-
-// Returns whether `count` more items follow the current one.
-bool Interpreter::read_ahead(Loop& loop, size_t count, uint32_t depth) {
-  const Context::Descent descent(context_, depth + 1);
-  for (Value item; loop.ahead.size() - loop.taken_ahead < count;) {
-    if (!fetch(loop, item)) return false;
-    loop.ahead.push_back(heap_, item);
-  }
-  return true;
-}
-
-Value Interpreter::read_loop(Loop& loop, LoopField field, const Expression& place) {
-  const auto length = [&] {
-    if (loop.length < 0) {
-      read_ahead(loop, SIZE_MAX, place.depth);
-      loop.length = loop.index + 1 + static_cast<int64_t>(loop.ahead.size() - loop.taken_ahead);
-    }
-    return loop.length;
-  };
-  switch (field) {
-    case LoopField::kIndex:
-      return Value::integer(loop.index + 1);
-    case LoopField::kIndex0:
-      return Value::integer(loop.index);
-    case LoopField::kRevindex:
-      return Value::integer(length() - loop.index);
-    case LoopField::kRevindex0:
-      return Value::integer(length() - loop.index - 1);
-    case LoopField::kFirst:
-      return Value::boolean(loop.index == 0);
-    case LoopField::kLast:
-      return Value::boolean(loop.length >= 0 ? loop.index + 1 == loop.length
-                                             : !read_ahead(loop, 1, place.depth));
-    case LoopField::kLength:
-      return Value::integer(length());
-    case LoopField::kDepth:
-      return Value::integer(1);
-    case LoopField::kDepth0:
-      return Value::integer(0);
-    case LoopField::kPrevitem:
-      return loop.index > 0 ? loop.previous : Value::undefined("loop.previtem");
-    case LoopField::kNextitem:
-      return read_ahead(loop, 1, place.depth) ? loop.ahead.span()[loop.taken_ahead]
-                                              : Value::undefined("loop.nextitem");
-    case LoopField::kCycle:
-    case LoopField::kChanged:
-      throw_unsupported("a method of 'loop' as a value");
-    case LoopField::kNone:
-      break;
-  }
-  return Value::undefined(place.name);
-}
-
 Interpreter::Flow Interpreter::run_captured(const Statement& statement) {
   TextBuilder text(heap_);
   TextBuilder* const outer = std::exchange(out_, &text);
@@ -264,13 +147,13 @@ void Interpreter::run_macro(const Statement& macro, const Expression& call, cons
   const std::span<Value> own = std::span(slots_).subspan(macro.slot, macro.end_slot - macro.slot);
   context_.spend(macro.steps + arguments.keywords.size() * macro.parameter_count / 4);
   std::span<const Value> saved;
-  if (open_calls_[macro.macro_index]++ > 0) saved = heap_.copy_of<Value>(own);
+  if (open_calls_[macro.index]++ > 0) saved = heap_.copy_of<Value>(own);
   ++macro_calls_;
   enter(macro.blocks[0].scope);
   bind_parameters(macro, arguments);
   run(macro.blocks[0]);
   --macro_calls_;
-  --open_calls_[macro.macro_index];
+  --open_calls_[macro.index];
   std::ranges::copy(saved, own.begin());
   line_ = call.line;
 }
@@ -290,9 +173,9 @@ void Interpreter::bind_parameters(const Statement& macro, const Arguments& argum
   uint64_t given_by_name = 0;
   for (size_t i = 0; i < arguments.keywords.size(); ++i) {
     const size_t at =
-        std::ranges::find(parameters, arguments.keywords[i], &Expression::name) - parameters.begin();
+        std::ranges::find(parameters, arguments.keywords[i].text(), &Expression::name) - parameters.begin();
     if (at == parameters.size() || at < positional.size()) {
-      throw_failed(std::format("unexpected argument '{}'", arguments.keywords[i]));
+      throw_failed(std::format("unexpected argument '{}'", arguments.keywords[i].text()));
     }
     slots_[parameters[at].slot] = arguments.keyword_value(i);
     given_by_name |= uint64_t{1} << at;
@@ -332,6 +215,7 @@ void Interpreter::print(const Expression& expression) {
     case Expression::Type::kCall:
       return print_call(expression);
     default:
+      if (expression.builtin == filter_tojson) return print_json(expression);
       const Value value = evaluate(expression);
       return value.is_text() ? out_->append(value) : write_text(context_, *out_, value);
   }
@@ -348,6 +232,12 @@ void Interpreter::print_sum(const Expression& sum) {
   write_text(context_, *out_, total);
 }
 
+void Interpreter::print_json(const Expression& filter) {
+  const Value value = evaluate(filter.operands[0]);
+  const Operands operands(*this, std::span(filter.operands).subspan(1));
+  write_json(context_, *out_, value, json_style(context_, arguments_of(filter, operands)));
+}
+
 void Interpreter::print_call(const Expression& expression) {
   const Value function = evaluate(expression.operands[0]);
   if (!function.is(Kind::kMacro)) {
@@ -355,7 +245,7 @@ void Interpreter::print_call(const Expression& expression) {
     return write_text(context_, *out_, result);
   }
   const Operands arguments(*this, std::span(expression.operands).subspan(1));
-  run_macro(*function.as<const Statement>(), expression, {arguments.values(), expression.keywords});
+  run_macro(*function.as<const Statement>(), expression, arguments_of(expression, arguments));
 }
 
 }  // namespace dcp::jinja

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "chat/template/builtins/printing.h"
+#include "chat/template/builtins/json.h"
 #include "chat/template/interpreter.h"
 #include "chat/template/syntax/parser.h"
 #include "chat/template/syntax/resolver.h"

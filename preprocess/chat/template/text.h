@@ -62,8 +62,9 @@ class TextBuilder {
   void write(std::string_view bytes) {
     if (bytes.empty()) return;
     if (bytes.size() > buffer_->capacity - buffer_->size) grow(bytes.size());
-    std::memcpy(buffer_->data + buffer_->size, bytes.data(), bytes.size());
+    char* to = buffer_->data + buffer_->size;
     buffer_->size += bytes.size();
+    copy_bytes(to, bytes.data(), bytes.size());
   }
   void write(char byte) { write(std::string_view(&byte, 1)); }
 
@@ -98,6 +99,25 @@ class TextBuilder {
 
  private:
   TextBuilder(Heap& heap, TextBuffer* buffer) : heap_(&heap), buffer_(buffer) {}
+
+  // Most pieces are a few bytes long, and copying them here is quicker than calling memcpy.
+  static void copy_bytes(char* to, const char* from, size_t size) {
+    const auto copy_ends = [&](size_t bytes) {
+      std::memcpy(to, from, bytes);
+      std::memcpy(to + size - bytes, from + size - bytes, bytes);
+    };
+    if (size > 16) {
+      std::memcpy(to, from, size);
+    } else if (size >= 8) {
+      copy_ends(8);
+    } else if (size >= 4) {
+      copy_ends(4);
+    } else if (size >= 2) {
+      copy_ends(2);
+    } else {
+      *to = *from;
+    }
+  }
 
   void append_built(Value string);
   void grow(size_t more);

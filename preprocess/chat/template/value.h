@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <string_view>
 
@@ -168,13 +169,25 @@ std::string_view type_name(Value value);
 // Finds the value of a dict's key, or returns null. The key must be a string, a number, a boolean or None.
 const Value* find_member(Value dict, Value key);
 
+// Keys and roles are short, and comparing them here is quicker than calling memcmp.
+inline bool is_same_text(std::string_view a, std::string_view b) {
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  if (size < 4 || size > 16) return a == b;
+  const auto ends_match = [&](size_t bytes) {
+    return std::memcmp(a.data(), b.data(), bytes) == 0 &&
+           std::memcmp(a.data() + size - bytes, b.data() + size - bytes, bytes) == 0;
+  };
+  return size < 8 ? ends_match(4) : ends_match(8);
+}
+
 // Dicts with more members than this have a hash index.
 inline constexpr size_t kMaxUnindexedMembers = 16;
 
 inline const Value* find_member(Value dict, std::string_view key) {
   if (dict.size() > kMaxUnindexedMembers) return find_member(dict, Value::string(key));
   for (const Member& member : dict.members()) {
-    if (member.key.size() == key.size() && member.key.is_text() && member.key.text() == key)
+    if (member.key.size() == key.size() && member.key.is_text() && is_same_text(member.key.text(), key))
       return &member.value;
   }
   return nullptr;

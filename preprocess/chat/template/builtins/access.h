@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "chat/template/builtins/context.h"
 #include "chat/template/builtins/registry.h"
@@ -16,11 +17,7 @@ class Namespace {
   Value* find(Context& context, std::string_view name) const {
     context.spend(attributes_.size() / 4);
     for (Attribute& attribute : attributes_.span()) {
-      // The parser gives equal names one address, which saves comparing their bytes.
-      if (attribute.name.size() == name.size() &&
-          (attribute.name.data() == name.data() || attribute.name == name)) {
-        return &attribute.value;
-      }
+      if (is_same_text(attribute.name, name)) return &attribute.value;
     }
     return nullptr;
   }
@@ -57,9 +54,13 @@ Value make_iterator(Heap& heap, Next next) {
     explicit Adapter(Next function) : produce(function) {}
     bool next(Context& context, Value& item) override {
       const Context::Descent descent(context, 4);
-      return produce(context, item);
+      if (std::exchange(is_running, true)) throw_failed("a generator cannot read itself");
+      const bool has_item = produce(context, item);
+      is_running = false;
+      return has_item;
     }
     Next produce;
+    bool is_running = false;
   };
   return Value::object(Kind::kIterator, static_cast<Iterator*>(heap.make(Adapter(next))));
 }

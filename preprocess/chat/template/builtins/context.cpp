@@ -12,9 +12,10 @@ void Arguments::bind(std::span<const std::string_view> names, size_t required, s
   }
   for (size_t i = 0; i < names.size(); ++i) bound[i] = i < given.size() ? given[i] : Value::absent();
   for (size_t i = 0; i < keywords.size(); ++i) {
-    const size_t at = std::ranges::find(names, keywords[i]) - names.begin();
-    if (at == names.size() || at < given.size())
-      throw_failed(std::format("unexpected argument '{}'", keywords[i]));
+    const size_t at = std::ranges::find(names, keywords[i].text()) - names.begin();
+    if (at == names.size() || at < given.size() || names[at].empty()) {
+      throw_failed(std::format("unexpected argument '{}'", keywords[i].text()));
+    }
     bound[at] = keyword_value(i);
   }
   for (size_t i = 0; i < required; ++i) {

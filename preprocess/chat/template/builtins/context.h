@@ -57,7 +57,7 @@ class Context {
 
 struct Arguments {
   std::span<const Value> values;
-  std::span<const std::string_view> keywords;  // The names of the last values.
+  std::span<const Value> keywords;  // The names of the last values.
 
   std::span<const Value> positional() const { return values.first(values.size() - keywords.size()); }
   Value keyword_value(size_t index) const { return values.last(keywords.size())[index]; }

@@ -1,4 +1,4 @@
-// Jinja's filters on strings and numbers, and transformers' `tojson`.
+// Jinja's filters on strings and numbers.
 
 #include <algorithm>
 #include <charconv>
@@ -9,6 +9,7 @@
 
 #include "chat/template/builtins/access.h"
 #include "chat/template/builtins/formatting.h"
+#include "chat/template/builtins/json.h"
 #include "chat/template/builtins/operators.h"
 #include "chat/template/builtins/printing.h"
 #include "chat/template/builtins/registry.h"
@@ -84,12 +85,6 @@ Value filter_format(Context& context, Value self, const Arguments& arguments) {
   return format_with_percent(context, to_text(context, self), sequence_of(arguments.values, Kind::kTuple));
 }
 
-// Both `indent` and `tojson` take either a string or a number of spaces.
-Value indentation(Context& context, Value width) {
-  if (width.is(Kind::kMarkup)) throw_unsupported("indenting with a string that is marked as safe");
-  return width.is_text() ? width : calculate(context, Arithmetic::kMultiply, Value::string(" "), width);
-}
-
 Value filter_indent(Context& context, Value self, const Arguments& arguments) {
   const auto [width, indents_first, indents_blank] = arguments.bind({"width", "first", "blank"});
   if (!self.is_text()) throw_wrong_type("indent", self);
@@ -109,9 +104,11 @@ Value filter_indent(Context& context, Value self, const Arguments& arguments) {
 Value filter_truncate(Context& context, Value self, const Arguments& arguments) {
   const auto [length, cuts_words, end, leeway] = arguments.bind({"length", "killwords", "end", "leeway"});
   const Value ending = end.is_given() ? end : Value::string("...");
+  if (length.is(Kind::kFloat)) throw_unsupported("truncating to a length that is a float");
   const int64_t wanted = length.is_given() ? integer_argument(length) : 255;
   const int64_t allowed = is_none_or_absent(leeway) ? 5 : integer_argument(leeway);
-  const auto ending_length = static_cast<int64_t>(count_characters(context, text_argument(ending)));
+  if (!ending.is_text()) throw_unsupported("truncating with an end that is not a string");
+  const auto ending_length = static_cast<int64_t>(length_of(context, ending));
   if (wanted < ending_length || allowed < 0)
     throw_failed("the length or the leeway of 'truncate' is too small");
   if (length_of(context, self) <= static_cast<uint64_t>(wanted) + allowed) return self;
@@ -119,29 +116,6 @@ Value filter_truncate(Context& context, Value self, const Arguments& arguments) 
   Value kept = substring(context.heap, self, 0, byte_offset(context, self.text(), wanted - ending_length));
   if (!is_set(cuts_words)) kept = split(context, kept, Value::string(" "), 1, Side::kRight).items()[0];
   return add(context, kept, ending);
-}
-
-Value filter_tojson(Context& context, Value self, const Arguments& arguments) {
-  const auto [ensure_ascii, indent, separators, sort_keys] =
-      arguments.bind({"ensure_ascii", "indent", "separators", "sort_keys"});
-  JsonStyle style;
-  style.ensure_ascii = is_set(ensure_ascii);
-  style.sort_keys = is_set(sort_keys);
-  if (!is_none_or_absent(indent)) {
-    style.indent = indentation(context, indent).text();
-    style.item_separator = ",";
-  }
-  if (!is_none_or_absent(separators)) {
-    const auto pair = items_of(context, separators);
-    if (pair.size() != 2) throw_failed("'separators' must hold two strings");
-    if (pair[0].is(Kind::kMarkup) || pair[1].is(Kind::kMarkup))
-      throw_unsupported("a separator that is marked as safe");
-    style.item_separator = text_argument(pair[0]);
-    style.key_separator = text_argument(pair[1]);
-  }
-  TextBuilder out(context.heap, self.is_text() ? size_t{self.size()} + 16 : 512, self.is_text() ? 1 : 48);
-  write_json(context, out, self, style);
-  return out.finish();
 }
 
 // Reads a number as Python's int() or float() does, and returns nothing if the text is not one.
@@ -206,6 +180,7 @@ Value filter_abs(Context&, Value self, const Arguments& arguments) {
 
 Value filter_round(Context& context, Value self, const Arguments& arguments) {
   const auto [precision, method] = arguments.bind({"precision", "method"});
+  if (precision.is(Kind::kNone)) throw_unsupported("rounding with a precision of None");
   const int64_t digits = precision.is_given() ? integer_argument(precision) : 0;
   const std::string_view way = method.is_given() ? text_argument(method) : "common";
   if (way != "common" && way != "ceil" && way != "floor") throw_failed("'round' has no such method");

@@ -72,6 +72,13 @@ void check_pattern(Context& context, Value pattern) {
 
 }  // namespace
 
+Value indentation(Context& context, Value width) {
+  if (!width.is(Kind::kString) && !width.is_integral()) {
+    throw_unsupported(std::format("indenting by a value of type {}", type_name(width)));
+  }
+  return width.is_text() ? width : calculate(context, Arithmetic::kMultiply, Value::string(" "), width);
+}
+
 Value format_with_percent(Context& context, Value pattern, Value values) {
   check_pattern(context, pattern);
   const std::string_view text = pattern.text();
@@ -98,8 +105,11 @@ Value format_with_braces(Context& context, Value pattern, const Arguments& argum
   size_t automatic_fields = 0;
   bool has_numbered_fields = false;
   const auto field_value = [&](std::string_view name) {
-    const auto keyword = std::ranges::find(arguments.keywords, name);
-    if (keyword != arguments.keywords.end())
+    const auto keyword = std::ranges::find(arguments.keywords, name, &Value::text);
+    context.spend(arguments.keywords.size());
+    const bool is_plain_name = name.find_first_of("!:.[{") == std::string_view::npos &&
+                               name.find_first_not_of("0123456789") != std::string_view::npos;
+    if (is_plain_name && keyword != arguments.keywords.end())
       return arguments.keyword_value(keyword - arguments.keywords.begin());
     size_t index = name.empty() ? automatic_fields++ : SIZE_MAX;
     if (std::from_chars(name.data(), name.data() + name.size(), index).ptr != name.data() + name.size()) {

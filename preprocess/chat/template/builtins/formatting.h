@@ -5,6 +5,9 @@
 
 namespace dcp::jinja {
 
+// Both `indent` and `tojson` take either a string or a number of spaces.
+Value indentation(Context& context, Value width);
+
 // `pattern % values`, with %s, %r, %d and %f, the flags - and 0, a width, and a precision for %f.
 Value format_with_percent(Context& context, Value pattern, Value values);
 

@@ -4,6 +4,7 @@
 #include <ctime>
 #include <format>
 #include <string>
+#include <utility>
 
 #include "chat/template/builtins/access.h"
 #include "chat/template/builtins/printing.h"
@@ -44,12 +45,13 @@ void for_each_member(Context& context, const Arguments& arguments, Add add) {
     }
   }
   for (size_t i = 0; i < arguments.keywords.size(); ++i) {
-    add(Value::string(arguments.keywords[i]), arguments.keyword_value(i));
+    add(arguments.keywords[i], arguments.keyword_value(i));
   }
 }
 
 Value global_dict(Context& context, Value, const Arguments& arguments) {
-  if (std::ranges::contains(arguments.keywords, "self")) throw_failed("unexpected argument 'self'");
+  if (std::ranges::contains(arguments.keywords, "self", &Value::text))
+    throw_failed("unexpected argument 'self'");
   HeapVector<Member> members;
   for_each_member(context, arguments, [&](Value key, Value value) {
     context.spend_on_bytes(key.size());
@@ -68,19 +70,34 @@ Value global_namespace(Context& context, Value, const Arguments& arguments) {
   return Value::object(Kind::kNamespace, attributes);
 }
 
+// A joiner returns an empty string when it is first called, and its separator after that.
+Value call_joiner(Context&, Value self, const Arguments& arguments) {
+  arguments.expect_none();
+  return std::exchange(*self.as<Value>(), self.items()[1]);
+}
+
+Value global_joiner(Context& context, Value, const Arguments& arguments) {
+  static constexpr Method kCall = {"joiner", 0, call_joiner};
+  const auto [separator] = arguments.bind({"sep"});
+  const Value state = context.heap.list(
+      std::array{Value::string(""), separator.is_given() ? separator : Value::string(", ")});
+  return Value::object(Kind::kMethod, context.heap.make(BoundMethod{&kCall, state}));
+}
+
 Value global_raise_exception(Context& context, Value, const Arguments& arguments) {
   throw TemplateError(TemplateError::Cause::kRaised, 0,
                       to_text(context, arguments.bind({"message"}, 1)[0]).text());
 }
 
 Value global_strftime_now(Context& context, Value, const Arguments& arguments) {
-  std::string_view rest = text_argument(arguments.bind({"format"}, 1)[0]);
+  const auto [pattern] = arguments.bind({"format"}, 1);
+  std::string_view rest = text_argument(pattern);
   if (rest.contains('\0')) throw_unsupported("a NUL in the format of a time");
   context.spend(size_t{8} * rest.size());
   TextBuilder out(context.heap);
   for (size_t percent = rest.find('%'); percent != std::string_view::npos; percent = rest.find('%')) {
     const std::string directive(rest.substr(percent, rest.substr(percent).starts_with("%-") ? 3 : 2));
-    out.append(rest.substr(0, percent));
+    out.append(substring(context.heap, pattern, pattern.size() - rest.size(), percent));
     rest.remove_prefix(percent + directive.size());
     if (directive == "%z" || directive == "%Z") continue;  // Python's datetime.now() has no time zone.
     if (directive.size() == 1 ||
@@ -91,18 +108,19 @@ Value global_strftime_now(Context& context, Value, const Arguments& arguments) {
     out.append(std::string_view(text.data(),
                                 std::strftime(text.data(), text.size(), directive.c_str(), &context.time)));
   }
-  out.append(rest);
+  out.append(substring(context.heap, pattern, pattern.size() - rest.size(), rest.size()));
   return out.finish();
 }
 
 constexpr NamedBuiltin kGlobals[] = {
     {"dict", global_dict},
+    {"joiner", global_joiner},
     {"namespace", global_namespace},
     {"raise_exception", global_raise_exception},
     {"range", global_range},
     {"strftime_now", global_strftime_now},
     {"cycler"},
-    {"joiner"},
+
     {"lipsum"},
 };
 

@@ -177,9 +177,14 @@ bool equals(Context& context, Value a, Value b) {
   if (a.is_text() && b.is_text()) {
     if (a.size() != b.size()) return false;
     context.spend_on_bytes(a.size());
-    return a.text() == b.text();
+    return is_same_text(a.text(), b.text());
   }
-  if (a.is_number() && b.is_number()) return order_numbers(a, b) == 0;
+  if (a.is_number() && b.is_number()) {
+    // A big integer differs from every integer that fits 64 bits.
+    if ((a.is(Kind::kBigInteger) && b.is_integral()) || (b.is(Kind::kBigInteger) && a.is_integral()))
+      return false;
+    return order_numbers(a, b) == 0;
+  }
   if (a.is_view() && b.is_view()) throw_wrong_operands("compare", a, b);
   if (a.kind() != b.kind()) return false;
   if (a.kind() <= Kind::kNone) return true;

@@ -318,23 +318,30 @@ Expression ExpressionParser::parse_subscript(Expression object) {
 }
 
 void ExpressionParser::parse_arguments(Expression& call) {
+  using Unpacking = Expression::Unpacking;
   expect("(");
-  while (!sees(")")) {
-    if (sees("*") || sees("**")) {
-      throw_unsupported(std::format("unpacking arguments with '{}'", token().text), token().line);
-    }
+  // Only a keyword or `**` may follow `*`, and nothing may follow `**`.
+  Unpacking last = Unpacking::kNone;
+  while (!sees(")") && last != Unpacking::kMembers) {
     if (call.operands.size() > kMaxArguments)
       throw_limit("the call", kMaxArguments, "arguments", token().line);
-    if (token().type == Token::Type::kName && sees("=", 1)) {
-      if (std::ranges::contains(call.keywords, token().text)) {
+    const Unpacking unpacking = accept("*")    ? Unpacking::kItems
+                                : accept("**") ? Unpacking::kMembers
+                                               : Unpacking::kNone;
+    if (unpacking == Unpacking::kNone && token().type == Token::Type::kName && sees("=", 1)) {
+      if (std::ranges::contains(call.keywords, token().text, &Value::text)) {
         throw_syntax(token().line, std::format("the argument '{}' is repeated", token().text));
       }
-      call.keywords.push_back(advance().text);
+      call.keywords.push_back(Value::string(advance().text));
       advance();
-    } else if (!call.keywords.empty()) {
-      throw_syntax(token().line, "a positional argument follows a keyword argument");
+    } else if (unpacking != Unpacking::kMembers && (!call.keywords.empty() || last == Unpacking::kItems)) {
+      throw_unsupported("a positional argument after a keyword or after '*'", token().line);
     }
     add_operand(call, parse_expression());
+    if (unpacking != Unpacking::kNone) {
+      last = call.operands.back().unpacking = unpacking;
+      call.has_unpacked_arguments = true;
+    }
     if (!accept(",")) break;
   }
   expect(")");
@@ -352,9 +359,15 @@ Expression ExpressionParser::parse_call(Expression function) {
   return call;
 }
 
+std::string_view ExpressionParser::parse_builtin_name(std::string_view description) {
+  const std::string_view name = expect(Token::Type::kName, description).text;
+  if (sees(".")) throw_unsupported(std::format("a dot after the name '{}'", name), token().line);
+  return name;
+}
+
 Expression ExpressionParser::parse_filter(Expression value) {
   Expression filter = with_operands(node(Expression::Type::kFilter), std::move(value));
-  filter.name = expect(Token::Type::kName, "the name of a filter").text;
+  filter.name = parse_builtin_name("the name of a filter");
   if (sees("(")) parse_arguments(filter);
   return filter;
 }
@@ -362,7 +375,7 @@ Expression ExpressionParser::parse_filter(Expression value) {
 Expression ExpressionParser::parse_test(Expression value) {
   const bool is_negated = accept("not");
   Expression test = with_operands(node(Expression::Type::kTest), std::move(value));
-  test.name = expect(Token::Type::kName, "the name of a test").text;
+  test.name = parse_builtin_name("the name of a test");
   const Token::Type next = token().type;
   const bool starts_value = next == Token::Type::kName || next == Token::Type::kString ||
                             next == Token::Type::kNumber || sees("[") || sees("{");

@@ -58,6 +58,7 @@ class ExpressionParser {
   Expression parse_test(Expression value);
   Expression parse_list();
   Expression parse_dict();
+  std::string_view parse_builtin_name(std::string_view description);
   void parse_arguments(Expression& call);
   Expression attribute(Expression object, std::string_view name);
   Expression arithmetic(Arithmetic operation, Expression left, Expression right) const;

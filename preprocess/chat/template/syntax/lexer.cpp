@@ -15,6 +15,9 @@
 namespace dcp::jinja {
 namespace {
 
+// Looking up a name counts as one step, so a name must be short.
+constexpr size_t kMaxNameBytes = 255;
+
 // Jinja2 turns every line ending into "\n" and drops the last one.
 std::string with_plain_newlines(std::string_view source) {
   std::string text;
@@ -161,6 +164,7 @@ class Lexer {
   void read_name() {
     const size_t begin = at_;
     while (is_name_part(char_at(at_))) ++at_;
+    if (at_ - begin > kMaxNameBytes) throw_limit("the name", kMaxNameBytes, "characters", line_);
     add(Token::Type::kName, source_.substr(begin, at_ - begin));
   }
 

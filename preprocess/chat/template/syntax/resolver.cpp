@@ -12,6 +12,7 @@
 #include <unordered_set>
 
 #include "chat/template/error.h"
+#include "chat/template/syntax/shortcuts.h"
 
 namespace dcp::jinja {
 namespace {
@@ -226,9 +227,12 @@ class Resolver {
     body.may_break = body.is_in_for = true;
     body.symbols["loop"] = {Symbol::Start::kParameter, true};
     declare_parameters(body, expressions[0]);
+    const uint32_t first_slot = program_.initial_slots.size();
     resolve_scope(body, statement.blocks[0], depth);
     bind_target(body, expressions[0]);
     statement.slot = body.symbols["loop"].slot;
+    statement.shortcut = find_shortcut(statement, first_slot);
+    if (statement.shortcut.is_search) statement.index = program_.search_count++;
 
     Frame otherwise = place.frame.inner();
     otherwise.is_in_for = true;
@@ -251,7 +255,7 @@ class Resolver {
     Frame body = {.parent = &frame, .is_in_for = frame.is_in_for, .is_in_function = true};
     for (const Expression& parameter : parameters) declare_parameters(body, parameter);
     for (const Expression& value : defaults) declare_reads(body, value);
-    statement.macro_index = program_.macro_count++;
+    statement.index = program_.macro_count++;
     statement.slot = program_.initial_slots.size();
     resolve_scope(body, statement.blocks[0]);
     statement.end_slot = program_.initial_slots.size();

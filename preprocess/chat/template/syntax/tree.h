@@ -63,17 +63,22 @@ struct Expression {
     kTest,
   };
 
+  // `f(*items)` and `f(**members)`.
+  enum class Unpacking : uint8_t { kNone, kItems, kMembers };
+
   Type type = Type::kConstant;
   Arithmetic arithmetic = {};
   Comparison comparison = {};
   LoopField loop_field = LoopField::kNone;
+  Unpacking unpacking = Unpacking::kNone;  // It is set on an argument.
+  bool has_unpacked_arguments = false;
   uint32_t slot = 0;
   Value constant = {};
   std::vector<Expression> operands = {};
   std::string_view name = {};
-  Builtin builtin = nullptr;       // It is null for a filter or a test that Jinja2 does not know either.
-  const Method* method = nullptr;  // It is set if one of Python's types has an attribute of this name.
-  std::vector<std::string_view> keywords = {};  // The names of the last arguments.
+  Builtin builtin = nullptr;         // It is null for a filter or a test that Jinja2 does not know either.
+  const Method* method = nullptr;    // It is set if one of Python's types has an attribute of this name.
+  std::vector<Value> keywords = {};  // The names of the last arguments.
   uint32_t line = 0;
   uint32_t steps = 1;   // The number of expressions in this tree.
   uint16_t height = 1;  // The number of levels in this tree.
@@ -91,6 +96,17 @@ struct Scope {
 
 inline constexpr uint32_t kMaxParameters = 64;
 
+// A loop whose body is one `if` may not need all its passes. shortcuts.h finds such loops.
+struct LoopShortcut {
+  // In `{% for m in messages %}{% if not ns.found %}...`, the guard does not depend on the item. Once it has
+  // the value `stops_if`, no later pass does anything.
+  const Expression* guard = nullptr;
+  bool stops_if = false;
+  // `{% for m in messages[i:] %}{% if m.role == 'user' %}{% set ns.found = true %}...` only asks whether any
+  // item matches. Where the last match lies answers that for every i.
+  bool is_search = false;
+};
+
 struct Statement;
 
 struct Block {
@@ -105,8 +121,8 @@ struct Statement {
     kPrint,  // The value. Plain text is a constant.
     kIf,     // A condition for each block. One more block is the `else`.
     kFor,    // The target, the items, and perhaps the target again and a condition. The blocks are the body,
-           // the `else`, and an empty one that holds the condition's scope.
-    kSet,          // The target and the value.
+             // the `else`, and an empty one that holds the condition's scope.
+    kSet,    // The target and the value.
     kSetBlock,     // The target and the filters.
     kFilterBlock,  // The filters.
     kWith,         // Targets and values in turn.
@@ -125,7 +141,8 @@ struct Statement {
   // A macro's variables have the slots from `slot` up to `end_slot`. A loop's `loop` is in `slot`.
   uint32_t slot = 0;
   uint32_t end_slot = 0;
-  uint32_t macro_index = 0;
+  uint32_t index = 0;  // The number of a macro among the macros, or of a search among the searches.
+  LoopShortcut shortcut = {};
 };
 
 struct Program {
@@ -137,6 +154,7 @@ struct Program {
   std::unordered_map<std::string_view, uint32_t> inputs;
   std::unordered_set<std::string_view> mentioned;
   uint32_t macro_count = 0;
+  uint32_t search_count = 0;
   bool has_generation_blocks = false;
 };
 

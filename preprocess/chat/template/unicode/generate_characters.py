@@ -1,6 +1,6 @@
 """Prints characters.inc: what Python's string methods know about each character.
 
-The tokenizers follow other versions of Unicode than Python does, so the template engine has tables of its own.
+The tokenizers follow other versions of Unicode than Python does, so the engine has tables of its own.
 
     python generate_characters.py > characters.inc     # in the environment that `scripts/test --peers` makes
 """
