@@ -80,10 +80,7 @@ void add_general_rows(OptionTable& table, Settings& settings) {
            "A "
            "flag that is known to change the data in a way that dcp lacks is still an error.")
       .only(kJobCommands);
-  table.add(
-      "--json", settings.json,
-      "Prints the result as JSON. dcp-batches prints one line for each micro-batch, and dcp-plan prints one "
-      "line for each step.");
+  table.add("--json", settings.json, "Prints each result as one line of JSON.");
   table.add("--help", settings.help, "Prints the command's options.").alias("-h");
   table.add("--version", settings.version, "Prints dcp's version.");
 }

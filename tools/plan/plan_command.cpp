@@ -63,7 +63,11 @@ void print_table(const std::vector<SchedulerTotals>& all_totals, const config::P
                  request.steps == 1 ? 0 : 1, 100.0 * sum.padding_tokens / (sum.tokens + sum.padding_tokens),
                  sum.efficiency(), 1000 * totals.seconds / request.steps);
   }
-  std::println("\nEfficiency comes from a cost model. It is not a measured training speed.");
+  std::println(
+      "\nThe * marks the selected scheduler. To get these plans in a job, give it "
+      "--max-seqlen-per-dp-cp-rank {}.",
+      options.max_seqlen_per_dp_cp_rank);
+  std::println("Efficiency comes from a cost model. It is not a measured training speed.");
 }
 
 }  // namespace
@@ -88,6 +92,7 @@ void plan_main(const config::Settings& settings) {
     lengths = source.read(step);
     std::vector<Timeline> timelines;
     for (SchedulerTotals& totals : all_totals) {
+      if (!totals.failure.empty()) continue;  // The table names the first step that has no plan.
       PackingOptions options = resolved.packing;
       options.scheduler = totals.scheduler;
       const auto start = std::chrono::steady_clock::now();

@@ -51,6 +51,9 @@ def test_the_table_agrees_with_each_schedulers_plan(lengths):
 def test_a_scheduler_that_has_no_plan_fails_only_when_chosen():
     table = run("dcp-plan", "--lengths", "-", *GRID, input="10000\n").stdout
     assert table.count("no plan: step 0: sample 0 has 10000 tokens") == 2
+    assert "give it --max-seqlen-per-dp-cp-rank 2048" in table
+    two_steps = ["--lengths", "-", *GRID, "--global-batch-size", 1, "--steps", 2]
+    assert run("dcp-plan", *two_steps, input="10000\n9000\n").stdout.count("no plan: step 0") == 2
     chosen = ["--sequence-packing-scheduler", "dp_balanced"]
     assert "at most 8192" in run("dcp-plan", "--lengths", "-", *GRID, *chosen, input="10000", status=1).stderr
 
