@@ -59,7 +59,7 @@ def check(command, **options):
 
 
 def without_timings(output):
-    return re.sub(r"in [\d.]+ s \(.*\)", "in some time", output).rstrip()
+    return re.sub(r"in [\d.]+ s \(.*\)| +[\d.]+ ms", " (timing)", output).rstrip()
 
 
 @pytest.fixture(scope="module")
