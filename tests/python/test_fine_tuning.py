@@ -1,4 +1,4 @@
-"""What fine-tuning needs of the loader: epochs, narrow rows, chats blended with text, and preference pairs."""
+"""What fine-tuning needs of the loader: epochs, narrow rows, chats with plain text, and pairs."""
 
 import itertools
 import os
