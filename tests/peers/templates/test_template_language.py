@@ -343,6 +343,7 @@ d' }}{{ '}}' }}{{ {'a': {'b': 1}} }}""",
         "{% if false %}{{ x|from_json }}{{ x is nothing }}{% endif %}{{ 1 if true else x|nothing }}",
         "{% set g = [1, 2, 3]|select %}{{ g|first }}{{ 2 in g }}{{ g|list }}{{ g|list }}{{ 'true' if g }}",
         "{{ none|selectattr('a')|list }}{% set f = 'a b'.split %}{{ f() }}{% set range = 3 %}{{ range }}",
+        "{% set schema = {'items': {'type': 1} } %}{{ [schema.items.type, schema['items'].type] }}",
         "{% for i in [1] %}{{ x }}{% endfor %}{% set x = 2 %}{{ x }}",
         "{% macro f(n) %}{% for i in range(n) %}{{ f(i) }}{{ n }}{{ loop.last }}{% endfor %}{% endmacro %}"
         "{{ f(3) }}{{ f(*[2]) }}",

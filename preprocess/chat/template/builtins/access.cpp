@@ -28,7 +28,9 @@ Value python_attribute(Context& context, Value object, std::string_view name, co
     return value != nullptr ? *value : Value::undefined(name);
   } else if (object.is(Kind::kUndefined)) {
     throw_wrong_type(std::format("read '{}' of", name), object);
-  } else if (object.kind() < Kind::kLoop) {
+  } else if (object.kind() < Kind::kLoop ||
+             (object.is(Kind::kMethod) && object.as<BoundMethod>()->method->kinds != 0)) {
+    // In `schema.items.type`, `items` is the dict's method, which has no attributes. (A joiner has some.)
     return Value::undefined(name);
   }
   throw_unsupported(std::format("the attribute '{}' of a value of type {}", name, type_name(object)));
