@@ -62,7 +62,13 @@ def with_chat_template(model: Path, template: str | None, chats: Path) -> int:
     checksum = 0
     with open(chats) as file:
         for lines in itertools.batched(file, 1000):
-            messages = [json.loads(line)["messages"] for line in lines]
-            for row in tokenizer.apply_chat_template(messages, chat_template=template, return_dict=False):
+            records = [json.loads(line) for line in lines]
+            # One call takes one list of tools, so the benchmark's records all have the same.
+            for row in tokenizer.apply_chat_template(
+                [record["messages"] for record in records],
+                tools=records[0].get("tools"),
+                chat_template=template,
+                return_dict=False,
+            ):
                 checksum = zlib.crc32(np.array(row, np.int32).data, checksum)
     return checksum

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from chat_job import ChatJob, write_chats
+from chat_job import OWN_TEMPLATE, ChatJob, write_chats
 from harness import Bench
 from text_files import write_file, write_files
 from text_job import MEMORY_BOUND_MB, TextJob
@@ -163,7 +163,10 @@ def conversations(bench: Bench) -> None:
             theirs = job.time_peer()
             for path, ours in (
                 ("`dcp-preprocess --sft`", job.time_dcp()),
-                ("`preprocess()` with Jinja", job.time_jinja()),
+                (
+                    "`--chat-template tokenizer`",
+                    ChatJob(bench, "llama3" + OWN_TEMPLATE, job.chats).time_dcp(),
+                ),
             ):
                 sweep.add(path, f"{kilobytes / 1000:g} MB", ours, theirs)
                 sweep.same.append(ours.output == theirs.output)

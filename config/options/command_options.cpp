@@ -10,7 +10,9 @@ void add_inspect_rows(OptionTable& table, InspectSettings& inspect) {
       .add("prefix PREFIX", inspect.prefixes,
            "The dataset, which is the files PREFIX.bin and PREFIX.idx. Only --add-checksums takes several.")
       .required();
-  table.add("--document", inspect.document, "Prints the text of document N, counted from 0.")
+  table
+      .add("--document", inspect.document,
+           "Prints the text of document N, counted from 0. In chat data, the supervised spans are marked.")
       .range(0, INT64_MAX);
   table.add("--verify", inspect.verify,
             "Reads the whole dataset, and checks its structure, its token ids and its checksums.");

@@ -1,5 +1,6 @@
 // The options of dcp-preprocess and of Python's preprocess().
 #include <chrono>
+#include <format>
 
 #include "options/rows.h"
 
@@ -45,9 +46,17 @@ void add_chat_rows(OptionTable& table, CorpusSettings& corpus) {
   table.group("Chat data", kPreprocessing);
   table.add("--sft", corpus.sft,
             "Reads each record as a conversation, and writes a loss mask that marks the tokens to train on.");
-  table.add("--chat-format", corpus.chat.format, "The built-in format that turns a conversation into text.")
-      .one_of(chat_format_names())
-      .needs("--sft");
+  table
+      .add("--chat-template TEMPLATE", corpus.chat.chat_template,
+           "The Jinja template that turns a conversation into text. Give tokenizer for the model's own "
+           "template, or "
+           "the name of another of its templates, a file, or the text of a template.")
+      .default_is("tokenizer")
+      .python_type("Path");
+  table.add("--chat-template-kwargs JSON", corpus.chat.template_variables,
+            R"(Variables for the template, as a JSON object such as {"enable_thinking": false}.)");
+  table.add("--chat-format", corpus.chat.format, "A built-in format to use in place of a template.")
+      .one_of(chat_format_names());
   const auto set_format = [&corpus](const Option&, const std::string& name) {
     if (name == "identity") {
       throw UsageError(
@@ -60,11 +69,21 @@ void add_chat_rows(OptionTable& table, CorpusSettings& corpus) {
   };
   table.add_parsed("--sft-tokenizer-prompt-format", set_format, "Megatron's name for --chat-format.")
       .one_of(chat_format_names())
-      .needs("--sft")
       .excludes({"--chat-format"});
-  table.refuse(kPreprocessing, {"--chat-template"},
-               "Jinja templates are rendered in Python: call dcp_data.preprocess(..., sft=True, "
-               "chat_template=...), or choose a --chat-format");
+  table
+      .add("--allow-dropped WHAT", corpus.chat.allow_dropped,
+           "Accepts records of which the template or format leaves this out, and counts them in the summary. "
+           "call-content is the text of an answer that also has tool calls.")
+      .one_of(droppable_names())
+      .accumulates()
+      .default_is("such a record is bad");
+  table
+      .add("--preview N", corpus.preview,
+           "Prints the first N records with their supervised spans marked, and writes nothing. N is 3 if you "
+           "leave it out.")
+      .if_bare("3")
+      .range(1, 1'000'000)
+      .only(kPreprocessCommand);
 }
 
 void add_cluster_rows(OptionTable& table, Settings& settings) {
@@ -102,10 +121,25 @@ void add_megatron_script_rows(OptionTable& table, CorpusSettings& corpus) {
       "value becomes a sequence");
 }
 
+std::optional<ChatOptions> resolve_chat(const Settings& settings) {
+  const CorpusSettings& corpus = settings.corpus;
+  if (!corpus.sft) {
+    for (const char* flag : {"--chat-template", "--chat-template-kwargs", "--chat-format",
+                             "--sft-tokenizer-prompt-format", "--allow-dropped"}) {
+      if (settings.given(flag)) throw UsageError(std::format("{} needs --sft", flag));
+    }
+    return std::nullopt;
+  }
+  // An unset variable in a script must not silently choose the tokenizer's template.
+  if (settings.given("--chat-template") && corpus.chat.chat_template.empty())
+    throw UsageError("--chat-template is empty: give tokenizer, a file or a template");
+  return corpus.chat;
+}
+
 PreprocessOptions resolve_preprocess(const Settings& settings) {
   const CorpusSettings& corpus = settings.corpus;
   PreprocessOptions options = settings.preprocess;
-  if (corpus.sft) options.chat = corpus.chat;
+  options.chat = resolve_chat(settings);
   if (corpus.task_count) {
     options.task = Task{*corpus.task_count, corpus.task_index};
   } else if (corpus.distributed) {
@@ -175,6 +209,14 @@ PreprocessResult run_preprocess(const Settings& settings) {
   result.report = preprocess(options, *result.tokenizer);
   result.seconds = elapsed();
   add_notes(settings, result.report);
+  return result;
+}
+
+PreviewResult run_preview(const Settings& settings, std::size_t max_records) {
+  const PreprocessOptions options = resolve_preprocess(settings);
+  PreviewResult result;
+  result.tokenizer = Tokenizer::load(resolve_corpus_tokenizer(settings));
+  result.preview = preview_chats(options, *result.tokenizer, max_records);
   return result;
 }
 

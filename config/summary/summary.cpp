@@ -53,6 +53,7 @@ std::string summary_json(const PreprocessResult& result) {
                         {"resumed_bytes", report.progress.resumed_bytes},
                         {"skipped_records", report.skipped_records},
                         {"replaced_surrogates", report.replaced_surrogates},
+                        {"chat_counts", report.chat_counts},
                         {"rejects_path", report.rejects_path.empty() ? Json() : Json(report.rejects_path)},
                         {"workers", report.workers},
                         {"seconds", result.seconds},

@@ -4,31 +4,28 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "chat/formats.h"
+#include "chat/chat_format.h"
+#include "chat/omissions.h"
+#include "chat/records/record_reader.h"
 #include "dcp/preprocess.h"
 
 namespace dcp {
 
 struct ChatLayout {
-  // Throws UsageError.
-  ChatLayout(const PreprocessOptions& options, const Tokenizer& given_tokenizer);
+  // `options.chat` is `chat`. Throws UsageError.
+  ChatLayout(const PreprocessOptions& options, const ChatOptions& chat, const Tokenizer& given_tokenizer);
 
-  // The keys that a record may use. The first names the datasets.
-  std::vector<std::string> keys() const;
-  bool writes_bos() const { return bos_id || format.writes_bos; }
-  // All that decides the result, beside the tokenizer.
+  bool writes_bos() const { return bos_id || format->writes_bos(); }
+  // Returns all that decides the result, other than the tokenizer.
   std::string identity() const;
 
   const Tokenizer& tokenizer;
-  std::string format_name;
-  std::string messages_key;  // Empty unless the user named one.
-  // Either of these two.
-  std::unique_ptr<const ChatRenderer> renderer;
-  ChatFormat format;
-  ControlTokens controls;
-  // Added to a conversation that lacks them.
+  std::string format_name;  // It is empty for a template.
+  RecordShape shape;
+  DropPolicy policy;
+  std::unique_ptr<const ChatFormat> format;
+  // These are added to a conversation that lacks them.
   std::optional<std::int32_t> bos_id;
   std::optional<std::int32_t> eod_id;
 };

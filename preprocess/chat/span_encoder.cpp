@@ -9,7 +9,7 @@ namespace {
 
 // About this much text before a seam is encoded twice.
 constexpr std::size_t kSeamBytes = 64;
-constexpr std::size_t kMostKeptBytes = 4 << 20;
+constexpr std::size_t kMaxKeptBytes = 4 << 20;
 
 }  // namespace
 
@@ -20,7 +20,7 @@ SpanEncoder::SpanEncoder(const Tokenizer& tokenizer, const ControlTokens& contro
 }
 
 void SpanEncoder::start() {
-  if (stretch_.capacity() > kMostKeptBytes) {
+  if (stretch_.capacity() > kMaxKeptBytes) {
     std::string().swap(stretch_);
     alone_ = {};
   }

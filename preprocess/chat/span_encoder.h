@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "chat/control_tokens.h"
+#include "dcp/manifest.h"
 
 namespace dcp {
 
@@ -21,6 +22,7 @@ struct EncodedChats {
   std::string flags;  // 0 or 1 for each id.
   std::vector<std::int32_t> lengths;
   std::uint64_t replaced_surrogates = 0;
+  NamedCounts counts;
 };
 
 class SpanEncoder {
@@ -33,13 +35,13 @@ class SpanEncoder {
   void add_markup(std::string_view text, bool supervised = false);
   // A message's text, which stays text whatever it spells.
   void add_text(std::string_view text, bool supervised = false);
+  void add_token(const AddedToken& token, bool supervised);
   void finish() { encode_stretch(); }
 
   // How often the text has spelt a control token.
   std::uint64_t ignored_count() const { return encoder_.ignored_count() - ignored_twice_; }
 
  private:
-  void add_token(const AddedToken& token, bool supervised);
   void encode_stretch();
   void encode(std::size_t begin, std::size_t end, TokenBuffer& ids);
   std::size_t count_before_seam(std::size_t begin, std::size_t seam, std::size_t first_id, bool ends_answer);

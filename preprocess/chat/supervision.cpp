@@ -14,15 +14,18 @@ SupervisionCounts count_supervision(const std::vector<std::string>& mask_prefixe
     const DatasetIndex index(prefix);
     const FileReader bin(File::open(prefix + ".bin"), Access::kMapped);
     std::uint64_t offset = 0;
-    counts.unsupervised_conversations += index.document_count();
-    // A conversation is one sequence, or none if it has no tokens.
+    // A conversation is one sequence. One that has no tokens is a document without sequences.
+    for (std::uint64_t document = 0; document < index.document_count(); ++document) {
+      const auto [begin, end] = index.sequences_of(document);
+      counts.unsupervised_conversations += begin == end ? 1 : 0;
+    }
     for (std::uint64_t sequence = 0; sequence < index.sequence_count(); ++sequence) {
       flags.resize(index.lengths()[sequence]);
       bin.read(offset, std::as_writable_bytes(std::span(flags)));
       offset += flags.size();
       const std::uint32_t labels = flags.empty() ? 0 : std::accumulate(flags.begin() + 1, flags.end(), 0U);
       counts.tokens += labels;
-      counts.unsupervised_conversations -= labels != 0 ? 1 : 0;
+      counts.unsupervised_conversations += labels == 0 ? 1 : 0;
     }
   }
   return counts;

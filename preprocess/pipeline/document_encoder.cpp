@@ -161,18 +161,24 @@ void encode_record(const Record& record, const Job& job, Workers& workers,
   encode_fields(record.fields, job, workers, outputs);
 }
 
-std::uint64_t encode_chat_record(const Record& record, const Job& job, Workers& workers,
-                                 std::span<EncodedDocuments> outputs) {
+void encode_chat_record(const Record& record, const Job& job, Workers& workers,
+                        std::span<EncodedDocuments> outputs, ChunkTally& tally) {
   const EncodedChats& chats = workers.current().chat->encode(record.json);
   store_ids(chats.ids.ids(), job.dtype, outputs[0].tokens);
   outputs[1].tokens.append(chats.flags);
   for (EncodedDocuments& out : outputs) {
+    if (job.chat->shape.is_preference) {
+      out.sequence_lengths.append_range(chats.lengths);
+      out.sequences_per_document.push_back(2);
+      continue;
+    }
     for (const std::int32_t length : chats.lengths) {
       if (length != 0) out.sequence_lengths.push_back(length);
       out.sequences_per_document.push_back(length != 0 ? 1 : 0);
     }
   }
-  return chats.replaced_surrogates;
+  tally.replaced_surrogates += chats.replaced_surrogates;
+  add_counts(chats.counts, tally.chat_counts);
 }
 
 }  // namespace dcp

@@ -26,8 +26,8 @@ struct EncodedDocuments {
 // Other workers help with a long text.
 void encode_record(const Record& record, const Job& job, Workers& workers,
                    std::span<EncodedDocuments> outputs);
-// The same for chat data, with a document for each conversation. Returns the surrogates that it replaced.
-std::uint64_t encode_chat_record(const Record& record, const Job& job, Workers& workers,
-                                 std::span<EncodedDocuments> outputs);
+// The same for chat data, with a document for each conversation or preference pair.
+void encode_chat_record(const Record& record, const Job& job, Workers& workers,
+                        std::span<EncodedDocuments> outputs, ChunkTally& tally);
 
 }  // namespace dcp

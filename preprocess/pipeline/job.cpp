@@ -94,8 +94,8 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
   framing = make_framing(options, tokenizer);
   keys = options.json_keys;
   if (options.chat) {
-    chat.emplace(options, tokenizer);
-    keys = {chat->keys()[0]};
+    chat.emplace(options, *options.chat, tokenizer);
+    keys = {chat->shape.keys()[0]};
   }
   if (options.read_lines) {
     inputs = {{.path = "the rows", .kind = InputKind::kPipe, .read_lines = options.read_lines}};
@@ -117,7 +117,7 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
   }
   if (chat) prefixes.push_back(prefixes[0] + kLossMaskSuffix);
   id = identify(*this);
-  reading = {chat ? chat->keys() : keys, options.max_record_bytes, directory(), chat.has_value()};
+  reading = {chat ? chat->shape.keys() : keys, options.max_record_bytes, directory(), chat.has_value()};
 
   const TokenizerInfo& info = tokenizer.info();
   if (framing.after_document && info.eod_id == info.pad_id && info.eod_id != info.eos_id) {
@@ -150,7 +150,8 @@ Provenance Job::provenance(std::size_t key) const {
           .eod_written = options.append_eod || ends_with_eod,
           .json_key = keys[key],
           .inputs = {},
-          .job = id};
+          .job = id,
+          .preference_pairs = chat && chat->shape.is_preference};
 }
 
 std::string Job::part_directory(int part) const { return std::format("{}/part-{}", directory(), part); }

@@ -171,7 +171,7 @@ class Pipeline {
     try {
       const auto consume = [&](const Record& record) {
         if (!job_.chat) return encode_record(record, job_, workers_, item.documents);
-        item.tally.replaced_surrogates += encode_chat_record(record, job_, workers_, item.documents);
+        encode_chat_record(record, job_, workers_, item.documents, item.tally);
       };
       workers_.current().reader.read(item.chunk, consume, item.tally);
     } catch (...) {

@@ -288,6 +288,7 @@ PreprocessReport preprocess(const PreprocessOptions& options, const Tokenizer& t
     dataset.prefix = job.as_typed(dataset.prefix);
     dataset.data_args_path = job.as_typed(dataset.data_args_path);
   }
+  report.notes.append_range(describe_chat_counts(report.chat_counts));
   if (const std::uint64_t count = run.ignored_token_count()) {
     report.notes.push_back(std::to_string(count) +
                            " control token(s) spelt in the messages that this run read were kept as text");

@@ -133,6 +133,5 @@ def preprocess(
     keywords: dict[str, Any],
     stream: object,
     on_progress: Callable[[int, int], object] | None,
-    make_renderer: Callable[..., object] | None,
     /,
 ) -> str: ...

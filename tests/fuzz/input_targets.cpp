@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "chat/chat_encoder.h"
 #include "dcp/preprocess.h"
 #include "fuzz/targets.h"
 #include "input/chunk_reader.h"
@@ -88,6 +89,32 @@ struct Reading {
   }
   bool operator==(const Reading&) const = default;
 };
+
+// The template has a place for every field, so that a record gets as far as the mask.
+Target chat_record() {
+  return {
+      {R"({"system": "s", "tools": "[{\"name\": \"f\"}]", "x": NaN, "messages": [{"role": "user", "content": [
+             {"type": "text", "text": "q"}]}, {"role": "assistant", "thinking": "r", "tool_calls": [{"function":
+             {"name": "f", "arguments": "{\"n\": [1e999, \"a\"]}"}}]}, {"role": "tool", "content": {"a": 1}}]})",
+       R"({"conversations": [{"from": "human", "value": ""}, {"from": "gpt", "value": "<think>r</think>a"},
+             {"from": "function_call", "value": "[{\"name\": \"f\"}]"}, {"from": "gpt", "value": "", "weight": 1}]})",
+       R"({"instruction": "i", "input": "j", "output": "o", "history": [["q", "a"]], "label": true})"},
+      [](const std::string& input) {
+        const std::unique_ptr<Tokenizer> tokenizer = Tokenizer::load({.type = "ByteTokenizer"});
+        const ChatOptions chat{.format = {},
+                               .chat_template =
+                                   "{{ tools | tojson }}{% for m in messages %}{{ m.role }}:"
+                                   "{{ m.thinking }}{{ m.content.split('</think>')[-1] }}"
+                                   "{{ m.tool_calls | tojson if m.tool_calls }};{% endfor %}"};
+        const ChatLayout layout({}, chat, *tokenizer);
+        const std::unique_ptr<Encoder> encoder = tokenizer->make_encoder();
+        SpareMemory spare;
+        ChatEncoder chats(layout, *encoder, spare);
+        const std::vector<char> in = padded(input);
+        const EncodedChats& encoded = chats.encode({in.data(), input.size()});
+        require(encoded.flags.size() == encoded.ids.size(), "each token has a flag");
+      }};
+}
 
 Target jsonl() {
   const auto scratch = std::make_shared<Scratch>();
@@ -185,6 +212,7 @@ Target checkpoint() {
 std::vector<NamedTarget> input_targets() {
   return {{"json_string", json_string},
           {"json_record", json_record},
+          {"chat_record", chat_record},
           {"jsonl", jsonl},
           {"checkpoint", checkpoint}};
 }

@@ -58,12 +58,6 @@ WORK = {
     "converting an argument": "dcp_data.IndexedDataset('d')[Lingering()]",
     "preprocessing": "repeat(lambda i: dcp_data.preprocess('in.jsonl', **output, overwrite=True))",
     "progress": "dcp_data.preprocess('in.jsonl', **output, on_progress=linger)",
-    "a chat template": """
-        class Renderer:
-            identity, turn_tokens, render = "lingering", [], linger
-        dcp_data._preprocess.renderer_factory = lambda *_: lambda *_: Renderer()
-        dcp_data.preprocess("in.jsonl", **output, sft=True)
-    """,
     "an Arrow stream": """
         import pyarrow
         def batches():
@@ -88,8 +82,7 @@ def test_python_ends_normally_while_a_daemon_thread_is_inside(tmp_path, work):
     if "pyarrow" in WORK[work]:
         pytest.importorskip("pyarrow")
     random_dataset(tmp_path / "d", 0, documents=2000)
-    chat = '[{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]'
-    (tmp_path / "in.jsonl").write_text(f'{{"text": "some text", "messages": {chat}}}\n' * 1000)
+    (tmp_path / "in.jsonl").write_text('{"text": "some text"}\n' * 1000)
     script = START + textwrap.indent(textwrap.dedent(WORK[work]), "    ") + END
     done = subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=60

@@ -7,25 +7,46 @@
 #include "common/json_text.h"
 #include "common/terminal.h"
 #include "common/units.h"
+#include "corpus/masked_text.h"
 #include "corpus/summary.h"
 #include "dcp/add_checksums.h"
 #include "dcp/config/settings.h"
 #include "dcp/error.h"
 #include "dcp/inspect.h"
 #include "dcp/internal/joined.h"
+#include "dcp/loss_mask.h"
 #include "dcp/tokenizer.h"
 
 namespace dcp::tools {
 namespace {
 
+// Returns the document's conversations, or nothing if the dataset has no loss mask.
+std::optional<std::vector<MaskedConversation>> read_conversations(const IndexedDataset& dataset,
+                                                                  std::int64_t document) {
+  const DatasetIndex& index = dataset.index();
+  if (!has_loss_mask(index.prefix())) return std::nullopt;
+  check_loss_mask(index);
+  const IndexedDataset mask(loss_mask_prefix(index.prefix()), Access::kPread);
+  std::vector<MaskedConversation> conversations;
+  for (auto [sequence, end] = index.sequences_of(document); sequence < end; ++sequence)
+    conversations.push_back({dataset.sequence(sequence), mask.sequence(sequence)});
+  return conversations;
+}
+
 void show_document(const IndexedDataset& dataset, std::int64_t number, const Tokenizer* tokenizer,
-                   bool json) {
+                   bool is_pair, bool json) {
   const std::vector<std::int64_t> ids = dataset.document(number);
   const std::optional<std::string> text =
       tokenizer != nullptr ? std::optional(tokenizer->decode(ids)) : std::nullopt;
-  if (json) return print_json({{"document", number}, {"tokens", ids}, {"text", or_null(text)}});
+  const std::optional<std::vector<MaskedConversation>> conversations = read_conversations(dataset, number);
+  if (json) {
+    Json result = {{"document", number}, {"tokens", ids}, {"text", or_null(text)}};
+    if (conversations) result["conversations"] = describe_masked(*conversations, tokenizer);
+    return print_json(result);
+  }
   if (!text)
     std::println(stderr, "No tokenizer is recorded, so these are ids. Give --tokenizer-model for text.");
+  if (conversations) return print_masked(*conversations, tokenizer, is_pair);
   std::println("{}", text ? shown_document(*text) : joined(ids, " "));
 }
 
@@ -193,7 +214,8 @@ void inspect(const std::string& prefix, const config::Settings& settings) {
         verify_contents(dataset, found.manifest,
                         found.tokenizer ? found.tokenizer->vocab_size : settings.tokenizer.vocab_size);
   }
-  if (flags.document) return show_document(dataset, *flags.document, tokenizer.get(), settings.json);
+  const bool is_pair = found.manifest && found.manifest->provenance.preference_pairs;
+  if (flags.document) return show_document(dataset, *flags.document, tokenizer.get(), is_pair, settings.json);
   found.counts = {index.document_count(), found.lengths.histogram.empty() ? 0 : found.lengths.histogram[0],
                   index.sequence_count(), index.token_count()};
   settings.json ? print_as_json(flags, index, found) : print_as_text(flags, index, found);

@@ -4,6 +4,7 @@
 #include "common/command.h"
 #include "common/terminal.h"
 #include "common/units.h"
+#include "corpus/masked_text.h"
 #include "corpus/progress_bar.h"
 #include "corpus/stop_signals.h"
 #include "corpus/summary.h"
@@ -68,6 +69,28 @@ void print_as_text(const config::PreprocessResult& result, bool is_chat) {
   print_notes(report.notes);
 }
 
+// A bad record is shown with the rest, and then fails the command as it would fail the job.
+void print_preview(const config::Settings& settings, std::size_t max_records) {
+  const auto [tokenizer, preview] = config::run_preview(settings, max_records);
+  Json records = Json::array();
+  for (const ChatPreview::Entry& record : preview.records) {
+    if (settings.json) {
+      records.push_back({{"place", record.place},
+                         {"conversations", describe_masked(record.conversations, tokenizer.get())},
+                         {"error", record.error.empty() ? Json() : Json(record.error)}});
+      continue;
+    }
+    print_line("=== {}", record.place);
+    if (!record.error.empty()) print_line("Bad record: {}.", record.error);
+    print_masked(record.conversations, tokenizer.get(), settings.corpus.chat.preference);
+  }
+  settings.json ? print_json({{"records", records}, {"notes", preview.notes}}) : print_notes(preview.notes);
+  for (const ChatPreview::Entry& record : preview.records) {
+    if (!record.error.empty() && !settings.preprocess.skip_bad_records)
+      throw Error(std::format("{}: {}. The job would stop at this record", record.place, record.error));
+  }
+}
+
 }  // namespace
 
 void preprocess_main(const config::Settings& parsed) {
@@ -75,6 +98,7 @@ void preprocess_main(const config::Settings& parsed) {
               SIG_IGN);  // A file-size limit then causes an ordinary write error, as a full disk does.
   config::Settings settings = parsed;
   settings.preprocess.stop = &catch_stop_signals();
+  if (settings.corpus.preview) return print_preview(settings, *settings.corpus.preview);
   config::PreprocessResult result;
   {
     ProgressBar bar(/*owns_terminal=*/!settings.corpus.task_count && !settings.corpus.distributed);

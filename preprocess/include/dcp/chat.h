@@ -1,16 +1,11 @@
-// How preprocess() lays out conversations (see docs/chat.md): by a built-in format, or by a caller's
-// renderer.
+// How preprocess() lays out conversations (see docs/guides/chat.md): by the model's own Jinja template, or by
+// a built-in format.
 //
-// Thread safety: a renderer is called from several threads at once.
+// Thread safety: these are plain values.
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <memory>
-#include <optional>
-#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "dcp/loss_mask.h"
@@ -18,42 +13,19 @@
 
 namespace dcp {
 
-struct ChatMessage {
-  std::string_view role;                    // ShareGPT's names are translated.
-  std::optional<std::string_view> content;  // Nothing unless it is a string.
-  bool supervised = false;
-  // Where the record has the message's object. The key is empty for a message made from a string.
-  std::string_view list_key;
-  std::size_t list_index = 0;
-};
-using Conversation = std::span<const ChatMessage>;
-
-// A conversation's text is its spans, joined. A control token counts only if it lies wholly inside one span.
-struct ChatSpan {
-  std::string text;  // Valid UTF-8.
-  bool supervised = false;
-};
-
-class ChatRenderer {
- public:
-  virtual ~ChatRenderer() = default;
-
-  // All that decides the result, so that a job is resumed only with the same.
-  virtual std::string identity() const = 0;
-  // Tokens that delimit turns. They are control tokens even where the tokenizer does not call them special.
-  virtual std::vector<std::string> turn_tokens() const = 0;
-  // The spans of each conversation of the JSON object `record`. An Error makes it a bad record.
-  virtual std::vector<std::vector<ChatSpan>> render(std::string_view record,
-                                                    std::span<const Conversation> conversations) const = 0;
-};
-
-// Exactly one of the two.
+// If neither a format nor a template is given, the tokenizer's own template is used.
 struct ChatOptions {
-  std::string format;
-  std::function<std::unique_ptr<ChatRenderer>(const Tokenizer&)> make_renderer = {};
+  std::string format;  // One of chat_format_names().
+  // "tokenizer", the name of one of the tokenizer's templates, a file, or the text of a template.
+  std::string chat_template = {};
+  std::string template_variables = {};  // A JSON object, such as {"enable_thinking": false}.
+  // What the format may leave out of a record, from droppable_names(). Any other omission makes a bad record.
+  std::vector<std::string> allow_dropped = {};
+  bool preference = false;  // Each record is a pair of a chosen and a rejected answer.
 };
 
 std::vector<std::string> chat_format_names();
+std::vector<std::string> droppable_names();
 
 struct SupervisionCounts {
   std::uint64_t tokens = 0;                      // Flagged, and not the first of their conversation.

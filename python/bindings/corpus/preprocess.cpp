@@ -2,8 +2,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/bindings.h"
-#include "bindings/corpus/chat.h"
 #include "bindings/corpus/guarded_stream.h"
+#include "bindings/gil.h"
 #include "bindings/interruptible.h"
 #include "bindings/keywords.h"
 #include "dcp/config/resolve.h"
@@ -14,8 +14,7 @@ namespace {
 
 // Returns the JSON that `dcp-preprocess --json` prints. `stream` is None, an Arrow capsule, or a function
 // that returns lines of JSONL.
-std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb::handle on_progress,
-                                nb::handle make_renderer) {
+std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb::handle on_progress) {
   config::Settings settings = parse_keywords(config::kPythonPreprocess, keywords);
   std::optional<GuardedStream> arrow;
   if (PyCallable_Check(stream.ptr()) != 0) {
@@ -30,7 +29,6 @@ std::string preprocess_keywords(const nb::dict& keywords, nb::handle stream, nb:
     if (source == nullptr) throw nb::python_error();
     settings.preprocess.arrow_stream = arrow.emplace(*source).get();
   }
-  use_chat_renderer(make_renderer, settings.corpus.chat);
 
   std::atomic<std::uint64_t> done_bytes = 0;
   std::atomic<std::uint64_t> total_bytes = 0;
@@ -59,8 +57,7 @@ void bind_preprocess(nb::module_& module) {
     const auto bytes = nb::cast<nb::bytes>(text.attr("encode")("utf-8", "backslashreplace"));
     return to_message({bytes.c_str(), bytes.size()});
   });
-  module.def("preprocess", preprocess_keywords, nb::arg(), nb::arg().none(), nb::arg().none(),
-             nb::arg().none());
+  module.def("preprocess", preprocess_keywords, nb::arg(), nb::arg().none(), nb::arg().none());
 }
 
 }  // namespace dcp::python

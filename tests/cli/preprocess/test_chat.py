@@ -1,15 +1,18 @@
 """dcp-preprocess --sft with the built-in formats, from records to dcp-batches."""
 
 import gzip
+import itertools
 import json
+import os
 import resource
+import subprocess
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from chats import ChatJob, TinyTokenizer, chat, random_chats, read_samples, write_records
-from commands import ROOT, run
+from commands import ROOT, command_line, run
 
 QA = "<|im_start|>user\nq<|im_end|>\n<|im_start|>assistant\n{a<|im_end|>}\n"
 
@@ -47,6 +50,79 @@ def test_every_shape_of_record(tmp_path, tiny):
     twice = QA.replace("{", "").replace("}", "") + QA
     opened = "<|im_start|>system\ns<|im_end|>\n" + QA
     assert shown(tmp_path, tiny, records) == [QA, QA, QA, twice, twice, opened, QA, opened, opened]
+
+
+def test_the_shapes_of_other_trainers(tmp_path, tiny):
+    parts = [{"type": "text", "text": ""}, {"type": "text", "value": "q"}]
+    records = [
+        {"instruction": "q", "input": "", "output": "a", "text": "ignored"},
+        {"instruction": "q", "context": "", "response": "a", "category": "open_qa"},
+        {"input": "q", "output": "a", "label": True},
+        {
+            "conversations": [{"from": "User", "value": "q"}, {"from": "Assistant", "value": "a"}],
+            "mask": "User",
+        },
+        {"messages": json.dumps(chat("q", "a"))},
+        {"messages": [json.dumps(message) for message in chat("q", "a")]},
+        chat(parts, ["a"]),
+        {"instruction": "q", "output": "a", "history": [["q", "a"]]},
+        {"instruction": "i", "input": "j", "output": "a", "prompt": "### Instruction: i"},
+        {"instruction": "i", "context": "j", "response": "a"},
+    ]
+    assert shown(tmp_path, tiny, records) == [QA] * 7 + [QA + QA] + [QA.replace("q", "i\n\nj")] * 2
+
+
+def test_every_loss_flag(tmp_path, tiny):
+    keys = ["weight", "loss", "train", "training", "loss_mask", "step_loss_mask", "loss_weight"]
+    cases = list(itertools.product(keys, [0, 0.0, False, 1, 1.0, True, None]))
+    # A number that simdjson refuses must not change how the others are read.
+    records = [
+        {"score": float("nan"), "messages": [*chat("q"), {"role": "assistant", "content": "a", key: value}]}
+        for key, value in cases
+    ]
+    masked = QA.replace("{", "").replace("}", "")
+    assert shown(tmp_path, tiny, records) == [masked if value == 0 else QA for _, value in cases]
+
+
+def test_what_may_be_dropped_is_counted(tmp_path, tiny):
+    reasoned = [*chat("q"), {"role": "assistant", "content": "a", "thinking": "r"}]
+    records = [{"messages": reasoned, "tools": [{"name": "f"}, {"name": "g"}]}] * 3000
+    job = ChatJob(tmp_path, [*records, chat("q") + chat(system="s") + chat("q", "a")[1:]], tiny.path)
+    assert "--allow-dropped tools" in job.error("--allow-dropped", "reasoning")
+    flags = ["--allow-dropped", "reasoning", "tools", "--task-count", 2, "--task-index"]
+    # The counts are those of the whole dataset, whichever task or run reports them.
+    for summary in [job.run(*flags, index) for index in [0, 1, 0]][1:]:
+        assert summary["chat_counts"] == {
+            "conversations_without_user": 1,
+            "dropped_reasoning": 3000,
+            "dropped_tools": 6000,
+        }
+        assert any(note.startswith("3000 answer(s) lost their reasoning") for note in summary["notes"])
+    assert tiny.show(job.prefix)[0] == QA
+
+
+def test_the_mask_can_be_seen_before_and_after_the_job(tmp_path, tiny):
+    job = ChatJob(tmp_path, [chat("q", "a"), chat("q\x1b", "a"), {"text": "t"}, chat("r", "b")], tiny.path)
+    marked = QA.replace("{", "[[").replace("}", "]]") + "\n"
+    assert run("dcp-preprocess", *job.arguments, "--preview", 1).stdout == f"=== {job.input}:1\n{marked}"
+    assert 'in.jsonl:3: the key "messages" is missing' in job.error("--preview")
+    records = job.run("--preview", 9, "--on-error", "skip")["records"]
+    assert [len(record["conversations"]) for record in records] == [1, 1, 0, 1]
+    assert not job.prefix.parent.exists()
+
+    job.run("--on-error", "skip")
+    assert run("dcp-inspect", job.prefix, "--document", 0).stdout == marked
+    stored = json.loads(run("dcp-inspect", job.prefix, "--document", 2, "--json").stdout)
+    assert stored["conversations"] == records[3]["conversations"]
+    assert stored["conversations"][0]["spans"][1] == {"text": "b<|im_end|>", "supervised": True}
+
+    main, terminal = os.openpty()
+    command = command_line("dcp-inspect", job.prefix, "--document", 1)
+    subprocess.run(command, stdout=terminal, check=True, env={**os.environ, "TERM": "xterm", "NO_COLOR": ""})
+    text = os.read(main, 4096)
+    assert b"q\\x1b<" in text and b"\x1b[32ma<|im_end|>\x1b[0m" in text
+    for descriptor in (main, terminal):
+        os.close(descriptor)
 
 
 def test_a_named_key_names_the_dataset(tmp_path, tiny):
@@ -126,12 +202,19 @@ def test_conversations_without_an_answer_are_counted(tmp_path, tiny):
         ([{"content": "a"}], 'no "role"'),
         (chat("q", None), 'messages[1] has no "content"'),
         (chat(3), "a number as its content"),
-        (chat([{"type": "text", "text": "a"}]), "own template"),
+        (chat([{"type": "image_url", "image_url": "a"}]), 'the type "image_url" as content[0]'),
+        (chat([{"type": "text", "text": "a", "train": False}]), "only a whole turn"),
+        ({"messages": chat("q", "a"), "label": False}, "undesirable"),
+        ({"prompt": "q", "completion": "a", "kto_tag": False}, "undesirable"),
+        ({"messages": chat("q", "a"), "mask": "Assistant"}, '"mask"'),
+        ({"messages": chat("q", "a", "q"), "chosen": chat("q", "a")[1], "rejected": "b"}, "preference pair"),
+        ({"instruction": "q"}, '"output" is missing'),
+        ({"system": "s", "messages": chat("q", "a", system="t")}, "--allow-dropped system"),
         ([{"role": "tool", "content": "a"}], 'the role "tool"'),
-        ([{"role": "assistant", "content": "", "tool_calls": [{}]}], '"tool_calls", which needs'),
+        ([{"role": "assistant", "content": "", "tool_calls": [{"name": "f"}]}], '"tool_calls", which needs'),
         ([{"role": "assistant", "content": "", "reasoning_content": "r"}], '"reasoning_content"'),
         ([{"role": "assistant", "content": "", "weight": 0.5}], "0 or 1"),
-        ({"messages": [{"role": "assistant", "content": "", "weight": 1}], "x": float("nan")}, "beside NaN"),
+        ([{"role": "assistant", "content": "", "loss": "no"}], "a loss other than 0 or 1"),
         ({"messages": chat("q"), "tools": [{}]}, '"tools"'),
         (chat("q", "a") + chat(system="s") + chat("q", "a")[1:], "alternate"),
         (chat(system="s"), "after the system's"),
@@ -150,7 +233,7 @@ def test_the_format_is_never_guessed_or_mixed(tmp_path, tiny):
     assert "never guessed" in ChatJob(tmp_path, records, tiny.path, None).error(status=2)
     assert "<|begin_of_text|>" in ChatJob(tmp_path, records, tiny.path, "llama3").error(status=2)
     job = ChatJob(tmp_path, records, tiny.path)
-    assert "Python" in job.error("--chat-template", "t.jinja", status=2)
+    assert "not both" in job.error("--chat-template", "t.jinja", status=2)
     job.run()
     assert "--overwrite" in ChatJob(tmp_path, job.input, tiny.path, "mistral").error()
     Path(f"{job.prefix}_loss_mask.idx").unlink()

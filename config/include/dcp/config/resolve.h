@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "dcp/chat_preview.h"
 #include "dcp/config/settings.h"
 
 namespace dcp::config {
@@ -46,5 +47,13 @@ struct PreprocessResult {
 // Resolves the options, loads the tokenizer and preprocesses. The report gets a note for each option whose
 // effect may surprise a Megatron user.
 PreprocessResult run_preprocess(const Settings& settings);
+
+struct PreviewResult {
+  std::unique_ptr<Tokenizer> tokenizer;
+  ChatPreview preview;
+};
+
+// Resolves the same options, but only encodes the first `max_records` chat records and writes nothing.
+PreviewResult run_preview(const Settings& settings, std::size_t max_records);
 
 }  // namespace dcp::config

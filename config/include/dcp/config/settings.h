@@ -18,6 +18,7 @@ namespace dcp::config {
 struct CorpusSettings {
   bool sft = false;
   ChatOptions chat;
+  std::optional<std::int64_t> preview;
   bool distributed = false;
   std::optional<int> task_index;
   std::optional<int> task_count;

@@ -1,15 +1,25 @@
-#include "chat/formats.h"
+#include "chat/builtin_formats.h"
 
 #include <boost/algorithm/string/erase.hpp>
 
 #include <format>
+#include <functional>
 
+#include "chat/records/message_reader.h"
 #include "chat/whitespace.h"
+#include "dcp/chat.h"
 #include "dcp/internal/joined.h"
 #include "input/record.h"
 
 namespace dcp {
 namespace {
+
+struct Layout {
+  std::vector<std::string> turn_tokens;
+  bool writes_bos = false;
+  // The roles are system, user and assistant. Throws BadRecord.
+  std::function<void(Conversation, SpanEncoder&)> write;
+};
 
 std::string_view content_of(const ChatMessage& message) { return message.content.value_or(""); }
 
@@ -42,7 +52,7 @@ void write_alternating(Conversation conversation, SpanEncoder& out, const auto& 
     throw BadRecord("this chat format needs a user's message after the system's");
   for (std::size_t i = first; i < conversation.size(); ++i) {
     const bool is_user = conversation[i].role == "user";
-    if (is_user != ((i - first) % 2 == 0))
+    if (conversation[i].role != ((i - first) % 2 == 0 ? "user" : "assistant"))
       throw BadRecord("this chat format needs user and assistant to alternate, the user first");
     write_turn(conversation[i], is_user, [&] {
       if (i != 1 || first != 1) return;
@@ -75,11 +85,11 @@ bool adds_space_after_tokens(const Tokenizer& tokenizer) {
   return tokenizer.find_token("▁[") && count(" [") > count("[");
 }
 
-ChatFormat make_mistral(const Tokenizer& tokenizer) {
+Layout make_mistral(const Tokenizer& tokenizer) {
   if (tokenizer.find_token("[INST]")) {
     throw UsageError(
         "--chat-format mistral is the layout of Mistral 7B v0.1 and v0.2. This tokenizer has [INST] as a "
-        "token, so it is of a later model: use that model's own template (see docs/chat.md)");
+        "token, so it is of a later model: use that model's own template (see docs/guides/chat.md)");
   }
   const std::string_view opening = adds_space_after_tokens(tokenizer) ? "[INST] " : " [INST] ";
   return {{"<s>", "</s>"}, true, [opening](Conversation conversation, SpanEncoder& out) {
@@ -130,14 +140,7 @@ void write_identity(Conversation conversation, SpanEncoder& out) {
   }
 }
 
-}  // namespace
-
-std::vector<std::string> chat_format_names() {
-  return {"chatml",           "llama3",   "gemma",          "mistral", "nemotron-h-aligned",
-          "nemotron-nano-v2", "identity", "identity-masked"};
-}
-
-ChatFormat make_chat_format(const std::string& name, const Tokenizer& tokenizer) {
+Layout find_layout(const std::string& name, const Tokenizer& tokenizer) {
   if (name == "chatml") return {{"<|im_start|>", "<|im_end|>"}, false, write_chatml};
   if (name == "llama3")
     return {
@@ -149,10 +152,83 @@ ChatFormat make_chat_format(const std::string& name, const Tokenizer& tokenizer)
     return {{"<SPECIAL_10>", "<SPECIAL_11>", "<SPECIAL_12>"}, false, write_nemotron_nano};
   if (name == "identity") return {{}, false, write_identity<true>};
   if (name == "identity-masked") return {{}, false, write_identity<false>};
-  throw UsageError(
-      std::format("--sft needs the model's layout, which is never guessed: give --chat-format ({}), or "
-                  "chat_template= in Python",
-                  joined(chat_format_names(), ", ")));
+  throw UsageError(std::format("--chat-format must be one of {}", joined(chat_format_names(), ", ")));
+}
+
+// A built-in format has a place only for the text of system, user and assistant messages.
+void check_plain(const ChatMessage& message, const DropPolicy& policy, NamedCounts& counts) {
+  const auto cause = [&](const std::string& what) {
+    return std::format("{} has {}, which needs the model's own template in place of --chat-format",
+                       message.place(), what);
+  };
+  if (message.role != "user" && message.role != "assistant" && message.role != "system")
+    throw BadRecord(cause(std::format("the role {:?}", message.role.substr(0, 40))));
+  if (!message.calls.empty()) throw BadRecord(cause("\"tool_calls\""));
+  if (!message.reasoning.empty())
+    policy.drop(Droppable::kReasoning, cause(std::format("reasoning in \"{}\"", message.reasoning_key)),
+                counts);
+  if (message.stored == nullptr) return;
+  for (const JsonNode& member : message.stored->items) {
+    if (!must_be_rendered(member)) continue;
+    const std::string what = cause(std::format("\"{}\"", member.key));
+    if (member.key != "tools" && member.key != "functions") throw BadRecord(what);
+    policy.drop(Droppable::kTools, what, counts);
+  }
+}
+
+class BuiltinWriter final : public ConversationWriter {
+ public:
+  BuiltinWriter(const Layout& layout, const DropPolicy& policy) : layout_(layout), policy_(policy) {}
+
+  void write(const ChatRecord& record, Conversation conversation, SpanEncoder& out,
+             NamedCounts& counts) override {
+    for (const ChatMessage& message : conversation) check_plain(message, policy_, counts);
+    drop_all(record.tools, Droppable::kTools, "tools", counts);
+    drop_all(record.documents, Droppable::kDocuments, "documents", counts);
+    layout_.write(conversation, out);
+  }
+
+ private:
+  void drop_all(const JsonNode* list, Droppable kind, std::string_view key, NamedCounts& counts) const {
+    if (list == nullptr) return;
+    const std::string cause = std::format(
+        "the record has \"{}\", which needs the model's own template in place of --chat-format", key);
+    for (std::size_t i = 0; i < list->items.size(); ++i) policy_.drop(kind, cause, counts);
+  }
+
+  const Layout& layout_;
+  const DropPolicy& policy_;
+};
+
+class BuiltinFormat final : public ChatFormat {
+ public:
+  BuiltinFormat(const std::string& name, const Tokenizer& tokenizer, const DropPolicy& policy)
+      : layout_(find_layout(name, tokenizer)), controls_(tokenizer, layout_.turn_tokens), policy_(policy) {}
+
+  const ControlTokens& controls() const override { return controls_; }
+  bool writes_bos() const override { return layout_.writes_bos; }
+  bool splits_at_system() const override { return true; }
+  std::string identity() const override { return ""; }
+  std::unique_ptr<ConversationWriter> make_writer() const override {
+    return std::make_unique<BuiltinWriter>(layout_, policy_);
+  }
+
+ private:
+  const Layout layout_;
+  const ControlTokens controls_;
+  const DropPolicy policy_;
+};
+
+}  // namespace
+
+std::vector<std::string> chat_format_names() {
+  return {"chatml",           "llama3",   "gemma",          "mistral", "nemotron-h-aligned",
+          "nemotron-nano-v2", "identity", "identity-masked"};
+}
+
+std::unique_ptr<ChatFormat> make_builtin_format(const std::string& name, const Tokenizer& tokenizer,
+                                                const DropPolicy& policy) {
+  return std::make_unique<BuiltinFormat>(name, tokenizer, policy);
 }
 
 }  // namespace dcp
