@@ -46,6 +46,10 @@ void add_chat_rows(OptionTable& table, CorpusSettings& corpus) {
   table.group("Chat data", kPreprocessing);
   table.add("--sft", corpus.sft,
             "Reads each record as a conversation, and writes a loss mask that marks the tokens to train on.");
+  table.add(
+      "--preference", corpus.chat.preference,
+      "Reads each record as a pair of a chosen and a rejected answer, for DPO and similar methods. Each pair "
+      "becomes one document with two conversations.");
   table
       .add("--chat-template TEMPLATE", corpus.chat.chat_template,
            "The Jinja template that turns a conversation into text. Give tokenizer for the model's own "
@@ -123,10 +127,10 @@ void add_megatron_script_rows(OptionTable& table, CorpusSettings& corpus) {
 
 std::optional<ChatOptions> resolve_chat(const Settings& settings) {
   const CorpusSettings& corpus = settings.corpus;
-  if (!corpus.sft) {
+  if (!corpus.is_chat()) {
     for (const char* flag : {"--chat-template", "--chat-template-kwargs", "--chat-format",
                              "--sft-tokenizer-prompt-format", "--allow-dropped"}) {
-      if (settings.given(flag)) throw UsageError(std::format("{} needs --sft", flag));
+      if (settings.given(flag)) throw UsageError(std::format("{} needs --sft or --preference", flag));
     }
     return std::nullopt;
   }
@@ -160,7 +164,7 @@ TokenizerOptions resolve_corpus_tokenizer(const Settings& settings) {
     }
     tokenizer.type = "ByteTokenizer";
   }
-  if (settings.corpus.sft && tokenizer.type == "SFTTokenizer") tokenizer.type = "HuggingFaceTokenizer";
+  if (settings.corpus.is_chat() && tokenizer.type == "SFTTokenizer") tokenizer.type = "HuggingFaceTokenizer";
   return tokenizer;
 }
 

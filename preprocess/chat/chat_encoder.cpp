@@ -55,6 +55,12 @@ void ChatEncoder::add_conversation(const ChatRecord& record, Conversation conver
   spans_.start();
   writer_->write(record, conversation, spans_, chats_.counts);
   spans_.finish();
+  // TRL scores a completion to the end of its text, which includes the line break after the stop token.
+  if (layout_.shape.is_preference && conversation.back().supervised) {
+    const std::span flags = std::span(chats_.flags).subspan(first);
+    const auto last_answer = std::ranges::find_last(flags, '\1');
+    std::ranges::fill(last_answer, '\1');
+  }
   if (layout_.bos_id && ids.size() > first && ids.ids()[first] != *layout_.bos_id) {
     ids.push_back(*layout_.bos_id);
     std::ranges::rotate(ids.ids().subspan(first), ids.ids().end() - 1);

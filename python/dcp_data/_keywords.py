@@ -53,10 +53,23 @@ class PreprocessKeywords(TypedDict, total=False):
     sft: bool | None
     """Reads each record as a conversation, and writes a loss mask that marks the tokens to train
     on."""
+    preference: bool | None
+    """Reads each record as a pair of a chosen and a rejected answer, for DPO and similar methods.
+    Each pair becomes one document with two conversations."""
+    chat_template: Path | None
+    """The Jinja template that turns a conversation into text. Give tokenizer for the model's own
+    template, or the name of another of its templates, a file, or the text of a template. Default:
+    tokenizer."""
+    chat_template_kwargs: object
+    """Variables for the template, as a JSON object such as {"enable_thinking": false}."""
     chat_format: Literal["chatml", "llama3", "gemma", "mistral", "nemotron-h-aligned", "nemotron-nano-v2", "identity", "identity-masked"] | None
-    """The built-in format that turns a conversation into text."""
+    """A built-in format to use in place of a template."""
     sft_tokenizer_prompt_format: Literal["chatml", "llama3", "gemma", "mistral", "nemotron-h-aligned", "nemotron-nano-v2", "identity", "identity-masked"] | None
     """Megatron's name for chat_format."""
+    allow_dropped: Literal["reasoning", "system", "tools", "documents", "call-content"] | None
+    """Accepts records of which the template or format leaves this out, and counts them in the
+    summary. call-content is the text of an answer that also has tool calls. Default: such a record
+    is bad."""
     distributed: bool | None
     """Shares the work among the tasks that mpirun, srun or a Slurm job array started."""
     task_index: int | None

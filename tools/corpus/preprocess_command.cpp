@@ -108,7 +108,7 @@ void preprocess_main(const config::Settings& parsed) {
     result = config::run_preprocess(settings);
   }
   if (settings.json) return std::println("{}", config::summary_json(result));
-  print_as_text(result, settings.corpus.sft);
+  print_as_text(result, settings.corpus.is_chat());
 }
 
 }  // namespace dcp::tools

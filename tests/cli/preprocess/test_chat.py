@@ -125,6 +125,50 @@ def test_the_mask_can_be_seen_before_and_after_the_job(tmp_path, tiny):
         os.close(descriptor)
 
 
+def test_every_shape_of_preference_pair(tmp_path, tiny):
+    history = chat("q", "a", "q")
+    good, bad = ({"role": "assistant", "content": text} for text in ["good", "bad"])
+    share_gpt = [{"from": "human" if m["role"] == "user" else "gpt", "value": m["content"]} for m in history]
+    records = [
+        {"prompt": history, "chosen": [good], "rejected": [bad]},
+        {"chosen": [*history, good], "rejected": [*history, bad]},
+        {
+            "prompt": "q",
+            "chosen": [*history, good],
+            "rejected": json.dumps([*history, bad]),
+            "messages": history,
+        },
+        {"conversations": share_gpt, "chosen": {"from": "gpt", "value": "good"}, "rejected": bad},
+        {"prompt": "q", "chosen": "good", "rejected": "bad"},
+        {"instruction": "q", "input": "", "chosen": "good", "rejected": "bad"},
+        {"chosen": "qgood", "rejected": "qbad"},
+        {"prompt": "other", "chosen": [*history, good], "rejected": [*history, bad]},
+        {"chosen": "good", "rejected": "bad"},
+        {"prompt": "q", "chosen": "good"},
+        {"prompt": "q", "chosen": "good", "rejected": [{**bad, "weight": 0}]},
+        {"prompt": "q", "chosen": "good", "rejected": [{**bad, "thinking": "r"}]},
+    ]
+    job = ChatJob(tmp_path, records, tiny.path)
+    job.arguments[job.arguments.index("--sft")] = "--preference"
+    summary = job.run("--on-error", "skip")
+    [dataset] = summary["datasets"]
+    assert (dataset["documents"], dataset["sequences"], summary["skipped_records"]) == (7, 14, 5)
+    question = QA[: QA.index("{")]
+    prompts = [QA.replace("{", "").replace("}", "") + question] * 4 + [question] * 3
+    assert tiny.show(job.prefix) == [f"{p}{{good<|im_end|>\n}}{p}{{bad<|im_end|>\n}}" for p in prompts]
+    text = run("dcp-inspect", job.prefix, "--document", 4).stdout
+    assert (
+        text == f"--- chosen\n{question}[[good<|im_end|>\n]]\n--- rejected\n{question}[[bad<|im_end|>\n]]\n"
+    )
+
+    plain = ChatJob(tmp_path / "out", [chat("q", "a")], tiny.path)
+    plain.run()
+    merged = run(
+        "dcp-merge", "--input", job.prefix, plain.prefix, "--output-prefix", tmp_path / "m", status=1
+    )
+    assert "holds preference pairs" in merged.stderr
+
+
 def test_a_named_key_names_the_dataset(tmp_path, tiny):
     ChatJob(tmp_path, [{"chosen": chat("q", "a"), "messages": 1}], tiny.path).run("--json-keys", "chosen")
     assert tiny.show(tmp_path / "out" / "c_chosen_document") == [QA]

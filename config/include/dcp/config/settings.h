@@ -27,6 +27,8 @@ struct CorpusSettings {
   std::optional<std::int64_t> max_documents;
   bool keep_sequential_samples = false;
   bool use_gigatoken = false;
+
+  bool is_chat() const { return sft || chat.preference; }
 };
 
 struct InspectSettings {
