@@ -15,6 +15,7 @@ class TrainingJob:
     length: int = 4096
     batch: int = 8
     masks: bool = False  # EOD resets positions and is masked.
+    object_cache: Path | None = None  # For datasets in object storage.
 
     def keywords(self) -> dict[str, Any]:
         return {
@@ -28,7 +29,7 @@ class TrainingJob:
             "vocab_size": VOCAB_SIZE,
             "reset_position_ids": self.masks,
             "eod_mask_loss": self.masks,
-        }
+        } | ({"object_storage_cache_path": str(self.object_cache)} if self.object_cache else {})
 
     def flags(self) -> list[object]:
         """The blend goes in a file, as a long one would."""
@@ -60,6 +61,8 @@ class TrainingJob:
             reset_attention_mask=False,
             reset_position_ids=self.masks,
             eod_mask_loss=self.masks,
+            object_storage_cache_path=self.object_cache and str(self.object_cache),
+            mmap_bin_files=not self.object_cache,
         )
         builder = builder or BlendedMegatronDatasetBuilder
         return builder(GPTDataset, [self.samples, 0, 0], lambda: True, config).build()[0]

@@ -8,6 +8,8 @@
 #include <format>
 #include <vector>
 
+#include "dcp/internal/read_batch.h"
+
 namespace dcp {
 
 void Checksum::append(std::span<const std::byte> bytes) {
@@ -30,12 +32,15 @@ std::string sampled_fingerprint(const File& file) {
   constexpr std::uint64_t kBlocks = 4;
   const std::uint64_t file_bytes = file.status().size_bytes;
   const std::uint64_t block_bytes = std::min<std::uint64_t>(file_bytes, 4096);
-  std::vector<std::byte> blocks(kBlocks * block_bytes);
-  for (std::uint64_t i = 0; i < kBlocks; ++i) {
-    file.read_at((file_bytes - block_bytes) * i / (kBlocks - 1),
-                 std::span(blocks).subspan(i * block_bytes, block_bytes));
-  }
-  return fingerprint(blocks);
+  return ReadBatch::run([&] {
+    std::vector<std::byte> blocks(kBlocks * block_bytes);
+    for (std::uint64_t i = 0; i < kBlocks; ++i) {
+      const std::uint64_t offset_bytes = (file_bytes - block_bytes) * i / (kBlocks - 1);
+      if (file.is_remote() && ReadBatch::defer(file, offset_bytes, block_bytes)) continue;
+      file.read_at(offset_bytes, std::span(blocks).subspan(i * block_bytes, block_bytes));
+    }
+    return fingerprint(blocks);
+  });
 }
 
 }  // namespace dcp

@@ -33,6 +33,19 @@ void add_cache_rows(OptionTable& table, Settings& settings) {
                   "Limits the memory of the indices that are built at the same time, for example to 16GB.")
       .default_is("half of the memory")
       .python_type("int | str");
+  table.add(
+      "--object-storage-cache-path DIR", data.object_storage_cache_path,
+      "The local folder that holds the .idx files of datasets with s3:// prefixes. Such datasets need it.");
+  const auto set_cache_size = [&data](const Option& option, const std::string& size) {
+    data.object_storage_cache_bytes = parse_size(option, size);
+  };
+  table
+      .add_parsed(
+          "--object-storage-cache-size SIZE", set_cache_size,
+          "Keeps up to this much of the tokens that were fetched from object storage in that folder too, for "
+          "example 500GB. Later epochs and the node's other ranks then read them from there.")
+      .default_is("no tokens are kept")
+      .python_type("int | str");
   table.add("--chat-template", data.chat_template, "Changes only the names of Megatron's cache files.")
       .hidden();
   table.add("--use-gigatoken", data.use_gigatoken, "Changes only the names of Megatron's cache files.")

@@ -6,10 +6,10 @@
 namespace dcp::config {
 
 void add_megatron_rows(OptionTable& table) {
-  table.ignore(kJobs, {"--num-dataset-builder-threads", "--dataloader-defer-npy-index-mmap",
-                       "--no-create-attention-mask-in-dataloader", "--validation-set-names",
-                       "--object-storage-cache-path", "--sft-tokenizer-prompt-format",
-                       "--max-position-embeddings", "--calculate-per-token-loss"});
+  table.ignore(kJobs,
+               {"--num-dataset-builder-threads", "--dataloader-defer-npy-index-mmap",
+                "--no-create-attention-mask-in-dataloader", "--validation-set-names",
+                "--sft-tokenizer-prompt-format", "--max-position-embeddings", "--calculate-per-token-loss"});
   table.refuse(kJobs, {"--mock-data"}, "dcp reads real datasets only");
   table.refuse(kJobs, {"--fim-data"}, "dcp does not rearrange samples for fill-in-the-middle");
   table.refuse(kJobs, {"--perform-rl-step", "--vision-pretraining"},

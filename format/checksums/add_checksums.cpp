@@ -13,6 +13,7 @@
 #include "dcp/internal/lease.h"
 #include "dcp/internal/parallel.h"
 #include "dcp/internal/scan_file.h"
+#include "dcp/internal/work_path.h"
 #include "dcp/loss_mask.h"
 #include "layout/idx_layout.h"
 
@@ -25,7 +26,7 @@ using Status = ChecksumOutcome::Status;
 class ScratchFolder {
  public:
   explicit ScratchFolder(const std::string& prefix)
-      : path_(sidecar_directory(prefix) + "/draft/" + unique_name()) {
+      : path_(work_path(sidecar_directory(prefix)) + "/draft/" + unique_name()) {
     remove_tree(directory_of(path_));
     create_directories(path_);
   }
@@ -57,7 +58,7 @@ Checksum checksum_of(const std::string& path) {
 
 Status add_to(const std::string& prefix) {
   idx::open(prefix);  // A mistyped prefix must not leave a folder.
-  const Lease lease(sidecar_directory(prefix));
+  const Lease lease(work_path(sidecar_directory(prefix)));
   const DatasetIndex index(prefix, DatasetIndex::Checksums::kIgnore);
   const File idx = File::open(prefix + ".idx");
   const File bin = File::open(prefix + ".bin");
@@ -83,7 +84,7 @@ Status add_to(const std::string& prefix) {
   if (stored == found && checksum_of(draft) == checksum_of(checksums_path(prefix))) return Status::kUpToDate;
 
   lease.check();
-  rename_file(draft, checksums_path(prefix));
+  publish_file(draft, checksums_path(prefix));
   sync_directory(sidecar_directory(prefix));
   return Status::kAdded;
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "dcp/error.h"
+#include "dcp/internal/read_batch.h"
 
 namespace dcp {
 
@@ -19,15 +20,28 @@ inline void CheckedReader::check_range(std::uint64_t offset_bytes, std::size_t s
 
 // Each read is a request to a server, so all the blocks come in one.
 void CheckedReader::read_remote(std::uint64_t offset_bytes, std::span<std::byte> out) const {
-  if (!checksums_ || out.empty()) return data_.read(offset_bytes, out);
-  check_range(offset_bytes, out.size());
-  const std::uint64_t block_mask = block_bytes_of(file_) - 1;
-  const std::uint64_t start = offset_bytes & ~block_mask;
-  const std::uint64_t end =
-      std::min((offset_bytes + out.size() + block_mask) & ~block_mask, checksums_->size_of(file_));
+  if (out.empty()) return;
+  std::uint64_t start = offset_bytes;
+  std::uint64_t end = offset_bytes + out.size();
+  if (checksums_) {
+    check_range(offset_bytes, out.size());
+    const std::uint64_t block_mask = block_bytes_of(file_) - 1;
+    start &= ~block_mask;
+    end = std::min((end + block_mask) & ~block_mask, checksums_->size_of(file_));
+  }
+  if (ReadBatch::defer(*data_.remote_file(), start, end - start)) {
+    std::ranges::fill(out, std::byte{0});
+    return;
+  }
+  if (!checksums_) return data_.read(offset_bytes, out);
   std::vector<std::byte> blocks(end - start);
   data_.read(start, blocks);
-  checksums_->check(file_, start, blocks);
+  try {
+    checksums_->check(file_, start, blocks);
+  } catch (const Error&) {
+    ReadBatch::discard(*data_.remote_file(), start, end - start);
+    throw;
+  }
   std::copy_n(blocks.data() + (offset_bytes - start), out.size(), out.data());
 }
 

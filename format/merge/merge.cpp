@@ -5,6 +5,7 @@
 #include "checksums/recorded_checksums.h"
 #include "dcp/block_checksums.h"
 #include "dcp/inspect.h"
+#include "dcp/internal/work_path.h"
 #include "dcp/loss_mask.h"
 #include "merge/merge_inputs.h"
 #include "write/leased_draft.h"
@@ -84,6 +85,7 @@ MergeReport merge_datasets(const MergeOptions& options) {
     throw Error(prefix +
                 ": the inputs have no tokens, so the dataset there is kept. Delete it to replace it");
   }
+  check_can_upload(sidecar_directory(prefix));
   for (std::size_t i = 0; i < inputs.parts.size(); ++i) {
     for (Output& output : outputs) output.whole.append(copy(output.parts[i], output.draft));
     if (options.on_progress) options.on_progress(tokens.whole.tokens.size_bytes, total_bytes);

@@ -97,6 +97,41 @@ void restore_checksums(const std::string& directory, const std::string& prefix) 
   rename_file(partial, directory + kChecksums);
 }
 
+// Whether the manifest at `prefix` describes the same dataset as `manifest`.
+bool has_manifest(const std::string& prefix, const Manifest& manifest) try {
+  const std::optional<Manifest> found = read_manifest(prefix);
+  return found && found->bin == manifest.bin && found->idx == manifest.idx &&
+         found->provenance.job == manifest.provenance.job;
+} catch (const Error&) {
+  return false;  // A damaged manifest is replaced like any other.
+}
+
+// Each object appears whole, and the .idx comes last, as it does on a filesystem. Object storage has no
+// leases, so several tasks of one job may do this at once. They write the same bytes, and none removes what
+// another has written.
+void upload_draft(const std::string& directory, const std::string& prefix) {
+  Manifest manifest = read_manifest_file(directory + kManifest);
+  const ExistingOutput existing = has_manifest(prefix, manifest)
+                                      ? find_existing_output(prefix, manifest.provenance.job)
+                                      : ExistingOutput::kForeign;
+  const auto upload = [&](const char* name, const std::string& url) {
+    copy_file_atomically(File::open(directory + name), url);
+  };
+  if (existing == ExistingOutput::kOwn) return upload(kChecksums, checksums_path(prefix));
+  if (existing == ExistingOutput::kForeign) remove_file(prefix + ".idx");
+  upload(kManifest, manifest_path(prefix));
+  upload(kChecksums, checksums_path(prefix));
+  upload(kTokens, prefix + ".bin");
+  const FileFingerprint bin = FileFingerprint::of(prefix + ".bin");
+  if (bin.sample != manifest.bin_fingerprint.sample || !has_manifest(prefix, manifest))
+    throw Error(prefix + ": another job is writing here. Wait for it, or choose another output");
+  upload(kIndex, prefix + ".idx");
+  // With the objects' times in the manifest, a later run recognises them without downloading them.
+  manifest.bin_fingerprint = bin;
+  manifest.idx_fingerprint.modified_ns = file_status(prefix + ".idx").value_or(FileStatus{}).modified_ns;
+  write_file_atomically(manifest_path(prefix), to_json(manifest));
+}
+
 }  // namespace
 
 DatasetDraft::DatasetDraft(const std::string& directory, DType dtype, bool multimodal,
@@ -121,6 +156,10 @@ bool DatasetDraft::holds(const std::string& directory, const DraftExtent& extent
   };
   return has(kTokens, extent.tokens.size_bytes) && has(kLengths, extent.counts.sequences * kEntryBytes) &&
          has(kDocumentSizes, extent.counts.documents * kEntryBytes);
+}
+
+std::vector<std::string> DatasetDraft::unsealed_files(const std::string& directory) {
+  return {directory + kTokens, directory + kLengths, directory + kDocumentSizes};
 }
 
 bool DatasetDraft::is_intact(const std::string& directory, const DraftExtent& extent) {
@@ -261,6 +300,7 @@ bool DatasetDraft::is_sealed(const std::string& directory) {
 
 void DatasetDraft::publish(const std::string& directory, const std::string& prefix) {
   if (!is_sealed(directory)) return;
+  if (is_url(prefix)) return upload_draft(directory, prefix);
   const auto move_if_left = [&](const char* name, const std::string& destination) {
     if (file_status(directory + name)) rename_file(directory + name, destination);
   };

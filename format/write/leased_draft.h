@@ -5,6 +5,7 @@
 
 #include "dcp/internal/dataset_draft.h"
 #include "dcp/internal/lease.h"
+#include "dcp/internal/work_path.h"
 
 namespace dcp {
 
@@ -13,8 +14,8 @@ class LeasedDraft {
   // It keeps an absolute path, since the process may change its working directory before it publishes.
   LeasedDraft(const std::string& prefix, DType dtype, bool multimodal)
       : prefix_(absolute_prefix(prefix)),
-        lease_(sidecar_directory(prefix_)),
-        folder_(sidecar_directory(prefix_) + "/draft"),
+        lease_(work_path(sidecar_directory(prefix_))),
+        folder_(work_path(sidecar_directory(prefix_)) + "/draft"),
         draft_(folder_.path, dtype, multimodal) {}
 
   DatasetDraft* operator->() { return &draft_; }

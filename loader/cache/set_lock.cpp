@@ -1,9 +1,9 @@
 #include "cache/set_lock.h"
 
-#include <filesystem>
 #include <set>
 
 #include "cache/resources.h"
+#include "dcp/error.h"
 
 namespace dcp::index {
 
@@ -12,8 +12,11 @@ std::list<FileLock> lock_sets(const Job& job, std::span<const SetRequest> sets) 
   constexpr std::size_t kMaxLocks = 32;
   std::set<std::string> paths;  // In one order for everyone, so that no two builders wait for each other.
   for (const SetRequest& set : sets.first(std::min(sets.size(), kMaxLocks))) {
-    std::error_code reported_when_building;
-    std::filesystem::create_directories(job.directory_of(set), reported_when_building);
+    try {
+      create_directories(job.directory_of(set));
+    } catch (const Error&) {
+      continue;  // The build reports why the folder cannot be made.
+    }
     paths.insert(job.record_path(set, Naming::k0_19) + ".lock");  // One lock serves both namings.
   }
   std::list<FileLock> locks;

@@ -87,7 +87,7 @@ void PinnedDataset::add_checksums(Checksums& checksums, const std::string& prefi
                       prefix, file.path()));
     }
     // The file is small, so reading around a page fault pays.
-    return BlockChecksums(prefix, std::move(header), FileReader(std::move(file), Access::kMapped));
+    return BlockChecksums(prefix, std::move(header), FileReader(std::move(file), Access::kResident));
   };
   checksums.emplace(context_.pool, PinnedFile(context_.pin, checksums_path(prefix), stamp, Proof::kChecksums),
                     make_reader);

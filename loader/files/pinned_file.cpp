@@ -40,6 +40,8 @@ std::optional<std::string> PinnedFile::difference_of(const File& file) {
     return std::format("it was cut or replaced, and has {} bytes in place of {}. {}", status.size_bytes,
                        stamp_.size_bytes, kRestore);
   }
+  if (is_url(name_) && status.modified_ns != stamp_.modified_ns && changed_since(name_, pin_.time))
+    return "the object was replaced. Start the job again";
   if (proof_ == Proof::kChecksums) return std::nullopt;
   const bool has_new_time = status.modified_ns != stamp_.modified_ns;
   // Copies may keep their times, and some filesystems give the same file a new inode number now and then.
@@ -58,7 +60,8 @@ std::optional<std::string> PinnedFile::difference_of(const File& file) {
 
 // A write changes a file's time before its bytes, so an unchanged time vouches for all that was read before.
 void PinnedFile::check_not_overwritten() {
-  if (proof_ == Proof::kChecksums || !was_opened_) return;
+  // An object's version is checked with every read, and its local copy is only ever replaced whole.
+  if (proof_ == Proof::kChecksums || !was_opened_ || is_url(name_)) return;
   std::optional<FileStatus> now;
   try {
     now = file_status(pin_.start.resolve(name_));

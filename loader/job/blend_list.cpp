@@ -61,10 +61,6 @@ BlendList checked(BlendList list, const std::string& origin) {
   }
   for (const std::string& prefix : list.prefixes) {
     if (prefix.empty()) throw UsageError(origin + ": a prefix is empty");
-    if (prefix.contains("://")) {
-      throw UsageError(
-          std::format("{}: {} is not supported: copy or mount object storage first", origin, prefix));
-    }
   }
   return list;
 }

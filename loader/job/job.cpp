@@ -12,6 +12,7 @@
 #include "dcp/error.h"
 #include "dcp/internal/float_text.h"
 #include "dcp/internal/joined.h"
+#include "files/remote_datasets.h"
 #include "samples/sample_kind.h"
 
 namespace dcp::index {
@@ -201,10 +202,13 @@ Job::Job(DataOptions given, WorkingDirectory given_start)
   if (options.epochs) {
     for (SetRequest& set : sets) read_in_epochs(set, *options.epochs, split_rule);
   }
+  object_cache = cache_remote_datasets(*this);
 }
 
 std::string Job::typed_directory_of(const std::string& prefix) const {
-  return options.data_cache_path.empty() ? prefix + "/cache/GPTDataset_indices" : options.data_cache_path;
+  if (!options.data_cache_path.empty()) return options.data_cache_path;
+  return (is_url(prefix) ? ObjectCache::local_path(options.object_storage_cache_path, prefix) : prefix) +
+         "/cache/GPTDataset_indices";
 }
 
 const SampleKind& Job::kind() const { return sample_kind_of(options); }

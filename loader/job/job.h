@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dcp/data_options.h"
+#include "dcp/internal/object_cache.h"
 #include "job/blend_list.h"
 #include "job/split_rule.h"
 #include "job/step_sizes.h"
@@ -71,8 +72,9 @@ struct Job {
   DataOptions options;
   WorkingDirectory start;  // Relative paths in the options start here.
   SplitRule split_rule;
-  std::int64_t train_samples = 0;  // Of all phases.
-  std::vector<SetRequest> sets;    // The phases of training come first, in order.
+  std::int64_t train_samples = 0;                   // Of all phases.
+  std::vector<SetRequest> sets;                     // The phases of training come first, in order.
+  std::shared_ptr<const ObjectCache> object_cache;  // It is null unless a dataset is in object storage.
 };
 
 }  // namespace dcp::index

@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "dcp/file.h"
+
 namespace dcp::index {
 
 WorkingDirectory WorkingDirectory::current() {
@@ -10,10 +12,9 @@ WorkingDirectory WorkingDirectory::current() {
 }
 
 std::string WorkingDirectory::resolve(const std::string& typed) const {
-  if (typed.starts_with('/') || current().path == path) return typed;
+  if (typed.starts_with('/') || is_url(typed) || current().path == path) return typed;
   // A folder that was renamed has taken the process with it.
-  std::error_code counts_as_missing;
-  return std::filesystem::exists(path, counts_as_missing) ? path + "/" + typed : typed;
+  return file_id(path) ? path + "/" + typed : typed;
 }
 
 }  // namespace dcp::index

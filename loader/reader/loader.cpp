@@ -35,13 +35,24 @@ void check_prefetching(const LoaderOptions& options) {
   }
 }
 
-Prefetcher::Limits limits_for(const LoaderOptions& options, const Reader& reader) {
+Prefetcher::Limits local_limits_for(const LoaderOptions& options, const Reader& reader) {
   if (options.prefetch_batches != 0)
     return {options.num_workers, options.prefetch_batches, options.prefetch_batches};
   const std::uint64_t bytes = options.device ? kDevicePrefetchBytes : kPrefetchBytes;
   const auto most = std::max<std::int64_t>(bytes / reader.unit_bytes(), 2);
   const auto wanted = std::max<std::int64_t>(reader.units_per_step(), 4 * (options.num_workers + 1));
   return {options.num_workers, std::min(wanted, most), most};
+}
+
+// A read from object storage takes two round trips, however little it asks for. So the rate is set by how
+// many reads are under way, and the spare depth hides the slow ones.
+Prefetcher::Limits limits_for(const LoaderOptions& options, const Reader& reader) {
+  constexpr std::int64_t kRemoteThreads = 96;
+  const Prefetcher::Limits local = local_limits_for(options, reader);
+  if (!reader.set().job->object_cache || local.threads == 0) return local;
+  const std::int64_t depth = std::clamp(4 * kRemoteThreads, local.depth, local.max_depth);
+  const auto threads = static_cast<int>(std::min({kRemoteThreads, depth, reader.units()}));
+  return {std::max(threads, local.threads), depth, local.max_depth, /*is_remote=*/true};
 }
 
 double seconds_since(Clock::time_point start) {

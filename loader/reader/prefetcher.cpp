@@ -6,6 +6,7 @@
 #include <chrono>
 #include <utility>
 
+#include "dcp/internal/stop_scope.h"
 #include "dcp/internal/thread_budget.h"
 
 namespace dcp::batch {
@@ -36,6 +37,7 @@ class BlockingWatch {
 Prefetcher::Prefetcher(Read read, std::int64_t size, Limits limits)
     : read_(std::move(read)), size_(size), limits_(limits) {
   const std::lock_guard lock(mutex_);
+  blocks_ = limits.is_remote;
   add_threads(limits.threads);
 }
 
@@ -44,6 +46,7 @@ Prefetcher::~Prefetcher() {
   stopping_ = true;
   lock.unlock();
   room_made_.notify_all();
+  cancel_reads_.request_stop();
   for (std::thread& thread : threads_) thread.join();
 }
 
@@ -74,7 +77,7 @@ void Prefetcher::fill(std::int64_t number, std::unique_lock<std::mutex>& lock) {
   lock.lock();
   slots_[number - taken_] = std::move(result);
   if (number == taken_) filled_.notify_one();
-  blocks_ = blocked;
+  blocks_ = blocked || limits_.is_remote;
   // Room that no thread has claimed shows that they are all busy.
   if (blocked && has_room() && !stopping_ && limits_.threads > 0 && threads_.size() < kMaxAddedThreads) {
     limits_.depth = std::min(limits_.depth + 8, limits_.max_depth);
@@ -88,6 +91,7 @@ void Prefetcher::fill_next(std::unique_lock<std::mutex>& lock) {
 }
 
 void Prefetcher::work() {
+  const StopScope scope(cancel_reads_.get_token());
   std::unique_lock lock(mutex_);
   while (true) {
     room_made_.wait(lock, [&] { return stopping_ || has_room(); });

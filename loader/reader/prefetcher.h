@@ -8,6 +8,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 #include <thread>
 #include <vector>
 
@@ -27,6 +28,8 @@ class Prefetcher {
     int threads = 0;
     std::int64_t depth = 1;      // How far `read` may be ahead of the consumer.
     std::int64_t max_depth = 1;  // What that may grow to with more threads.
+    bool is_remote =
+        false;  // Every read may wait for a server, so the consumer leaves them all to the threads.
   };
 
   // `read` is called concurrently.
@@ -63,6 +66,7 @@ class Prefetcher {
   bool blocks_ = false;            // Whether the last read waited on storage.
   bool has_lost_thread_ = false;
   bool stopping_ = false;
+  std::stop_source cancel_reads_;
   std::vector<std::thread> threads_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "batch/expand.h"
 #include "dcp/error.h"
+#include "dcp/internal/read_batch.h"
 
 namespace dcp::batch {
 namespace {
@@ -140,19 +141,23 @@ std::vector<Batch> Reader::assemble(std::vector<CompactBatch> gathered, Device* 
 }
 
 PrefetchUnit Reader::read_unit(std::int64_t index, Device* device) const {
-  if (by_step_) return assemble(kind_.gather_step(*set_, view_, schedule_.step(index)), device);
+  if (by_step_)
+    return assemble(ReadBatch::run([&] { return kind_.gather_step(*set_, view_, schedule_.step(index)); }),
+                    device);
   const auto [step, microbatch] = schedule_.step_of_microbatch(index);
   std::vector<CompactBatch> gathered;
-  gathered.push_back(kind_.gather_microbatch(*set_, view_, step, microbatch));
+  gathered.push_back(ReadBatch::run([&] { return kind_.gather_microbatch(*set_, view_, step, microbatch); }));
   return assemble(std::move(gathered), device);
 }
 
 std::vector<Batch> Reader::read_step(std::int64_t index) const {
-  return assemble(kind_.gather_step(*set_, view_, schedule_.step(index)), nullptr);
+  return assemble(ReadBatch::run([&] { return kind_.gather_step(*set_, view_, schedule_.step(index)); }),
+                  nullptr);
 }
 
 Batch Reader::read_sample(std::int64_t number) const {
-  return expand(kind_.gather_sample(*set_, whole_row(options_), number), set_->pool);
+  return expand(ReadBatch::run([&] { return kind_.gather_sample(*set_, whole_row(options_), number); }),
+                set_->pool);
 }
 
 }  // namespace dcp::batch

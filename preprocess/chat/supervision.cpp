@@ -12,7 +12,9 @@ SupervisionCounts count_supervision(const std::vector<std::string>& mask_prefixe
   std::vector<std::uint8_t> flags;
   for (const std::string& prefix : mask_prefixes) {
     const DatasetIndex index(prefix);
-    const FileReader bin(File::open(prefix + ".bin"), Access::kMapped);
+    File file = File::open(prefix + ".bin");
+    file.expect_sequential_reads();
+    const FileReader bin(std::move(file), Access::kMapped);
     std::uint64_t offset = 0;
     // A conversation is one sequence. One that has no tokens is a document without sequences.
     for (std::uint64_t document = 0; document < index.document_count(); ++document) {

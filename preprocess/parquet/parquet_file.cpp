@@ -3,12 +3,14 @@
 //
 #include "parquet/parquet_file.h"
 
+#include <arrow/buffer.h>
 #include <arrow/c/bridge.h>
-#include <arrow/io/file.h>
+#include <arrow/io/interfaces.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
 
+#include <algorithm>
 #include <numeric>
 #include <set>
 #include <stdexcept>
@@ -19,9 +21,45 @@
 namespace dcp {
 namespace {
 
+// Arrow builds its reads at an offset from Seek() and Read().
+class ArrowInput final : public arrow::io::RandomAccessFile {
+ public:
+  explicit ArrowInput(ParquetBytes bytes) : bytes_(std::move(bytes)) {}
+
+  arrow::Result<std::int64_t> GetSize() override { return size(); }
+  arrow::Result<std::int64_t> Tell() const override { return position_; }
+  arrow::Status Seek(std::int64_t position) override {
+    if (position < 0 || position > size()) return arrow::Status::IOError("an offset is outside the file");
+    position_ = position;
+    return arrow::Status::OK();
+  }
+  arrow::Result<std::int64_t> Read(std::int64_t wanted, void* out) override {
+    const std::int64_t count = readable(wanted);
+    bytes_.read_at(position_, {static_cast<std::byte*>(out), static_cast<std::size_t>(count)});
+    position_ += count;
+    return count;
+  }
+  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t wanted) override {
+    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer, arrow::AllocateBuffer(readable(wanted)));
+    ARROW_RETURN_NOT_OK(Read(buffer->size(), buffer->mutable_data()));
+    return buffer;
+  }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  bool closed() const override { return false; }
+
+ private:
+  std::int64_t size() const { return static_cast<std::int64_t>(bytes_.size_bytes); }
+  std::int64_t readable(std::int64_t wanted) const {
+    return std::clamp<std::int64_t>(wanted, 0, size() - position_);
+  }
+
+  const ParquetBytes bytes_;
+  std::int64_t position_ = 0;
+};
+
 class ArrowParquetFile final : public ParquetFile {
  public:
-  explicit ArrowParquetFile(const std::string& path) {
+  explicit ArrowParquetFile(const ParquetBytes& bytes) {
     // Page by page and on the calling thread, so that a large row group needs no more memory than a small
     // one.
     parquet::ReaderProperties pages;
@@ -30,7 +68,7 @@ class ArrowParquetFile final : public ParquetFile {
     parquet::ArrowReaderProperties columns(/*use_threads=*/false);
     columns.set_pre_buffer(false);
     parquet::arrow::FileReaderBuilder builder;
-    check(builder.Open(value_of(arrow::io::ReadableFile::Open(path)), pages));
+    check(builder.Open(std::make_shared<ArrowInput>(bytes), pages));
     reader_ = value_of(builder.properties(columns)->Build());
     metadata_ = reader_->parquet_reader()->metadata();
   }
@@ -87,4 +125,6 @@ class ArrowParquetFile final : public ParquetFile {
 }  // namespace
 }  // namespace dcp
 
-dcp::ParquetFile* dcp_open_parquet_2(const char* path) { return new dcp::ArrowParquetFile(path); }
+dcp::ParquetFile* dcp_open_parquet_3(const dcp::ParquetBytes& bytes) {
+  return new dcp::ArrowParquetFile(bytes);
+}

@@ -4,13 +4,23 @@
 // Thread safety: a file belongs to one thread at a time. The batches that it gave may outlive it.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "dcp/internal/arrow_abi.h"
 
 namespace dcp {
+
+// The module reads through this, so that a Parquet file can be in any store.
+struct ParquetBytes {
+  std::uint64_t size_bytes = 0;
+  // Fills `out`, or throws. The exception passes through the module.
+  std::function<void(std::uint64_t offset_bytes, std::span<std::byte> out)> read_at;
+};
 
 class ParquetFile {
  public:
@@ -38,4 +48,5 @@ class ParquetFile {
 }  // namespace dcp
 
 // The number in the name changes with the interface.
-extern "C" [[gnu::visibility("default")]] dcp::ParquetFile* dcp_open_parquet_2(const char* path);
+extern "C" [[gnu::visibility("default")]] dcp::ParquetFile* dcp_open_parquet_3(
+    const dcp::ParquetBytes& bytes);

@@ -5,6 +5,7 @@
 
 #include "dcp/internal/dataset_draft.h"
 #include "dcp/internal/joined.h"
+#include "dcp/internal/work_path.h"
 #include "pipeline/plan.h"
 
 namespace dcp {
@@ -59,8 +60,7 @@ Framing make_framing(const PreprocessOptions& options, const Tokenizer& tokenize
 }
 
 std::string default_prefix(const PreprocessOptions& options, const std::vector<InputFile>& inputs) {
-  const std::optional<FileStatus> named = file_status(options.inputs[0]);
-  const bool is_folder = options.inputs.size() == 1 && named && named->is_directory;
+  const bool is_folder = options.inputs.size() == 1 && is_directory(options.inputs[0]);
   if (!is_folder && (inputs.size() != 1 || inputs[0].kind == InputKind::kPipe)) {
     throw UsageError("with several inputs or a pipe, name the output with --output-prefix");
   }
@@ -117,6 +117,9 @@ Job::Job(const PreprocessOptions& given_options, const Tokenizer& given_tokenize
   }
   if (chat) prefixes.push_back(prefixes[0] + kLossMaskSuffix);
   id = identify(*this);
+  work_root_ = work_path(sidecar_directory(prefixes[0])) + "/work";
+  if (const std::optional<Task>& task = options.task; task && shares_parts())
+    work_root_ += std::format("-{}-of-{}", task->index ? std::to_string(*task->index) : "any", task->count);
   reading = {chat ? chat->shape.keys() : keys, options.max_record_bytes, directory(), chat.has_value()};
 
   const TokenizerInfo& info = tokenizer.info();

@@ -34,7 +34,10 @@ struct Job {
 
   // Spells a path in the job's output as the user spelt the output prefix.
   std::string as_typed(const std::string& path) const;
-  std::string work_root() const { return sidecar_directory(prefixes[0]) + "/work"; }
+  // Whether the outputs are in object storage, and whether tasks also hand their parts over through it.
+  bool is_remote() const { return is_url(prefixes[0]); }
+  bool shares_parts() const { return is_remote() && options.task; }
+  const std::string& work_root() const { return work_root_; }
   std::string directory() const { return work_root() + "/" + id; }
   std::string part_directory(int part) const;
   std::string draft_directory(int part, std::size_t key) const;
@@ -57,6 +60,7 @@ struct Job {
  private:
   std::string typed_prefix_;
   std::string absolute_prefix_;
+  std::string work_root_;
 };
 
 }  // namespace dcp

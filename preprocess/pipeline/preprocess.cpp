@@ -6,9 +6,11 @@
 #include <deque>
 #include <format>
 
+#include "dcp/internal/work_path.h"
 #include "pipeline/output/join_parts.h"
 #include "pipeline/output/outputs.h"
 #include "pipeline/output/rejects.h"
+#include "pipeline/output/shared_parts.h"
 #include "pipeline/output/work_folder.h"
 #include "pipeline/pipeline.h"
 
@@ -43,6 +45,7 @@ class Run {
       return Outcome::kUpToDate;
     }
     check_may_replace(job_);
+    check_can_upload(sidecar_directory(job_.prefixes[0]));
     remove_other_jobs(job_, /*has_published=*/false);
     try {
       agree(1);
@@ -69,6 +72,7 @@ class Run {
       return Outcome::kUpToDate;
     }
     check_may_replace(job_);
+    check_can_upload(sidecar_directory(job_.prefixes[0]));
     agree(task.count);
     if (task.index && task.count == plan_.tasks) {
       fill(parts_from(*task.index * plan_.lanes, plan_.lanes), /*yield=*/false);
@@ -85,6 +89,16 @@ class Run {
           " holds another job too. All tasks must have the same settings, and see the inputs "
           "with the same paths, sizes and times");
     }
+    const Outcome outcome = publish_if_last();
+    // The parts are in object storage now, and this task's folder is its own.
+    if (job_.shares_parts() && task.index) remove_work(job_);
+    return outcome;
+  }
+
+  std::uint64_t ignored_token_count() const { return workers_.ignored_token_count(); }
+
+ private:
+  Outcome publish_if_last() {
     find_unfinished_tasks();
     if (report_.unfinished_tasks.empty() && !lease_outputs_or_leave()) return Outcome::kShareDone;
     if (is_published()) {  // Another task was quicker.
@@ -92,18 +106,22 @@ class Run {
       return Outcome::kWritten;
     }
     if (!report_.unfinished_tasks.empty()) return Outcome::kShareDone;
-    check_may_replace(job_);
-    publish();
+    try {
+      check_may_replace(job_);
+      if (job_.shares_parts()) fetch_shared_parts(job_);
+      publish();
+    } catch (const Error&) {
+      // Leases do not reach across object storage, so another task may have published and removed the parts.
+      if (!job_.shares_parts() || !is_published()) throw;
+    }
     return Outcome::kWritten;
   }
 
-  std::uint64_t ignored_token_count() const { return workers_.ignored_token_count(); }
-
- private:
   void lease_outputs() {
     std::vector<std::string> prefixes = job_.prefixes;
     std::ranges::sort(prefixes);  // Of two jobs that start at once, one gets them all.
-    for (const std::string& prefix : prefixes) leases_.emplace_back(sidecar_directory(prefix), job_.id);
+    for (const std::string& prefix : prefixes)
+      leases_.emplace_back(work_path(sidecar_directory(prefix)), job_.id);
   }
 
   // Returns false if a living process of this job has them. One that may be dead is watched until it renews
@@ -142,7 +160,9 @@ class Run {
   void agree(int tasks) {
     // The number of shards must not depend on the workers.
     plan_ = agree_on_plan(
-        job_, {tasks, job_.options.merge ? choose_lanes(job_.inputs, tasks, workers_.count()) : 1});
+        job_, job_.shares_parts()
+                  ? shared_plan(job_)
+                  : Plan{tasks, job_.options.merge ? choose_lanes(job_.inputs, tasks, workers_.count()) : 1});
   }
 
   bool is_sealed() const { return job_.options.merge && job_.is_sealed(0); }
@@ -189,6 +209,7 @@ class Run {
     // The job's folder goes when another task has published it. A stale answer would let this task reopen,
     // and so cut, a draft that is being joined.
     const auto is_finished = [&] {
+      if (job_.shares_parts()) return !file_status(job_.directory()) || is_part_shared(job_, part);
       for (const std::string& folder : {job_.work_root(), job_.directory(), job_.finished_directory()})
         refresh_directory(folder);
       return file_status(job_.finished_marker(part)) || !file_status(job_.directory());
@@ -223,12 +244,14 @@ class Run {
     sync_directory(job_.part_directory(part));
     lease->check();
     create_directories(job_.finished_marker(part));
+    if (job_.shares_parts()) share_part(job_, part);
   }
 
   // The markers share a folder, which this task has just changed, so not even NFS lists it from a stale
   // cache.
   void find_unfinished_tasks() {
-    const std::vector<std::string> finished = list_directory(job_.finished_directory());
+    const std::vector<std::string> finished =
+        job_.shares_parts() ? list_shared_parts(job_) : list_directory(job_.finished_directory());
     std::vector<int>& tasks = report_.unfinished_tasks;
     for (int part = 0; part < plan_.parts(); ++part) {
       if (!std::ranges::binary_search(finished, std::to_string(part))) tasks.push_back(part / plan_.lanes);
@@ -250,6 +273,7 @@ class Run {
   // The last step of publishing, which a later run takes if the publisher was killed before it.
   void tidy() {
     if (report_.skipped_records == 0) remove_file(rejects_path(job_));  // An earlier dataset's.
+    if (job_.is_remote()) remove_shared_parts(job_);
     remove_work(job_);
     report_.notes.append_range(remove_other_jobs(job_, /*has_published=*/true));
   }

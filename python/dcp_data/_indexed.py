@@ -1,7 +1,6 @@
 """Megatron's .bin and .idx files, as NumPy arrays."""
 
 import os
-import pathlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from types import TracebackType
@@ -27,7 +26,7 @@ class IndexedDataset:
     def __init__(self, path_prefix: Path, mmap: bool = True) -> None:
         self.path_prefix = os.fspath(path_prefix)
         self._files = _core.IndexedDataset(os.fsencode(path_prefix), mmap, None)
-        self._reopening = (os.fsencode(pathlib.Path(path_prefix).absolute()), mmap, self._files.identity())
+        self._reopening = (_core.absolute_prefix(os.fsencode(path_prefix)), mmap, self._files.identity())
 
     def __getstate__(self) -> dict[str, Any]:
         opened = ("_files", "sequence_lengths", "document_indices", "sequence_modes")
@@ -112,7 +111,9 @@ class DatasetWriter:
             dtype = _core.dtype_for_vocabulary(vocab_size)
         elif dtype is None or vocab_size is not None:
             raise UsageError("give either dtype or vocab_size")
-        if not overwrite and any(os.path.exists(self.path_prefix + end) for end in (".bin", ".idx")):
+        if not overwrite and any(
+            _core.file_exists(os.fsencode(self.path_prefix + end)) for end in (".bin", ".idx")
+        ):
             raise Error(f"{self.path_prefix}: there is a dataset already; replace it with overwrite=True")
         self.dtype: np.dtype[Any] = np.dtype(np.dtype(dtype).name)
         self._writer: _core.DatasetWriter | None = _core.DatasetWriter(

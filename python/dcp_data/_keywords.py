@@ -401,6 +401,13 @@ class LoaderKeywords(TypedDict, total=False):
     memory_budget: int | str | None
     """Limits the memory of the indices that are built at the same time, for example to 16GB.
     Default: half of the memory."""
+    object_storage_cache_path: Path | None
+    """The local folder that holds the .idx files of datasets with s3:// prefixes. Such datasets
+    need it."""
+    object_storage_cache_size: int | str | None
+    """Keeps up to this much of the tokens that were fetched from object storage in that folder too,
+    for example 500GB. Later epochs and the node's other ranks then read them from there. Default:
+    no tokens are kept."""
     chat_template: str | None
     """Changes only the names of Megatron's cache files."""
     use_gigatoken: bool | None
@@ -447,7 +454,6 @@ class LoaderKeywords(TypedDict, total=False):
     no_create_attention_mask_in_dataloader: object
     create_attention_mask_in_dataloader: object
     validation_set_names: object
-    object_storage_cache_path: object
     sft_tokenizer_prompt_format: object
     max_position_embeddings: object
     calculate_per_token_loss: object

@@ -137,12 +137,6 @@ def test_a_tokenizer_argument_that_dcp_lacks_still_sets_the_special_ids():
     assert_same(*build_both(tokenizer=tokenizer, eod_mask_loss=True, reset_position_ids=True))
 
 
-def test_a_path_in_object_storage_is_refused():
-    settings = config(blend=(["s3://bucket/a"], None), object_storage_cache_path="indices")
-    with pytest.raises(dcp_data.Error, match="s3://bucket/a"):
-        ours.BlendedMegatronDatasetBuilder(GPTDataset, SIZES, lambda: True, settings).build()
-
-
 def test_a_hugging_face_tokenizer_without_tokenizer_json_gives_its_special_ids():
     Path("bert").mkdir()
     Path("bert/vocab.txt").write_text(

@@ -80,6 +80,10 @@ struct DataOptions {
 
   // The index cache.
   std::string data_cache_path;  // Default: PREFIX/cache/GPTDataset_indices.
+  // The local folder for the .idx files of datasets in object storage, and the size of the cache of their
+  // tokens there. With 0, tokens are not cached.
+  std::string object_storage_cache_path;
+  std::uint64_t object_storage_cache_bytes = 0;
   std::string per_dataset_sequences_path;
   std::optional<MegatronVersion> megatron_version;  // Without it, the files get every release's names.
   std::optional<std::string> chat_template;         // This and the next only enter Megatron's file names.

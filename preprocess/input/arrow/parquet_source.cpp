@@ -13,15 +13,19 @@ namespace dcp {
 namespace {
 
 // Arrow takes longer to load than a small job takes to run, so it is in a module, found through the run path.
-std::unique_ptr<ParquetFile> open_file(const std::string& path) {
+std::unique_ptr<ParquetFile> open_file(const InputFile& input) {
   void* const module = ::dlopen("libdcp_parquet.so", RTLD_LAZY | RTLD_LOCAL);
-  void* const entry = module == nullptr ? nullptr : ::dlsym(module, "dcp_open_parquet_2");
+  void* const entry = module == nullptr ? nullptr : ::dlsym(module, "dcp_open_parquet_3");
   if (entry == nullptr) {
     throw Error(std::format(
-        "{}: cannot load the Parquet reader ({}). Build dcp with Apache Arrow, as scripts/demo does", path,
-        ::dlerror()));
+        "{}: cannot load the Parquet reader ({}). Build dcp with Apache Arrow, as scripts/demo does",
+        input.path, ::dlerror()));
   }
-  return std::unique_ptr<ParquetFile>(reinterpret_cast<decltype(&dcp_open_parquet_2)>(entry)(path.c_str()));
+  const auto file = std::make_shared<const File>(input.open());
+  const ParquetBytes bytes = {
+      file->status().size_bytes,
+      [file](std::uint64_t offset_bytes, std::span<std::byte> out) { file->read_at(offset_bytes, out); }};
+  return std::unique_ptr<ParquetFile>(reinterpret_cast<decltype(&dcp_open_parquet_3)>(entry)(bytes));
 }
 
 // Whatever is wrong with a Parquet file's structure holds for all its rows, so it is never skipped.
@@ -59,7 +63,7 @@ class ParquetSource final : public ChunkSource {
       : path_(input.path),
         slice_(slice),
         settings_(settings),
-        file_(open_file(input.location)),
+        file_(open_file(input)),
         groups_(file_->row_groups()),
         starts_(group_starts(groups_, input.size_bytes)),
         position_(position),

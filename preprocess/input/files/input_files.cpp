@@ -12,6 +12,7 @@
 
 #include "dcp/error.h"
 #include "input/files/folder_checks.h"
+#include "input/remote_inputs.h"
 
 namespace dcp {
 namespace {
@@ -31,11 +32,31 @@ bool is_compressed(const fs::path& path) {
 bool is_parquet(const fs::path& path) { return has_extension(path, {".parquet", ".pq"}); }
 bool is_json(const fs::path& path) { return has_extension(path, {".jsonl", ".json", ".ndjson"}); }
 
+InputKind kind_of(const fs::path& path) {
+  if (is_compressed(path)) return InputKind::kCompressed;
+  return is_parquet(path) ? InputKind::kParquet : InputKind::kPlain;
+}
+
+// Hidden names are left out.
+std::vector<ObjectEntry> entries_of(const std::string& folder) {
+  std::vector<ObjectEntry> entries;
+  if (is_url(folder)) {
+    entries = list_objects(folder);
+    std::erase_if(entries, [](const ObjectEntry& entry) { return entry.name.starts_with('.'); });
+    return entries;
+  }
+  for (const std::string& name : list_directory(folder)) {
+    if (!name.starts_with('.')) entries.push_back({name, dcp::is_directory(fs::path(folder) / name)});
+  }
+  return entries;
+}
+
 class Finder {
  public:
   void add_pattern(const std::string& pattern) {
     if (pattern.empty()) throw UsageError("--input: a path is empty");
     if (pattern == "-") return add_file("", {.path = pattern, .kind = InputKind::kPipe});
+    if (is_url(pattern)) return add_url(pattern);
     if (file_status(pattern) || pattern.find_first_of("*?[") == std::string::npos) return add_path(pattern);
     glob_t matches{};
     const std::unique_ptr<glob_t, void (*)(glob_t*)> cleanup(&matches, ::globfree);
@@ -66,6 +87,7 @@ class Finder {
       notes.push_back(std::format("left out {} file(s) not named as JSONL or Parquet, such as {}",
                                   ignored_.size(), ignored_.front()));
     }
+    examine_objects();
     std::vector<InputFile> files;
     files.reserve(by_absolute_path_.size());
     // Of a file's names the first in order stays. Size and time guard against mounts that invent inodes.
@@ -83,28 +105,61 @@ class Finder {
   }
 
  private:
+  void add_url(const std::string& pattern) {
+    if (file_status(pattern)) return add_object(pattern);
+    if (pattern.find_first_of("*?[") == std::string::npos) {
+      if (!dcp::is_directory(pattern)) throw Error(pattern + ": there is no such file or folder");
+      return add_folder(pattern);
+    }
+    std::vector<fs::path> files;
+    bool has_folder = false;
+    for (const auto& [url, is_folder] : match_objects(pattern)) {
+      if (is_dcp_output(url) || is_dcp_output(directory_of(url))) continue;
+      is_folder ? add_folder(url) : add_object(files.emplace_back(url));
+      has_folder = has_folder || is_folder;
+    }
+    if (files.empty() && !has_folder) throw Error(pattern + ": no file matches this pattern");
+    refuse_twins(pattern, files);
+  }
+
+  // Its size and time are filled in by examine_objects(), together with those of all the others.
+  void add_object(const std::string& url) {
+    add_file(url, {.path = url, .kind = kind_of(url), .location = url});
+  }
+
+  void examine_objects() {
+    std::vector<std::string> urls;
+    for (const auto& [location, file] : by_absolute_path_) {
+      if (is_url(location)) urls.push_back(location);
+    }
+    const std::vector<std::optional<FileStatus>> statuses = object_statuses(urls);
+    for (std::size_t i = 0; i < urls.size(); ++i) {
+      const std::optional<FileStatus>& status = statuses[i];
+      if (!status) throw Error(urls[i] + ": there is no such file or folder");
+      by_absolute_path_.at(urls[i]).size_bytes = status->size_bytes;
+      by_absolute_path_.at(urls[i]).modified_ns = status->modified_ns;
+    }
+  }
+
   void add_path(const std::string& path) {
     const std::optional<FileStatus> status = file_status(path);
     if (!status) throw Error(path + ": there is no such file or folder");
-    if (status->is_directory) {
-      std::vector<fs::path> files;
-      search_folder(path, files);
-      if (files.empty())
-        throw Error(path + ": this folder holds no .jsonl, .json or .parquet files, compressed or not");
-      std::ranges::sort(files);
-      refuse_twins(path, files);
-      refuse_mixed_splits(path, files);
-      for (const fs::path& file : files) add_path(file);
-      return;
-    }
+    if (status->is_directory) return add_folder(path);
     InputFile file{.path = path, .kind = InputKind::kPipe};
-    if (status->is_regular) {
-      const InputKind uncompressed = is_parquet(path) ? InputKind::kParquet : InputKind::kPlain;
-      file = {path, is_compressed(path) ? InputKind::kCompressed : uncompressed, status->size_bytes,
-              status->modified_ns};
-    }
+    if (status->is_regular) file = {path, kind_of(path), status->size_bytes, status->modified_ns};
     file.location = absolute_path(path);
     add_file(file.location, file);
+  }
+
+  void add_folder(const std::string& path) {
+    std::vector<fs::path> files;
+    search_folder(path, files);
+    if (files.empty())
+      throw Error(path + ": this folder holds no .jsonl, .json or .parquet files, compressed or not");
+    std::ranges::sort(files);
+    refuse_twins(path, files);
+    refuse_mixed_splits(path, files);
+    for (const fs::path& file : files) is_url(path) ? add_object(file) : add_path(file);
   }
 
   void add_file(const std::string& absolute, const InputFile& file) {
@@ -116,10 +171,10 @@ class Finder {
     if (std::ranges::contains(ancestors_, real))
       throw Error(folder + ": this link leads back to its own folder");
     ancestors_.push_back(real);
-    for (const std::string& name : list_directory(folder)) {
+    for (const auto& [name, is_folder] : entries_of(folder)) {
       const fs::path path = fs::path(folder) / name;
-      if (name.starts_with('.') || is_dcp_output(path)) continue;
-      if (dcp::is_directory(path)) {
+      if (is_dcp_output(path)) continue;
+      if (is_folder) {
         search_folder(path, files);
       } else if (is_json(path) || is_parquet(path) || is_compressed(path)) {
         files.push_back(path);
@@ -140,7 +195,9 @@ class Finder {
 
 File InputFile::open() const {
   if (path == "-") return File::standard_input();
-  return kind == InputKind::kPipe ? File::open_stream(location) : File::open(location);
+  File file = kind == InputKind::kPipe ? File::open_stream(location) : File::open(location);
+  if (file.is_remote()) file.expect_sequential_reads();
+  return file;
 }
 
 void InputFile::check_unchanged() const {

@@ -60,9 +60,6 @@ bool fit(const Job& job, const std::vector<DraftExtent>& drafts) {
   return drafts.size() == job.prefixes.size();
 }
 
-std::string checkpoint_path(const Job& job, int part) {
-  return job.part_directory(part) + "/checkpoint.json";
-}
 std::string plan_path(const std::string& job_directory) { return job_directory + "/plan.json"; }
 std::string merge_path(const Job& job) { return job.directory() + "/merge.json"; }
 
@@ -88,6 +85,10 @@ Plan agree_on_plan(const Job& job, const Plan& proposed) {
   if (!stored)
     throw Error(std::format("{}: the plan is damaged. Delete {} to start afresh", path, job.directory()));
   return *stored;
+}
+
+std::string checkpoint_path(const Job& job, int part) {
+  return job.part_directory(part) + "/checkpoint.json";
 }
 
 std::optional<Checkpoint> load_checkpoint(const Job& job, int part) {

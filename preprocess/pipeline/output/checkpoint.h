@@ -35,6 +35,7 @@ std::optional<Plan> load_plan(const std::string& job_directory);
 // The job's plan, which is `proposed` unless an earlier run or another task has stored one.
 Plan agree_on_plan(const Job& job, const Plan& proposed);
 
+std::string checkpoint_path(const Job& job, int part);
 std::optional<Checkpoint> load_checkpoint(const Job& job, int part);
 void store_checkpoint(const Job& job, int part, const Checkpoint& checkpoint);
 void remove_checkpoint(const Job& job, int part);

@@ -3,6 +3,7 @@
 #include "pipeline/output/outputs.h"
 #include "pipeline/output/part_writer.h"
 #include "pipeline/output/rejects.h"
+#include "pipeline/output/shared_parts.h"
 
 namespace dcp {
 namespace {
@@ -12,6 +13,7 @@ namespace {
   for (int part = first_part; part < end_part; ++part) {
     remove_tree(job.finished_marker(part));
     remove_checkpoint(job, part);
+    if (job.shares_parts()) withdraw_part(job, part);
   }
   if (first_part == 0) remove_merge_checkpoint(job);
   throw Error(job.part_directory(first_part) +
@@ -43,7 +45,8 @@ void join_parts(const Job& job, const Plan& plan, const Meter& meter, bool is_fr
     refresh_directory(job.part_directory(part));
     const std::optional<Checkpoint> finished = load_checkpoint(job, part);
     if (!finished && stored && part < stored->parts) fail_damaged(job, 0, stored->parts);
-    if (!finished || (!job.options.merge && lacks_shard(job, part))) fail_damaged(job, part, part + 1);
+    if (!finished || (!job.options.merge && lacks_shard(job, part, *finished)))
+      fail_damaged(job, part, part + 1);
     whole.skipped_records += finished->skipped_records;
     whole.replaced_surrogates += finished->replaced_surrogates;
     add_counts(finished->chat_counts, whole.chat_counts);
@@ -51,7 +54,7 @@ void join_parts(const Job& job, const Plan& plan, const Meter& meter, bool is_fr
   }
   gather_rejects(job, parts);
   check_has_content(job, parts);
-  if (!job.options.merge) return;
+  if (!job.options.merge) return remove_surplus_shards(job, plan.parts());
 
   MergeCheckpoint merged = stored.value_or(MergeCheckpoint{1, parts[0].drafts});
   if (!drafts_hold(job, 0, merged.drafts, /*read=*/!is_fresh)) fail_damaged(job, 0, merged.parts);

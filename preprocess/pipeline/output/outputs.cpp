@@ -1,5 +1,6 @@
 #include "pipeline/output/outputs.h"
 
+#include <charconv>
 #include <format>
 
 #include "chat/supervision.h"
@@ -29,12 +30,14 @@ struct Output {
   NamedCounts chat_counts;
   std::string data_args;
   std::vector<std::string> prefixes;
+  Checksum last_bin;
 
   bool add(const Job& job, const std::string& prefix) {
     if (find_existing_output(prefix, job.id) != ExistingOutput::kOwn) return false;
     const std::optional<Manifest> manifest = read_manifest(prefix);
     if (!manifest) return false;
     prefixes.push_back(prefix);
+    last_bin = manifest->bin;
     counts += manifest->counts;
     skipped_records += manifest->provenance.skipped_records;
     replaced_surrogates += manifest->provenance.replaced_surrogates;
@@ -110,7 +113,9 @@ bool find_outputs(const Job& job, PreprocessReport& report) {
 }
 
 void check_may_replace(const Job& job) {
-  if (job.options.overwrite) return;
+  // Uploads would replace shards one by one, and a reader could meet a mixture of old and new ones.
+  const bool can_overwrite = job.options.merge || !job.is_remote();
+  if (job.options.overwrite && can_overwrite) return;
   for (const std::string& prefix : job.prefixes) {
     std::vector<std::string> names = datasets_in_place(job, prefix);
     const bool is_other_folder = names.empty() && file_status(shards_directory(prefix));
@@ -119,13 +124,13 @@ void check_may_replace(const Job& job) {
       const ExistingOutput existing =
           is_other_folder ? ExistingOutput::kForeign : find_existing_output(name, job.id);
       if (existing != ExistingOutput::kOtherJob && existing != ExistingOutput::kForeign) continue;
-      throw Error(
-          std::format("{}: a dataset is already there, and {}. Give --overwrite to replace it, or choose "
-                      "another --output-prefix",
-                      job.as_typed(name),
-                      !job.is_repeatable()                    ? "a pipe cannot be compared with its inputs"
-                      : existing == ExistingOutput::kOtherJob ? "was made from other inputs or settings"
-                                                              : "is not as dcp-preprocess left it"));
+      const char* const reason = !job.is_repeatable() ? "a pipe cannot be compared with its inputs"
+                                 : existing == ExistingOutput::kOtherJob
+                                     ? "was made from other inputs or settings"
+                                     : "is not as dcp-preprocess left it";
+      const char* const remedy = can_overwrite ? "Give --overwrite to replace it" : "Delete the old shards";
+      throw Error(std::format("{}: a dataset is already there, and {}. {}, or choose another --output-prefix",
+                              job.as_typed(name), reason, remedy));
     }
   }
 }
@@ -162,18 +167,34 @@ void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpo
 
 void stage_shards(const Job& job, int part) {
   for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
-    DatasetDraft::publish(job.draft_directory(part, key),
-                          shard_prefix(staged_shards(job, key), part, job.is_mask(key)));
+    if (job.is_remote()) remove_file(data_args_path(job.prefixes[key]));
+    const std::string directory = job.is_remote() ? published_shards(job, key) : staged_shards(job, key);
+    DatasetDraft::publish(job.draft_directory(part, key), shard_prefix(directory, part, job.is_mask(key)));
   }
 }
 
-bool lacks_shard(const Job& job, int part) {
+bool lacks_shard(const Job& job, int part, const Checkpoint& finished) {
   for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
     const std::string staged = staged_shards(job, key);
     const std::string directory = file_status(staged) ? staged : published_shards(job, key);
-    if (!Output().add(job, shard_prefix(directory, part, job.is_mask(key)))) return true;
+    Output shard;
+    if (!shard.add(job, shard_prefix(directory, part, job.is_mask(key))) ||
+        shard.last_bin != finished.drafts[key].tokens)
+      return true;
   }
   return false;
+}
+
+void remove_surplus_shards(const Job& job, int parts) {
+  for (std::size_t key = 0; job.is_remote() && key < job.prefixes.size(); ++key) {
+    if (job.is_mask(key)) continue;
+    const std::string directory = published_shards(job, key);
+    for (const std::string& name : list_directory(directory)) {
+      int part = 0;
+      std::from_chars(name.data(), name.data() + name.size(), part);
+      if (part >= parts) remove_tree(std::format("{}/{}", directory, name));
+    }
+  }
 }
 
 void publish_outputs(const Job& job, PreprocessReport& report) {

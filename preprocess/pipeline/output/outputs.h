@@ -19,10 +19,13 @@ void check_has_content(const Job& job, const std::vector<Checkpoint>& parts);
 // Gives each draft its index and manifest. `content` says what they hold, which came from `slices`.
 void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpoint& content,
                  const std::vector<InputSlice>& slices);
-// Makes the sealed drafts of a part into shards in the job's folder.
+// Makes the sealed drafts of a part into shards in the job's folder. Object storage cannot rename a folder,
+// so there they go straight to their final URLs, and only the list of shards appears last.
 void stage_shards(const Job& job, int part);
-// Whether a shard that was staged has gone missing or been cut.
-bool lacks_shard(const Job& job, int part);
+// Whether a shard that was staged has gone missing, or no longer holds what `finished` says.
+bool lacks_shard(const Job& job, int part, const Checkpoint& finished);
+// Removes the shards that a run of this job with more tasks has uploaded.
+void remove_surplus_shards(const Job& job, int parts);
 
 // Moves the sealed drafts of part 0, or the staged shards, into place. If it is interrupted, calling it again
 // completes it.

@@ -4,6 +4,8 @@
 
 #include <format>
 
+#include "dcp/internal/work_path.h"
+
 namespace dcp {
 namespace {
 
@@ -108,7 +110,7 @@ void gather_rejects(const Job& job, const std::vector<Checkpoint>& parts) {
 }
 
 void publish_rejects(const Job& job) {
-  if (file_status(gathered_rejects_path(job))) rename_file(gathered_rejects_path(job), rejects_path(job));
+  if (file_status(gathered_rejects_path(job))) publish_file(gathered_rejects_path(job), rejects_path(job));
 }
 
 }  // namespace dcp

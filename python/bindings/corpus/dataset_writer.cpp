@@ -13,6 +13,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/buffer.h"
+#include "bindings/interruptible.h"
 #include "dcp/error.h"
 
 namespace dcp::python {
@@ -51,7 +52,7 @@ std::span<const T> elements_of(const Vector<T>& array) {
   return {array.data(), array.size()};
 }
 
-// The GIL stays held, since no two calls of a DatasetWriter may overlap.
+// The GIL stays held while documents are added, since no two calls of a DatasetWriter may overlap.
 class Writer {
  public:
   using Lengths = std::optional<std::vector<std::int64_t>>;
@@ -62,7 +63,7 @@ class Writer {
   // Returns false, and adds nothing, for tokens that NumPy must convert or refuse first.
   bool add_document(nb::handle tokens, const Lengths& lengths, const std::vector<std::int8_t>& modes) {
     if (PyBytes_Check(tokens.ptr())) return false;  // NumPy takes them for text.
-    return visit_dtype(writer_.dtype(), [&]<typename Token>(Token) {
+    return visit_dtype(writer().dtype(), [&]<typename Token>(Token) {
       std::optional<std::vector<Token>> ids;
       if (PyList_Check(tokens.ptr())) {
         if constexpr (std::is_integral_v<Token>) ids = narrow_list<Token>(tokens);
@@ -80,7 +81,7 @@ class Writer {
   }
 
   void add_documents(const Vector<std::uint8_t>& bytes, const Vector<std::int32_t>& lengths) {
-    check_lengths(elements_of(lengths), bytes.size() / size_of(writer_.dtype()));
+    check_lengths(elements_of(lengths), bytes.size() / size_of(writer().dtype()));
     if (multimodal_) throw UsageError(prefix_ + ": a multimodal dataset needs add_document(), for its modes");
     std::vector<std::int32_t> sequences(lengths.data(), lengths.data() + lengths.size());
     std::erase(sequences, 0);
@@ -88,12 +89,27 @@ class Writer {
     std::ranges::transform(elements_of(lengths), counts.begin(),
                            [](std::int32_t length) { return length != 0; });
     const DocumentBlock block{std::as_bytes(elements_of(bytes)), sequences, counts};
-    writer_.write(writer_.reserve(block), block);
+    writer().write(writer().reserve(block), block);
   }
 
-  void finish() { writer_.finish(); }
+  // An upload can take minutes, so other threads may run, but may not use this writer.
+  void finish() {
+    DatasetWriter& finishing = writer();
+    is_finishing_ = true;
+    try {
+      without_gil([&] { finishing.finish(); });
+    } catch (const Error&) {
+      is_finishing_ = false;
+      throw;
+    }
+  }
 
  private:
+  DatasetWriter& writer() {
+    if (is_finishing_) throw UsageError(prefix_ + ": this writer is closed");
+    return writer_;
+  }
+
   template <typename Length>
   void check_lengths(std::span<const Length> lengths, std::size_t tokens) const {
     const auto is_wrong = [&](Length length) { return length < 0 || std::cmp_greater(length, tokens); };
@@ -112,14 +128,15 @@ class Writer {
       throw UsageError(prefix_ + ": only a multimodal dataset has modes, one for each sequence");
     }
     for (std::size_t i = 0; i < lengths.size(); ids = ids.subspan(lengths[i++])) {
-      writer_.add_sequence(ids.first(lengths[i]), multimodal_ ? modes[i] : std::int8_t{0});
+      writer().add_sequence(ids.first(lengths[i]), multimodal_ ? modes[i] : std::int8_t{0});
     }
-    writer_.end_document();
+    writer().end_document();
   }
 
   std::string prefix_;
   bool multimodal_;
   DatasetWriter writer_;
+  bool is_finishing_ = false;
 };
 
 }  // namespace

@@ -10,6 +10,8 @@
 #include "bindings/arrays.h"
 #include "bindings/buffer.h"
 #include "bindings/interruptible.h"
+#include "dcp/internal/read_batch.h"
+#include "dcp/manifest.h"
 
 namespace dcp::python {
 namespace {
@@ -71,10 +73,14 @@ class Reader {
     {
       const nb::gil_scoped_release release;
       const std::size_t width = size_of(index().dtype());
-      for (std::int64_t i = 0; i < count; ++i) {
-        dataset_.read(places[i], 0,
-                      memory.as<std::byte>().subspan(bounds[i] * width, (bounds[i + 1] - bounds[i]) * width));
-      }
+      ReadBatch::run([&] {
+        for (std::int64_t i = 0; i < count; ++i) {
+          dataset_.read(
+              places[i], 0,
+              memory.as<std::byte>().subspan(bounds[i] * width, (bounds[i + 1] - bounds[i]) * width));
+        }
+        return count;
+      });
     }
     nb::list sequences;
     for (std::int64_t i = 0; i < count; ++i) sequences.append(tokens[nb::slice(bounds[i], bounds[i + 1])]);
@@ -100,6 +106,15 @@ auto index_bytes(const Reader& reader) {
 
 void bind_indexed_dataset(nb::module_& module) {
   module.def("position", position);
+  module.def("absolute_prefix", [](const nb::bytes& prefix) {
+    const std::string absolute = absolute_prefix({prefix.c_str(), prefix.size()});
+    return nb::bytes(absolute.data(), absolute.size());
+  });
+  module.def("file_exists", [](const nb::bytes& name) {
+    const std::string path(name.c_str(), name.size());
+    const nb::gil_scoped_release release;
+    return file_status(path).has_value();
+  });
   nb::class_<Reader>(module, "IndexedDataset")
       .def(
           "__init__",

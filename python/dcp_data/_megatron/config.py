@@ -41,8 +41,6 @@ _FIELDS_WITHOUT_EFFECT = {
     "defer_npy_index_mmap",
     "num_dataset_builder_threads",
     "sequences_per_dataset",
-    # dcp refuses a path in object storage.
-    "object_storage_cache_path",
     # Only the datasets that dcp refuses read these.
     "context_parallel_size",
     "data_parallel_size",
@@ -73,6 +71,7 @@ def config_keywords(config: Any) -> dict[str, Any]:
         "seed": config.random_seed,
         "seq_length": config.sequence_length,
         "data_cache_path": config.path_to_cache,
+        "object_storage_cache_path": config.object_storage_cache_path,
         "mmap_bin_files": bool(config.mmap_bin_files),
         "mid_level_dataset_surplus": config.mid_level_dataset_surplus,
         "multiple_validation_sets": bool(config.multiple_validation_sets),

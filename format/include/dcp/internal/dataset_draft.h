@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "dcp/dataset_index.h"
 #include "dcp/dataset_writer.h"
@@ -35,6 +36,9 @@ class DatasetDraft {
   static bool holds(const std::string& directory, const DraftExtent& extent);
   // Whether its tokens also have the extent's checksum. This reads them.
   static bool is_intact(const std::string& directory, const DraftExtent& extent);
+
+  // The paths of the files that it takes to reopen a draft without modes, or to append it to another.
+  static std::vector<std::string> unsealed_files(const std::string& directory);
 
   // reserve() fixes a block's place and does no I/O.
   DatasetCounts reserve(const DocumentBlock& block);

@@ -1,0 +1,18 @@
+# The S3 client. Arrow 27 keeps it in a library of its own.
+if(DCP_PYARROW_DIR)
+  file(GLOB arrow_s3 CONFIGURE_DEPENDS ${DCP_PYARROW_DIR}/libarrow_s3.so.*)
+else()
+  get_target_property(arrow_location Arrow::arrow_shared LOCATION)
+  cmake_path(GET arrow_location PARENT_PATH arrow_folder)
+  find_library(arrow_s3 arrow_s3 PATHS ${arrow_folder} NO_DEFAULT_PATH NO_CACHE)
+endif()
+if(NOT arrow_s3)
+  message(WARNING "This Apache Arrow has no libarrow_s3, so this build cannot open s3:// URLs")
+  return()
+endif()
+
+dcp_arrow_module(s3 dcp_s3_module_* s3_client.cpp)
+target_include_directories(dcp_s3 PRIVATE ..)
+target_link_libraries(dcp_s3 PRIVATE ${arrow_s3})
+add_dependencies(dcp_base dcp_s3)
+target_link_options(dcp_base INTERFACE $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/lib>)

@@ -1,0 +1,10 @@
+// The store for s3:// URLs. Its parts are in objects/.
+#pragma once
+
+#include "dcp/storage.h"
+
+namespace dcp {
+
+Storage& object_storage();
+
+}  // namespace dcp

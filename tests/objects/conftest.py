@@ -1,0 +1,1 @@
+from buckets import bucket, s3_server  # noqa: F401
