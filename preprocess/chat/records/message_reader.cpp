@@ -13,8 +13,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array kReasoningKeys = {"reasoning_content"sv, "reasoning"sv, "thinking"sv, "thought"sv,
-                                       "tool_plan"sv};
+constexpr std::array kReasoningKeys = {"reasoning_content"sv, "reasoning"sv, "thinking"sv, "think"sv,
+                                       "thought"sv,           "tool_plan"sv};
 constexpr std::array kLossFlags = {"weight"sv,    "loss"sv,           "train"sv,      "training"sv,
                                    "loss_mask"sv, "step_loss_mask"sv, "loss_weight"sv};
 // The role of a turn that holds only the assistant's tool calls.
@@ -90,12 +90,16 @@ class MessageParser {
         if (content != nullptr && content->key != member.key && !content->is_blank() && *content != member)
           throw BadRecord(R"(has both "content" and "value")");
         content = &member;
-      } else if (member.key == "tool_calls" || member.key == "function_call") {
+      } else if (member.key == "tool_calls" || member.key == "tool_call" || member.key == "function_call") {
         if (!member.is_blank()) add_calls(member, member.key);
       } else if (is_reasoning(member)) {
         set_reasoning(member);
       } else if (member.key == "train_detail" && !member.is_blank()) {
         throw BadRecord("has \"train_detail\", but only a whole turn can be kept out of the loss");
+      } else if (is_media(member)) {
+        throw BadRecord(std::format("has \"{}\", and only text can be tokenized", member.key));
+      } else if (member.key == "mask" || member.key == "masked") {
+        has_loss &= member.kind != JsonNode::Kind::kBool || member.equals(0);
       } else {
         has_loss &= !turns_loss_off(member);
       }
@@ -103,8 +107,11 @@ class MessageParser {
     if (message_.role.empty()) throw BadRecord(R"(has no "role" or "from" that is a string)");
     const bool is_call_turn = message_.role == kCallRole;
     if (is_call_turn) message_.role = "assistant";
-    if (content == nullptr) content = object.find("refusal");
+    if (const JsonNode* refusal = object.find("refusal"); refusal != nullptr && refusal->is_string()) {
+      if (content == nullptr || content->is_blank()) content = refusal;
+    }
     if (content != nullptr) is_call_turn ? read_call_turn(*content) : read_content(*content);
+    if (message_.reasoning.empty()) read_reasoning_blocks(object);
     check(object);
     message_.supervised = has_loss && message_.is_assistant();
     return is_call_turn;
@@ -118,6 +125,18 @@ class MessageParser {
       return;
     if (std::ranges::none_of(object.items, must_be_rendered))
       throw BadRecord(R"(has no "content" or "value")");
+  }
+
+  // OpenRouter and LiteLLM store the reasoning as a list of blocks, often beside the same text as a string.
+  void read_reasoning_blocks(const JsonNode& object) {
+    const JsonNode* const blocks = object.find_any({"reasoning_details", "thinking_blocks"});
+    if (blocks == nullptr || blocks->is_blank()) return;
+    if (!blocks->is_list()) return set_reasoning(*blocks);
+    std::vector<std::string_view> thoughts;
+    for (const JsonNode& block : blocks->items)
+      thoughts.push_back(text_of(block, {"text", "thinking", "summary"}, blocks->key));
+    message_.reasoning = tree_.join(thoughts);
+    message_.reasoning_key = blocks->key;
   }
 
   void read_content(const JsonNode& content) {
@@ -146,7 +165,7 @@ class MessageParser {
       if (part.is_object() && std::ranges::any_of(part.items, turns_loss_off))
         throw BadRecord(
             std::format("has a loss flag in {}, but only a whole turn can be kept out of the loss", where));
-      if (is_text_part(part)) {
+      if (is_text_part(part) && std::ranges::none_of(part.items, is_media)) {
         message_.parts.push_back(part.is_string() ? part.text
                                                   : text_of(part, {"text", "value", "content"}, where));
       } else if (type == "thinking" || type == "reasoning") {
@@ -220,8 +239,9 @@ class MessageParser {
       throw BadRecord(std::format("has a tool call without a \"name\" in {}", where));
     call.arguments = call.function->find_any({"arguments", "parameters", "input", "args"});
     if (call.arguments == nullptr) {
+      constexpr std::array kLabels = {"name"sv, "id"sv, "call_id"sv, "type"sv, "index"sv};
       for (const JsonNode& member : call.function->items) {
-        if (member.is_object() || member.is_list())
+        if (!member.is_null() && !std::ranges::contains(kLabels, member.key))
           throw BadRecord(
               std::format("has a tool call with {:?} in place of \"arguments\"", member.key.substr(0, 40)));
       }
@@ -258,9 +278,14 @@ void read_message(const JsonNode& object, std::string_view list_key, std::option
 }
 
 bool is_interpreted(const JsonNode& member) {
-  constexpr std::array kKeys = {"role"sv,  "from"sv,       "content"sv,
-                                "value"sv, "tool_calls"sv, "function_call"sv};
+  constexpr std::array kKeys = {"role"sv,       "from"sv,      "content"sv,      "value"sv,
+                                "tool_calls"sv, "tool_call"sv, "function_call"sv};
   return member.is_null() || std::ranges::contains(kKeys, member.key) || is_reasoning(member);
+}
+
+bool is_media(const JsonNode& member) {
+  return std::ranges::contains(kMediaKeys, member.key) && member.kind >= JsonNode::Kind::kString &&
+         !member.is_blank();
 }
 
 bool must_be_rendered(const JsonNode& member) {

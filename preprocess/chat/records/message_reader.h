@@ -1,6 +1,7 @@
 // Reads one message, in the spellings of OpenAI, Anthropic, ShareGPT, NeMo and the common trainers.
 #pragma once
 
+#include <array>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +18,12 @@ void read_message(const JsonNode& object, std::string_view list_key, std::option
 // Whether read_message() has put this member into a field of ChatMessage. A template gets the others as they
 // are.
 bool is_interpreted(const JsonNode& member);
+
+inline constexpr std::array<std::string_view, 6> kMediaKeys = {"image",  "images", "audio",
+                                                               "audios", "video",  "videos"};
+
+// Whether this member of a record or of a message holds images, audio or video.
+bool is_media(const JsonNode& member);
 
 // Whether this member of a message holds tools, calls or results in a form that only some templates read.
 bool must_be_rendered(const JsonNode& member);

@@ -1,6 +1,7 @@
 #include "chat/records/record_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <boost/algorithm/string/predicate.hpp>
 #include <format>
 #include <ranges>
@@ -57,8 +58,50 @@ std::size_t count_shared(std::string_view chosen, std::string_view rejected) {
   return shared > 0 && chosen[shared - 1] == ' ' ? shared - 1 : shared;
 }
 
+// Tables often hold a boolean as text.
+bool is_undesirable(const JsonNode& label) {
+  const auto spells = [&](const char* word) { return boost::iequals(label.text, word); };
+  return label.equals(0) || label.equals(-1) ||
+         std::ranges::any_of(std::array{"false", "0", "undesirable"}, spells);
+}
+
+// Returns the first of these members that is not empty, or else the first that the record has.
+const JsonNode* find_filled(const JsonNode& root, std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) {
+    if (const JsonNode* value = root.find(key); value != nullptr && !value->is_blank()) return value;
+  }
+  return root.find_any(keys);
+}
+
+// Some trainers put the loss flags on the record: one for all of it, or a list with one for each message.
+void apply_record_flags(const JsonNode& root, std::span<ChatMessage> messages) {
+  for (const std::string_view key : {"weight", "loss_weight", "loss_mask", "step_loss_mask"}) {
+    const JsonNode* const flags = root.find(key);
+    if (flags == nullptr) continue;
+    if (flags->equals(0)) mask(messages);
+    if (flags->items.empty()) continue;
+    const auto is_flag = [](const JsonNode& flag) { return flag.equals(0) || flag.equals(1); };
+    if (flags->items.size() != messages.size() || !std::ranges::all_of(flags->items, is_flag))
+      throw BadRecord(std::format("\"{}\" does not have a 0 or a 1 for each message", key));
+    for (auto&& [message, flag] : std::views::zip(messages, flags->items))
+      message.supervised &= flag.equals(1);
+  }
+}
+
+// An answer that is a string may have its reasoning beside it in the record.
+void add_reasoning(const JsonNode& root, ChatMessage& answer) {
+  const JsonNode* const reasoning = find_filled(root, {"reasoning_content", "reasoning", "thinking"});
+  if (reasoning == nullptr || !reasoning->is_string() || answer.stored != nullptr ||
+      answer.content.value_or("").contains(strip(reasoning->text))) {
+    return;
+  }
+  answer.reasoning = reasoning->text;
+  answer.reasoning_key = reasoning->key;
+}
+
 void refuse_unwanted(const JsonNode& root) {
-  if (const JsonNode* label = root.find_any({"label", "kto_tag"}); label != nullptr && label->equals(0)) {
+  if (const JsonNode* label = root.find_any({"label", "kto_tag"});
+      label != nullptr && is_undesirable(*label)) {
     throw BadRecord(std::format(
         "\"{}\" marks the answer as undesirable, so it must not be trained on as a chat", label->key));
   }
@@ -83,11 +126,14 @@ std::vector<std::string> RecordShape::keys() const {
       if (name != keys[0]) keys.emplace_back(name);
     }
   };
-  if (named_key.empty())
-    add({"conversations", "completion", "instruction", "input", "context", "history", "output", "response"});
-  if (is_preference) add({"question"});
-  if (!is_preference) add({"label", "kto_tag", "mask"});
-  add({"prompt", "chosen", "rejected", "rejected_response"});
+  if (named_key.empty()) {
+    add({"conversations", "completion", "instruction", "question", "input", "context", "history", "output"});
+    add({"response", "reasoning_content", "reasoning", "thinking", "system_prompt"});
+    keys.insert(keys.end(), kMediaKeys.begin(), kMediaKeys.end());
+  }
+  if (!is_preference)
+    add({"label", "kto_tag", "mask", "weight", "loss_weight", "loss_mask", "step_loss_mask"});
+  add({"prompt", "chosen", "rejected", "rejected_response", "rejected_messages", "chosen_response"});
   add({"system", "tools", "functions", "documents", "chat_template_kwargs"});
   return keys;
 }
@@ -101,14 +147,21 @@ const ChatRecord& RecordReader::read(std::string_view line) {
   record_.conversations.clear();
   record_.has_unused_system = false;
   const JsonNode& root = tree_.parse_record(line, keys_);
+  if (const auto media = std::ranges::find_if(root.items, is_media); media != root.items.end())
+    throw BadRecord(std::format("the record has \"{}\", and only text can be tokenized", media->key));
   shape_.is_preference ? read_pair(root) : read_chat(root);
+  apply_record_flags(root, messages_);
   for (Messages* messages : {&messages_, &rejected_}) {
     if (messages->empty()) continue;
     add_system(root, *messages);
     record_.conversations.emplace_back(*messages);
   }
   record_.tools = read_items(root.find("tools"));
-  if (record_.tools == nullptr) record_.tools = read_items(root.find("functions"));
+  if (const JsonNode* functions = read_items(root.find("functions"))) {
+    if (record_.tools != nullptr && *record_.tools != *functions)
+      throw BadRecord(R"(the record has both "tools" and "functions")");
+    record_.tools = functions;
+  }
   record_.documents = read_items(root.find("documents"));
   record_.variables = nullptr;
   if (const JsonNode* variables = root.find("chat_template_kwargs");
@@ -123,7 +176,8 @@ const ChatRecord& RecordReader::read(std::string_view line) {
 
 void RecordReader::read_chat(const JsonNode& root) {
   refuse_unwanted(root);
-  const JsonNode* const side = root.find_any({"rejected", "rejected_response", "chosen"});
+  const JsonNode* const side =
+      root.find_any({"rejected", "rejected_response", "rejected_messages", "chosen", "chosen_response"});
   // Some chat sets mark their rows with a boolean of the same name.
   const bool is_pair = side != nullptr && side->kind >= JsonNode::Kind::kString && !side->is_blank();
   if (!shape_.named_key.empty()) {
@@ -135,14 +189,20 @@ void RecordReader::read_chat(const JsonNode& root) {
     return;
   }
   if (is_pair) refuse_pair(*side);
-  if (const JsonNode* list = root.find_any({"messages", "conversations"})) return read_list(*list, messages_);
-  if (!read_prompt(root, messages_)) throw missing_chat_key("messages", root);
-  const JsonNode* const answer = root.find_any({"completion", "output", "response"});
-  if (answer == nullptr)
-    throw missing_chat_key(root.find("prompt") != nullptr ? "completion" : "output", root);
-  // The earlier answers in a prompt are context, whereas those in Alpaca's "history" are trained on.
-  if (messages_[0].list_key == "prompt") mask(messages_);
+  const JsonNode* const answer = find_filled(root, {"completion", "output", "response"});
+  if (const JsonNode* list = root.find_any({"messages", "conversations"})) {
+    read_list(*list, messages_);
+    // The answer to the last question may lie outside the list.
+    if (answer == nullptr || answer->is_blank() || messages_.back().is_assistant()) return;
+  } else {
+    if (!read_prompt(root, messages_)) throw missing_chat_key("messages", root);
+    if (answer == nullptr)
+      throw missing_chat_key(root.find("prompt") != nullptr ? "completion" : "output", root);
+    // The earlier answers in a prompt are context, whereas those in Alpaca's "history" are trained on.
+    if (messages_[0].list_key == "prompt") mask(messages_);
+  }
   read_side(*answer, "assistant", messages_);
+  add_reasoning(root, messages_.back());
 }
 
 void RecordReader::read_pair(const JsonNode& root) {
@@ -195,7 +255,7 @@ bool RecordReader::read_prompt(const JsonNode& root, Messages& out) {
   const JsonNode* const question = root.find_any({"instruction", "question", "input"});
   const JsonNode* const opening = root.find_any({"instruction", "question", "prompt"});
   // Some Alpaca sets add a "prompt" with the instruction already laid out, which only "completion" goes with.
-  const bool has_more = question != nullptr || root.find("context") != nullptr;
+  const bool has_more = question != nullptr || root.find_any({"context", "history"}) != nullptr;
   if (prompt != nullptr && (!has_more || !prompt->is_string() || root.find("completion") != nullptr)) {
     read_side(*prompt, "user", out);
     return true;
@@ -228,7 +288,7 @@ void RecordReader::read_history(const JsonNode& history, Messages& out) {
 void RecordReader::read_side(const JsonNode& value, std::string_view role, Messages& out) {
   if (value.is_object()) return read_message(value, value.key, std::nullopt, tree_, out);
   if (!value.is_string()) return read_list(value, out);
-  if (shape_.is_preference && value.text.starts_with("[{")) {
+  if (value.text.starts_with("[{")) {
     const JsonNode* const list = tree_.parse_text(value.text);
     if (list != nullptr && list->items[0].find_any({"role", "from"}) != nullptr) return read_list(value, out);
   }
@@ -248,7 +308,7 @@ void RecordReader::read_list(const JsonNode& value, Messages& out) {
 }
 
 void RecordReader::add_system(const JsonNode& root, Messages& messages) {
-  const JsonNode* const system = root.find("system");
+  const JsonNode* const system = find_filled(root, {"system", "system_prompt"});
   if (system == nullptr || system->is_blank()) return;
   if (messages[0].role != "system") {
     messages.insert(messages.begin(), text_message("system", string_of(*system), system->key));

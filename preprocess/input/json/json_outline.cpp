@@ -36,12 +36,12 @@ bool is_python_number(std::string_view word) {
 }
 
 bool closes_next(std::string_view rest) {
-  const std::size_t next = rest.find_first_not_of(" \t\r");
+  const std::size_t next = rest.find_first_not_of(" \t\r\n");
   return next != std::string_view::npos && (rest[next] == '}' || rest[next] == ']');
 }
 
 void check_nothing_follows(std::string_view rest) {
-  const std::size_t next = rest.find_first_not_of(" \t\r");
+  const std::size_t next = rest.find_first_not_of(" \t\r\n");
   if (next == std::string_view::npos) return;
   if (rest[next] != '{') throw BadRecord("invalid JSON: the line goes on after its record");
   throw BadRecord(rest[0] == '\r'
@@ -52,7 +52,7 @@ void check_nothing_follows(std::string_view rest) {
 }  // namespace
 
 void check_json_outline(std::string_view line) {
-  if (line.find_first_not_of(" \t\r") != line.find_first_of("{[")) {
+  if (line.find_first_not_of(" \t\r\n") != line.find_first_of("{[")) {
     throw BadRecord("invalid JSON: the line does not start with {, as a record does");
   }
   std::size_t depth = 0;

@@ -65,11 +65,20 @@ def test_the_shapes_of_other_trainers(tmp_path, tiny):
         {"messages": json.dumps(chat("q", "a"))},
         {"messages": [json.dumps(message) for message in chat("q", "a")]},
         chat(parts, ["a"]),
+        {"prompt": json.dumps(chat("q")), "completion": json.dumps(chat("q", "a")[1:])},
+        {
+            "messages": json.dumps([{**message, "x": [1] * 30_000} for message in chat("q", "a")], indent=1)
+            + "\n"
+        },
+        {"question": "q", "output": "", "response": "a", "system_prompt": ""},
+        {"messages": chat("q"), "completion": "a", "images": []},
+        [*chat("q"), {"role": "assistant", "content": "", "refusal": "a"}],
+        {"prompt": "q", "response": "a", "history": [["q", "a"]]},
         {"instruction": "q", "output": "a", "history": [["q", "a"]]},
         {"instruction": "i", "input": "j", "output": "a", "prompt": "### Instruction: i"},
         {"instruction": "i", "context": "j", "response": "a"},
     ]
-    assert shown(tmp_path, tiny, records) == [QA] * 7 + [QA + QA] + [QA.replace("q", "i\n\nj")] * 2
+    assert shown(tmp_path, tiny, records) == [QA] * 12 + [QA + QA] * 2 + [QA.replace("q", "i\n\nj")] * 2
 
 
 def test_every_loss_flag(tmp_path, tiny):
@@ -82,6 +91,12 @@ def test_every_loss_flag(tmp_path, tiny):
     ]
     masked = QA.replace("{", "").replace("}", "")
     assert shown(tmp_path, tiny, records) == [masked if value == 0 else QA for _, value in cases]
+    records = [
+        {"messages": chat("q", "a"), "weight": 0},
+        {"messages": chat("q", "a", "q", "a"), "loss_mask": [0, 0, 0, 1]},
+        [*chat("q"), {"role": "assistant", "content": "a", "masked": True}],
+    ]
+    assert shown(tmp_path, tiny, records) == [masked, masked + QA, masked]
 
 
 def test_what_may_be_dropped_is_counted(tmp_path, tiny):
@@ -252,6 +267,13 @@ def test_conversations_without_an_answer_are_counted(tmp_path, tiny):
         ({"prompt": "q", "completion": "a", "kto_tag": False}, "undesirable"),
         ({"messages": chat("q", "a"), "mask": "Assistant"}, '"mask"'),
         ({"messages": chat("q", "a", "q"), "chosen": chat("q", "a")[1], "rejected": "b"}, "preference pair"),
+        ({"messages": chat("q", "a"), "label": "False"}, "undesirable"),
+        ({"messages": chat("q", "a"), "images": ["a.png"]}, "only text"),
+        ({"messages": chat("q", "a"), "loss_mask": [1]}, "for each message"),
+        ({"instruction": "q", "output": "a", "reasoning": "r"}, 'reasoning in "reasoning"'),
+        ([{"role": "assistant", "content": "", "reasoning_details": [{"text": "r"}]}], "reasoning in"),
+        ([{"role": "assistant", "tool_call": {"name": "f", "city": "Paris"}}], 'in place of "arguments"'),
+        ({"messages": chat("q", "a"), "rejected_messages": chat("q", "b")}, "preference pair"),
         ({"instruction": "q"}, '"output" is missing'),
         ({"system": "s", "messages": chat("q", "a", system="t")}, "--allow-dropped system"),
         ([{"role": "tool", "content": "a"}], 'the role "tool"'),
