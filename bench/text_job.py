@@ -2,14 +2,14 @@
 
 import filecmp
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from harness import Bench
 from timing import Finished, cores, run_alone, run_call, run_process, warm_memory
-from tokenizer_peers import GIGATOKEN_MODULES, with_gigatoken
+from tokenizer_peers import GIGATOKEN_MODULES, with_gigatoken, with_tokenizers
 
 MEMORY_BOUND_MB = 256 + 128 * cores()
 
@@ -38,11 +38,16 @@ class TextJob:
         best = self.bench.best(once)
         return replace(best, output=json.loads(best.output))
 
-    def time_peer(self, ours: Finished, peer: Callable[..., None] = with_gigatoken) -> Finished:
-        """The output says whether its files equal those of `ours`, which must be dcp's latest."""
+    def time_peer(
+        self, ours: Finished, peer: Callable[..., None] = with_gigatoken, modules: Sequence[str] = ()
+    ) -> Finished:
+        """The output says whether its files equal those of `ours`, which must be dcp's latest.
+
+        The peer's `modules` are imported before the clock starts.
+        """
         model, dataset = self.bench.tokenizer(self.tokenizer), ours.output["datasets"][0]
         settings = (ours.output["eod_id"], dataset["dtype"])
-        run = partial(run_alone, GIGATOKEN_MODULES) if peer is with_gigatoken else run_call
+        run = run_call if peer is with_tokenizers else partial(run_alone, [*GIGATOKEN_MODULES, *modules])
 
         def once() -> Finished:
             prefix = self.bench.emptied("peer") / "out"

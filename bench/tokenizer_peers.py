@@ -4,8 +4,9 @@ import fileinput
 import itertools
 import json
 import zlib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -24,19 +25,75 @@ def encode_with_gigatoken(tokenizer: Path, inputs: list[Path], parallel: bool = 
     return encoder.encode_files(source(list(map(str, inputs))), parallel=parallel)
 
 
-def with_gigatoken(tokenizer: Path, inputs: list[Path], prefix: Path, eod: int, dtype: str) -> None:
+def write_with_eod(out: BinaryIO, ids: Any, ends: list[int], eod: int, dtype: str) -> None:
+    """Works in groups of documents that stay in the processor's cache, which is faster than np.insert."""
+    eod_array = np.array([eod], ids.dtype)
+    for group in itertools.batched(itertools.pairwise([0, *ends]), 64):
+        parts = [part for first, end in group for part in (ids[first:end], eod_array)]
+        out.write(np.concatenate(parts, dtype=dtype, casting="unsafe").data)
+
+
+def write_gigatoken_documents(documents: Any, prefix: Path, eod: int, dtype: str) -> None:
     """Writes only the .bin, and does not sync it."""
     import awkward
 
-    documents = encode_with_gigatoken(tokenizer, inputs)
     ids = awkward.to_numpy(awkward.flatten(documents))
     ends = np.cumsum(awkward.to_numpy(awkward.num(documents))).tolist()
-    # In groups of documents that stay in the processor's cache: faster than np.insert on the whole array.
-    eod_array = np.array([eod], ids.dtype)
     with open(f"{prefix}.bin", "wb") as out:
-        for group in itertools.batched(itertools.pairwise([0, *ends]), 64):
-            parts = [part for first, end in group for part in (ids[first:end], eod_array)]
-            out.write(np.concatenate(parts, dtype=dtype, casting="unsafe").data)
+        write_with_eod(out, ids, ends, eod, dtype)
+
+
+def with_gigatoken(tokenizer: Path, inputs: list[Path], prefix: Path, eod: int, dtype: str) -> None:
+    write_gigatoken_documents(encode_with_gigatoken(tokenizer, inputs), prefix, eod, dtype)
+
+
+def with_gigatoken_ranks(
+    pattern: str, tokenizer: Path, inputs: list[Path], prefix: Path, eod: int, dtype: str
+) -> None:
+    import gigatoken
+
+    encoder = gigatoken.Tokenizer.from_tiktoken(tokenizer / "tokenizer.model", pattern)
+    documents = encoder.encode_files(gigatoken.JsonlFileSource(list(map(str, inputs))), parallel=True)
+    write_gigatoken_documents(documents, prefix, eod, dtype)
+
+
+def write_batches(
+    encode: Callable[[list[str]], tuple[Any, Any]], inputs: list[Path], prefix: Path, eod: int, dtype: str
+) -> None:
+    """`encode` returns the ids of all its texts, and where each text's ids end. Writes only the .bin."""
+    with open(f"{prefix}.bin", "wb") as out:
+        for path in inputs:
+            with path.open("rb") as file:
+                while lines := file.readlines(16_000_000):
+                    ids, ends = encode([json.loads(line)["text"] for line in lines])
+                    write_with_eod(out, ids, ends.tolist(), eod, dtype)
+
+
+def with_tokie(tokenizer: Path, inputs: list[Path], prefix: Path, eod: int, dtype: str) -> None:
+    import tokie
+
+    write_batches(tokie.Tokenizer.open(str(tokenizer / "tokenizer.json")).batch, inputs, prefix, eod, dtype)
+
+
+def with_splintr(tokenizer: Path, inputs: list[Path], prefix: Path, eod: int, dtype: str) -> None:
+    """Takes Llama 3's rank file, or a tekken.json, which it first turns into the lines of a rank file."""
+    import splintr
+
+    first_id = 0
+    if (tokenizer / "tekken.json").exists():
+        tekken = json.loads((tokenizer / "tekken.json").read_bytes())
+        first_id = tekken["config"]["default_num_special_tokens"]
+        vocab = tekken["vocab"][: tekken["config"]["default_vocab_size"] - first_id]
+        ranks = "".join(f"{token['token_bytes']} {token['rank']}\n" for token in vocab)
+        encoder = splintr.Tokenizer.from_bytes(ranks.encode(), tekken["config"]["pattern"])
+    else:
+        encoder = splintr.Tokenizer(str(tokenizer / "tokenizer.model"), splintr.LLAMA3_PATTERN)
+
+    def encode(texts: list[str]) -> tuple[Any, Any]:
+        ids, offsets = encoder.encode_batch_flat(texts)
+        return np.frombuffer(ids, np.uint32) + first_id, np.frombuffer(offsets, np.uint64)[1:]
+
+    write_batches(encode, inputs, prefix, eod, dtype)
 
 
 def with_tokenizers(tokenizer: Path, inputs: list[Path], prefix: Path, eod: int, dtype: str) -> None:

@@ -6,17 +6,34 @@ with gigatoken, the fastest other tokenizer that we know. Its time covers loadin
 """
 
 import statistics
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from harness import Bench
 from text_job import MEMORY_BOUND_MB, TextJob
 from timing import cores, run_self_timed
-from tokenizer_peers import with_tokenizers
+from tokenizer_peers import with_gigatoken_ranks, with_splintr, with_tokenizers, with_tokie
 
 CORPORA = ["prose", "multilingual", "code"]
 TARGETED = ["gpt2", "qwen3", "mistral-7b"]
 TOKENIZERS = [*TARGETED, "llama3", "deepseek-v3", "gpt-oss", "gemma3", "mistral-7b.model"]
+# Each case has a name, the tokenizer's folder, dcp's further flags, and the peer's module and function.
+OTHER_KINDS: list[tuple[str, str, list[str], str, Callable[..., None]]] = [
+    ("t5 (Unigram)", "t5", [], "tokie", with_tokie),
+    ("xlm-r (Unigram)", "xlm-r", [], "tokie", with_tokie),
+    ("bert-uncased (WordPiece)", "bert-uncased", [], "tokie", with_tokie),
+    ("tekken.json", "tekken", [], "splintr", with_splintr),
+    ("llama3 (rank file)", "llama3-original", [], "splintr", with_splintr),
+    ("llama4 (rank file)", "llama4-original", [], "gigatoken", partial(with_gigatoken_ranks, "o200k")),
+    (
+        "kimi's pattern (rank file)",
+        "llama4-original",
+        ["--tiktoken-pattern", "kimi"],
+        "gigatoken",
+        partial(with_gigatoken_ranks, "kimi"),
+    ),
+]
 
 
 def beside_gigatoken(bench: Bench) -> None:
@@ -70,6 +87,33 @@ def beside_tokenizers(bench: Bench) -> None:
     bench.check("The same `.bin` and `.idx`", theirs.output)
     bench.target("Speed-up", theirs.seconds / ours.seconds, "x", least=40)
     bench.target("Peak memory", ours.peak_mb, " MB", most=512)
+
+
+def other_kinds(bench: Bench) -> None:
+    """Unigram, WordPiece, rank files and tekken.json.
+
+    Each tokenizer runs on the first 100 MB of each corpus, beside the fastest peer that we found for it.
+    gigatoken reads no Unigram or WordPiece model, and fails on Llama 3's rank file. tokie is faster than
+    `tokenizers` 1.0 and splintr on those models. The peers' time covers loading the tokenizer, parsing the
+    JSON, encoding on all cores and writing the `.bin`. Kimi's split pattern runs on Llama 4's ranks.
+    """
+    rows, ratios, path = [], [], bench.scratch / "start.jsonl"
+    for corpus in CORPORA:
+        with bench.corpus(corpus).open("rb") as lines:
+            path.write_bytes(b"".join(lines.readlines(100_000_000)))
+        for name, folder, flags, module, peer in OTHER_KINDS:
+            if not bench.wants(f"{name} {corpus}"):
+                continue
+            job = TextJob(bench, folder, [path])
+            ours = job.time_dcp(*flags)
+            theirs = job.time_peer(ours, peer, [module])
+            ratios.append(theirs.seconds / ours.seconds)
+            row = [name, f"{corpus}, {job.megabytes:.0f} MB", f"{ours.seconds:.2f}", module]
+            rows.append(
+                [*row, f"{theirs.seconds:.2f}", f"{ratios[-1]:.1f}x", "yes" if theirs.output else "no"]
+            )
+    bench.table(["Tokenizer", "Corpus", "dcp (s)", "Peer", "Peer (s)", "Speed-up", "Same ids"], sorted(rows))
+    bench.target("Lowest speed-up of these kinds", min(ratios), "x", least=2)
 
 
 def start_up(bench: Bench) -> None:
@@ -140,4 +184,4 @@ def ceiling(bench: Bench) -> None:
     bench.table(["Corpus", "simdjson alone", *(f"Encoder alone, {name}" for name in TARGETED)], rows)
 
 
-PARTS = [beside_gigatoken, beside_tokenizers, start_up, scaling, ceiling]
+PARTS = [beside_gigatoken, beside_tokenizers, other_kinds, start_up, scaling, ceiling]

@@ -7,8 +7,8 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 dcp_sources(sources chat input pipeline tokenizer)
 dcp_library(preprocess ${sources})
 dcp_compile_alone(
-  input/json/json_string.cpp pipeline/output/narrow.cpp tokenizer/bpe/batch_merger.cpp tokenizer/bpe/vocabulary.cpp
-  tokenizer/bpe/word_table.cpp tokenizer/split/byte_finder.cpp tokenizer/split/vector_split.cpp)
+  input/json/json_string.cpp pipeline/output/narrow.cpp tokenizer/bpe/batch_merger.cpp tokenizer/models/vocabulary.cpp
+  tokenizer/cache/word_table.cpp tokenizer/split/byte_finder.cpp tokenizer/split/vector_split.cpp)
 target_include_directories(dcp_preprocess PRIVATE ${curl_INCLUDE_DIRS})
 target_link_libraries(dcp_preprocess
   PUBLIC dcp::format

@@ -8,13 +8,14 @@ void add_tokenizer_rows(OptionTable& table, Settings& settings) {
   TokenizerOptions& tokenizer = settings.tokenizer;
   table.group("Tokenizer", kTokenizerUsers);
   table.add("--tokenizer-model PATH", tokenizer.model,
-            "The tokenizer: a model name on the Hugging Face Hub, a tokenizer.json or its folder, or a "
-            "SentencePiece model file.");
+            "The tokenizer: a model name on the Hugging Face Hub, a tokenizer.json or its folder, a "
+            "SentencePiece model, a tiktoken rank file or a tekken.json.");
   table.add(
       "--tokenizer-type TYPE", tokenizer.type,
       "Megatron's name for the kind of tokenizer, such as HuggingFaceTokenizer, or dcp's ByteTokenizer. dcp "
       "can usually tell the kind from the tokenizer's files.");
-  table.add("--vocab-file FILE", tokenizer.vocab_file, "The vocab.json of a GPT-2 style BPE tokenizer.");
+  table.add("--vocab-file FILE", tokenizer.vocab_file,
+            "The vocab.json of a GPT-2 style BPE tokenizer, or the vocab.txt of a BERT tokenizer.");
   table.add("--merge-file FILE", tokenizer.merge_file, "The merges.txt that belongs to --vocab-file.");
   table.add("--eod-token TOKEN", tokenizer.eod_token, "The token that ends a document.")
       .default_is("the tokenizer's EOS token");
@@ -27,9 +28,10 @@ void add_tokenizer_rows(OptionTable& table, Settings& settings) {
   table.add("--tokenizer-hf-no-include-special-tokens", tokenizer.hf_include_special_tokens,
             "Leaves out the tokens that a Hugging Face tokenizer adds around each text, such as BOS.");
   table
-      .add("--tiktoken-pattern VERSION", tokenizer.tiktoken_pattern,
-           "The pattern that a TikTokenizer splits text with: v1 or v2.")
-      .default_is("v2");
+      .add("--tiktoken-pattern PATTERN", tokenizer.tiktoken_pattern,
+           "The pattern that a TikTokenizer splits text with. For Megatron's JSON list it is v1 or v2. For a "
+           "rank file it is a regex, or a name such as llama3, o200k or kimi.")
+      .default_is("v2, or the pattern of a known rank file");
   table.add("--tiktoken-num-special-tokens", tokenizer.tiktoken_num_special_tokens,
             "The number of ids that a TikTokenizer reserves for special tokens.");
   table.add("--null-tokenizer-eod-id", tokenizer.null_eod_id, "The EOD id of a NullTokenizer.")

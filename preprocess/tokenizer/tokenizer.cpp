@@ -8,17 +8,26 @@
 #include "dcp/file.h"
 #include "dcp/internal/hub.h"
 #include "tokenizer/builtin_tokenizers.h"
-#include "tokenizer/files/tiktoken.h"
+#include "tokenizer/files/file_kind.h"
+#include "tokenizer/huggingface/bert_vocab.h"
 #include "tokenizer/huggingface/huggingface.h"
 #include "tokenizer/huggingface/huggingface_ids.h"
 #include "tokenizer/sentencepiece/load.h"
+#include "tokenizer/tiktoken/megatron_list.h"
+#include "tokenizer/tiktoken/rank_file.h"
+#include "tokenizer/tiktoken/tekken.h"
 
 namespace dcp {
 namespace {
 
+bool is_tiktoken(TokenizerFileKind kind) {
+  return kind == TokenizerFileKind::kRankFile || kind == TokenizerFileKind::kTekken;
+}
+
 std::string type_of_files(const TokenizerOptions& options) {
   if (!options.vocab_file.empty() || !options.merge_file.empty()) return "GPT2BPETokenizer";
   if (options.model.empty()) throw UsageError("no tokenizer is named: give --tokenizer-model");
+  if (is_tiktoken(kind_of_tokenizer_file(options.model))) return "TikTokenizer";
   const std::optional<FileStatus> status = file_status(options.model);
   // SentencePiece models go by many names, such as tokenizer.model.v3.
   const bool is_other_file = status && !status->is_directory && !boost::iends_with(options.model, ".json");
@@ -43,6 +52,42 @@ void complete(TokenizerInfo& info) {
   }
 }
 
+[[noreturn]] void refuse_file(const std::string& path, TokenizerFileKind kind) {
+  throw Error(std::format("{}: this looks like {}", path, advice_for(kind)));
+}
+
+// Megatron reads rank files and tekken.json through transformers or not at all, so either type may name them.
+std::unique_ptr<Tokenizer> load_model_file(const std::string& path, const TokenizerOptions& options) {
+  const TokenizerFileKind kind = kind_of_tokenizer_file(path);
+  if (kind == TokenizerFileKind::kRankFile) return load_rank_file(path, options);
+  if (kind == TokenizerFileKind::kTekken) return load_tekken(path, options);
+  if (kind == TokenizerFileKind::kBertVocab) refuse_file(path, kind);
+  if (options.type == "TikTokenizer") return load_megatron_list(path, options);
+  try {
+    return load_huggingface(path, options);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& error) {
+    if (kind != TokenizerFileKind::kOther || type_of_files(options) != "SentencePieceTokenizer") throw;
+    throw Error(std::format(
+        "{}. If this is a SentencePiece model, name the folder with its tokenizer.json to get the ids of "
+        "transformers. To get the model's own ids, which can differ, give --tokenizer-type "
+        "SentencePieceTokenizer",
+        error.what()));
+  }
+}
+
+std::unique_ptr<Tokenizer> load_gpt2(const TokenizerOptions& options) {
+  if (options.vocab_file.empty() && options.merge_file.empty())
+    return load_huggingface(find_tokenizer_file(hub_folder("gpt2")), options);
+  const TokenizerFileKind kind = kind_of_tokenizer_file(options.vocab_file);
+  if (options.merge_file.empty() && kind != TokenizerFileKind::kJson && kind != TokenizerFileKind::kOther)
+    throw UsageError(std::format("{}: this looks like {}", options.vocab_file, advice_for(kind)));
+  if (options.vocab_file.empty() || options.merge_file.empty())
+    throw UsageError("--vocab-file and --merge-file go together");
+  return load_vocab_and_merges(options);
+}
+
 std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
   const std::string& type = options.type;
   const bool has_pair = !options.vocab_file.empty() || !options.merge_file.empty();
@@ -63,36 +108,27 @@ std::unique_ptr<Tokenizer> load_by_type(const TokenizerOptions& options) {
   }
   if (type == "GPT2BPETokenizer") {
     check_files(false, true);
-    if (!has_pair) return load_huggingface(hub_folder("gpt2"), options);
-    if (options.vocab_file.empty() || options.merge_file.empty())
-      throw UsageError("--vocab-file and --merge-file go together");
-    return load_vocab_and_merges(options);
+    return load_gpt2(options);
   }
-  if (is_huggingface(type)) {
+  if (type == "BertWordPieceLowerCase" || type == "BertWordPieceCase") {
+    check_files(false, true);
+    return load_megatron_bert(options);
+  }
+  if (is_huggingface(type) || type == "TikTokenizer") {
     check_files(true, false);
-    try {
-      return load_huggingface(resolve_hub_name(options.model), options);
-    } catch (const UsageError&) {
-      throw;
-    } catch (const Error& error) {
-      if (type_of_files(options) != "SentencePieceTokenizer") throw;
-      throw Error(
-          std::format("{} (for a SentencePiece model, give --tokenizer-type SentencePieceTokenizer, or name "
-                      "the folder with its tokenizer.json)",
-                      error.what()));
-    }
+    return load_model_file(
+        find_tokenizer_file(is_huggingface(type) ? resolve_hub_name(options.model) : options.model), options);
   }
   if (type == "SentencePieceTokenizer" || type == "GPTSentencePieceTokenizer" || type == "Llama2Tokenizer") {
     check_files(true, false);
+    const TokenizerFileKind kind = kind_of_tokenizer_file(options.model);
+    if (kind != TokenizerFileKind::kOther) refuse_file(options.model, kind);
     return load_sentencepiece(options);
-  }
-  if (type == "TikTokenizer") {
-    check_files(true, false);
-    return load_tiktoken(options);
   }
   throw UsageError(
       std::format("--tokenizer-type {} is not supported. The types are HuggingFaceTokenizer, "
-                  "GPT2BPETokenizer, SentencePieceTokenizer, GPTSentencePieceTokenizer, Llama2Tokenizer, "
+                  "GPT2BPETokenizer, BertWordPieceLowerCase, BertWordPieceCase, SentencePieceTokenizer, "
+                  "GPTSentencePieceTokenizer, Llama2Tokenizer, "
                   "TikTokenizer, NullTokenizer and ByteTokenizer",
                   type));
 }
@@ -111,9 +147,12 @@ TokenizerInfo Tokenizer::read_info(const TokenizerOptions& options) {
   const TokenizerOptions typed = with_type(options);
   // Only a tokenizer that loads has the hash that manifests hold, so that comes first.
   if (!is_huggingface(typed.type) || options.model.empty()) return load(typed)->info();
-  const std::string json_path = find_tokenizer_json(resolve_hub_name(options.model));
+  const std::string json_path = find_tokenizer_file(resolve_hub_name(options.model));
+  if (is_tiktoken(kind_of_tokenizer_file(json_path))) return load(typed)->info();
   try {
-    return load(typed)->info();
+    TokenizerInfo info = load(typed)->info();
+    if (!info.eos_id || !info.pad_id) check_special_tokens_are_known(json_path);
+    return info;
   } catch (const UsageError&) {
     throw;
   } catch (const Error&) {

@@ -84,13 +84,13 @@ class PreprocessKeywords(TypedDict, total=False):
     """If False: Keeps each task's output as a separate dataset, and lists the datasets in a file
     that a training job can read."""
     tokenizer_model: Path | None
-    """The tokenizer: a model name on the Hugging Face Hub, a tokenizer.json or its folder, or a
-    SentencePiece model file."""
+    """The tokenizer: a model name on the Hugging Face Hub, a tokenizer.json or its folder, a
+    SentencePiece model, a tiktoken rank file or a tekken.json."""
     tokenizer_type: str | None
     """Megatron's name for the kind of tokenizer, such as HuggingFaceTokenizer, or dcp's
     ByteTokenizer. dcp can usually tell the kind from the tokenizer's files."""
     vocab_file: Path | None
-    """The vocab.json of a GPT-2 style BPE tokenizer."""
+    """The vocab.json of a GPT-2 style BPE tokenizer, or the vocab.txt of a BERT tokenizer."""
     merge_file: Path | None
     """The merges.txt that belongs to vocab_file."""
     eod_token: str | None
@@ -102,7 +102,9 @@ class PreprocessKeywords(TypedDict, total=False):
     tokenizer_hf_no_include_special_tokens: bool | None
     """Leaves out the tokens that a Hugging Face tokenizer adds around each text, such as BOS."""
     tiktoken_pattern: str | None
-    """The pattern that a TikTokenizer splits text with: v1 or v2. Default: v2."""
+    """The pattern that a TikTokenizer splits text with. For Megatron's JSON list it is v1 or v2.
+    For a rank file it is a regex, or a name such as llama3, o200k or kimi. Default: v2, or the
+    pattern of a known rank file."""
     tiktoken_num_special_tokens: int | None
     """The number of ids that a TikTokenizer reserves for special tokens. Default: 1000."""
     null_tokenizer_eod_id: int | None
@@ -413,13 +415,13 @@ class LoaderKeywords(TypedDict, total=False):
     use_gigatoken: bool | None
     """Changes only the names of Megatron's cache files."""
     tokenizer_model: Path | None
-    """The tokenizer: a model name on the Hugging Face Hub, a tokenizer.json or its folder, or a
-    SentencePiece model file."""
+    """The tokenizer: a model name on the Hugging Face Hub, a tokenizer.json or its folder, a
+    SentencePiece model, a tiktoken rank file or a tekken.json."""
     tokenizer_type: str | None
     """Megatron's name for the kind of tokenizer, such as HuggingFaceTokenizer, or dcp's
     ByteTokenizer. dcp can usually tell the kind from the tokenizer's files."""
     vocab_file: Path | None
-    """The vocab.json of a GPT-2 style BPE tokenizer."""
+    """The vocab.json of a GPT-2 style BPE tokenizer, or the vocab.txt of a BERT tokenizer."""
     merge_file: Path | None
     """The merges.txt that belongs to vocab_file."""
     eod_token: str | None
@@ -431,7 +433,9 @@ class LoaderKeywords(TypedDict, total=False):
     tokenizer_hf_no_include_special_tokens: bool | None
     """Leaves out the tokens that a Hugging Face tokenizer adds around each text, such as BOS."""
     tiktoken_pattern: str | None
-    """The pattern that a TikTokenizer splits text with: v1 or v2. Default: v2."""
+    """The pattern that a TikTokenizer splits text with. For Megatron's JSON list it is v1 or v2.
+    For a rank file it is a regex, or a name such as llama3, o200k or kimi. Default: v2, or the
+    pattern of a known rank file."""
     tiktoken_num_special_tokens: int | None
     """The number of ids that a TikTokenizer reserves for special tokens. Default: 1000."""
     null_tokenizer_eod_id: int | None

@@ -46,7 +46,7 @@ Target tokenizer_json() {
     "vocab": {"a": 0, "b": 1, "▁": 2, "ab": 3, "▁ab": 4, "?": 5, "<0x0A>": 6}, "merges": [["a", "b"], ["▁", "ab"]]}})";
   return of_file(
       "tokenizer.json", "tokenizer.json",
-      {test::kTokenizerJson,
+      {test::kTokenizerJson, test::kUnigramJson, test::kWordPieceJson,
        R"({"added_tokens": [{"content": "<s>", "normalized": true, "lstrip": true, "rstrip": true, "single_word": true}],
     "normalizer": {"type": "Sequence", "normalizers": [{"type": "NFC"}, {"type": "Prepend", "prepend": "▁"},
       {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]},
@@ -77,12 +77,15 @@ Target merges_txt() {
 }
 
 // Every such file starts with the 256 bytes, so the input is what follows them.
-Target tiktoken() {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+std::string ranked_bytes() {
   std::string start = "[";
   for (int byte = 0; byte < 256; ++byte)
-    start += std::format(R"({{"rank":{},"token_bytes":"{}{}=="}},)", byte, kDigits[byte / 4],
-                         kDigits[byte % 4 * 16]);
+    start += std::format(R"({{"rank":{},"token_bytes":"{}"}},)", byte, test::base64_of_byte(byte));
+  return start;
+}
+
+Target tiktoken() {
+  const std::string start = ranked_bytes();
   TokenizerOptions options;
   options.type = "TikTokenizer";
   options.tiktoken_num_special_tokens = 7;
@@ -91,6 +94,23 @@ Target tiktoken() {
   return {
       {R"({"rank": 256, "token_bytes": "YWI=", "token_str": "ab"}, {"rank": 257, "token_bytes": "IGFi"}])"},
       [=](const std::string& input) { whole.run(start + input); }};
+}
+
+Target tekken() {
+  const std::string start = R"({"vocab": )" + ranked_bytes();
+  const Target whole = of_file("tekken.json", "tekken.json", {});
+  return {
+      {R"({"rank": 256, "token_bytes": "YWI="}], "special_tokens": [{"rank": 0, "token_str": "</s>"}], "config":
+    {"pattern": "\\s+|\\S+", "default_vocab_size": 259, "default_num_special_tokens": 2, "version": "v7"}})"},
+      [=](const std::string& input) { whole.run(start + input); }};
+}
+
+Target rank_file() {
+  TokenizerOptions options;
+  options.tiktoken_pattern = "kimi";
+  const Target whole = of_file("tiktoken.model", "tiktoken.model", {}, options);
+  return {{"YWI= 256\r\nIGFi 300\n"},
+          [=, start = test::rank_lines()](const std::string& input) { whole.run(start + input); }};
 }
 
 Target sentencepiece() {
@@ -117,9 +137,14 @@ Target regex() {
 }  // namespace
 
 std::vector<NamedTarget> tokenizer_targets() {
-  return {{"tokenizer_json", tokenizer_json}, {"tokenizer_config", tokenizer_config},
-          {"merges_txt", merges_txt},         {"tiktoken", tiktoken},
-          {"sentencepiece", sentencepiece},   {"regex", regex}};
+  return {{"tokenizer_json", tokenizer_json},
+          {"tokenizer_config", tokenizer_config},
+          {"merges_txt", merges_txt},
+          {"tiktoken", tiktoken},
+          {"sentencepiece", sentencepiece},
+          {"regex", regex},
+          {"tekken", tekken},
+          {"rank_file", rank_file}};
 }
 
 }  // namespace dcp::fuzz

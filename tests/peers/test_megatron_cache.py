@@ -199,6 +199,8 @@ def test_megatron_finds_the_cache_with_each_tokenizer(tmp_path, kind, model, mor
         f"GPT2BPETokenizer {PAIR}",
         f"GPT2BPETokenizer {PAIR} --tokenizer-special-tokens <a> --tokenizer-hf-no-use-fast",
         f"GPT2BPETokenizer {PAIR} --use-gigatoken --trust-remote-code",
+        "BertWordPieceLowerCase --vocab-file vocab.txt",
+        "BertWordPieceCase --vocab-file vocab.txt",
         "HuggingFaceTokenizer --tokenizer-model tokenizer --use-gigatoken",
         "SentencePieceTokenizer --tokenizer-sentencepiece-legacy --tokenizer-model",
     ],
@@ -212,6 +214,9 @@ def test_names_of_tokenizers_that_megatron_cannot_load_here(tmp_path, monkeypatc
     vocabulary = json.loads((TinyTokenizer(tmp_path).path / "tokenizer.json").read_text())["model"]["vocab"]
     (tmp_path / "vocab.json").write_text(json.dumps(vocabulary))
     (tmp_path / "merges.txt").write_text("#version: 0.2\n")
+    (tmp_path / "vocab.txt").write_text(
+        "\n".join([*map(str, range(254)), "[UNK]", "[CLS]", "[SEP]", "[PAD]"])
+    )
     flags = [
         "--data-path",
         "a",

@@ -91,10 +91,10 @@ def test_defaults_that_dcp_does_not_know_are_not_guessed():
 
 
 def test_such_a_tokenizer_still_cannot_encode_or_pass_for_another():
-    save(word_piece(), {}, "bert")
+    save(word_level(), {}, "roberta")
     made = preprocess("bytes", ["some text"] * 50, "--tokenizer-type", "ByteTokenizer")
     encoding = run("dcp-preprocess", "--input", "bytes.jsonl", *FLAGS[-2:], "--output-prefix", "b", status=1)
-    assert "WordPiece is not supported" in encoding.stderr
+    assert "WordLevel is not supported" in encoding.stderr
     assert "was made with ByteTokenizer" in run("dcp-batches", *FLAGS, "--data-path", made, status=1).stderr
     Path("tokenizer/tokenizer.json").write_text('{"model": {"type": "WordPiece", "vocab": {"a"')
     assert "tokenizer.json" in run("dcp-batches", *FLAGS, status=1).stderr

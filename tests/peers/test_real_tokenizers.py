@@ -9,6 +9,9 @@ from token_checks import assert_same_ids, corpus_texts, every_code_point, random
 from token_references import IS_VERSION_1, NFC_DIFFERS_IN_VERSION_1, load_tokenizer_json
 
 NAMES = ["gpt2", "llama3", "qwen3", "deepseek-v3", "gpt-oss", "mistral-7b", "gemma3", "mistral-7b.model"]
+NAMES += ["t5", "flan-t5", "xlm-r"]
+if not IS_VERSION_1:  # Version 1 runs the steps of BERT and ALBERT with a newer Unicode.
+    NAMES += ["albert", "bert-uncased", "mbert"]
 # The references need an hour for the whole corpora: set this to 2000 for that.
 CORPUS_BYTES = int(os.environ.get("DCP_CORPUS_MEGABYTES", "3")) * 1_000_000
 

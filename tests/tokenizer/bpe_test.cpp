@@ -5,8 +5,8 @@
 
 #include "support/cpp/scratch.h"
 #include "tokenizer/bpe/byte_alphabet.h"
-#include "tokenizer/bpe_tokenizer.h"
 #include "tokenizer/hard_text.h"
+#include "tokenizer/subword_tokenizer.h"
 #include "tokenizer/unicode/utf8.h"
 
 namespace dcp::test {
@@ -37,12 +37,12 @@ class RandomModel {
     }
   }
 
-  BpeRecipe recipe() const {
-    BpeRecipe recipe;
-    for (const auto& [token, id] : ids_) recipe.spec.vocabulary.add(token, id);
-    for (const auto& [pair, merge] : merges_) recipe.spec.merges.push_back(merge);
-    recipe.spec.byte_fallback = !byte_level_;
-    return recipe;
+  BpeParts parts() const {
+    BpeParts parts;
+    for (const auto& [token, id] : ids_) parts.spec.vocabulary.add(token, id);
+    for (const auto& [pair, merge] : merges_) parts.spec.merges.push_back(merge);
+    parts.spec.byte_fallback = !byte_level_;
+    return parts;
   }
 
   Ids encode_word(std::string_view word) const {
@@ -70,7 +70,7 @@ class RandomModel {
  private:
   static std::string spelt(const std::string& bytes) {
     std::string token;
-    byte_alphabet::spell(bytes, token);
+    byte_alphabet::encode(bytes, token);
     return token;
   }
 
@@ -88,22 +88,22 @@ class RandomModel {
 
 // Without a pattern, each text is one word.
 std::unique_ptr<Tokenizer> byte_level(const RandomModel& model, std::string_view pattern = {}) {
-  BpeRecipe recipe = model.recipe();
+  BpeParts parts = model.parts();
   if (!pattern.empty()) {
-    recipe.chain.find_tokens(
+    parts.chain.find_tokens(
         {{.text = "<x>", .id = 1, .strip_left = true}, {.text = "b'", .id = 2, .single_word = true}});
-    recipe.chain.normalize_unicode("NFC");
-    for (const std::string_view regex : known_pattern(pattern).regexes) recipe.chain.split_on_regex(regex);
+    parts.chain.normalize_unicode("NFC");
+    for (const std::string_view regex : known_pattern(pattern).regexes) parts.chain.split_on_regex(regex);
   }
-  recipe.chain.spell_bytes();
-  return make_bpe_tokenizer(std::move(recipe), {});
+  parts.chain.byte_level();
+  return make_tokenizer(std::move(parts), {});
 }
 
 std::unique_ptr<Tokenizer> sentencepiece_style(const RandomModel& model) {
-  BpeRecipe recipe = model.recipe();
-  recipe.chain.prepend({"\u2581"});
-  recipe.chain.replace(" ", "\u2581");
-  return make_bpe_tokenizer(std::move(recipe), {});
+  BpeParts parts = model.parts();
+  parts.chain.prepend({"\u2581"});
+  parts.chain.replace(" ", "\u2581");
+  return make_tokenizer(std::move(parts), {});
 }
 
 Ids encode(Encoder& encoder, std::string_view text) {
@@ -198,7 +198,7 @@ TEST(WordCache, StartsAgainAtItsLargest) {
     cache.renew(table);
   }
   EXPECT_THAT(sizes_with_word, ::testing::ElementsAre(16, 18, 20, 21));
-  EXPECT_FALSE(table->is_crowded());
+  EXPECT_FALSE(table->is_overloaded());
 }
 
 // A quadratic algorithm would take hours here.

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <format>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -16,6 +18,31 @@ inline const std::string kTokenizerJson = R"({
                      "special_tokens": {"<s>": {"ids": [6]}}},
   "model": {"type": "BPE", "dropout": null, "end_of_word_suffix": "",
             "vocab": {"a": 0, "b": 1, "Ġ": 2, "ab": 3, "Ġab": 4, "c": 5}, "merges": ["a b", "Ġ ab"]}})";
+
+inline const std::string kUnigramJson = R"({
+  "normalizer": {"type": "Lowercase"},
+  "pre_tokenizer": {"type": "Sequence",
+                    "pretokenizers": [{"type": "WhitespaceSplit"}, {"type": "Metaspace", "replacement": "▁"}]},
+  "model": {"unk_id": 0,
+            "vocab": [["<unk>", 0], ["▁a", -1.5], ["ab", -2.0], ["▁", -3e0], ["a", -4.0], ["b", -0.5e+1]]}})";
+
+inline const std::string kWordPieceJson = R"({
+  "normalizer": {"type": "BertNormalizer", "clean_text": false, "handle_chinese_chars": false, "lowercase": true},
+  "pre_tokenizer": {"type": "BertPreTokenizer"},
+  "model": {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100,
+            "vocab": {"[UNK]": 0, "a": 1, "ab": 2, "##b": 3, ",": 4}}})";
+
+inline std::string base64_of_byte(int byte) {
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  return {kDigits[byte / 4], kDigits[byte % 4 * 16], '=', '='};
+}
+
+// The start of a tiktoken rank file, in which each byte is its own rank.
+inline std::string rank_lines() {
+  std::string lines;
+  for (int byte = 0; byte < 256; ++byte) lines += std::format("{} {}\n", base64_of_byte(byte), byte);
+  return lines;
+}
 
 // The protocol-buffer encoding of a field of bytes.
 inline std::string sized(int number, const std::string& bytes) {

@@ -81,14 +81,14 @@ TEST_F(Files, TheHashFollowsTheIdsAndNotTheSpellingOfTheFile) {
 }
 
 TEST_F(Files, UnsupportedFeaturesAreRefusedByName) {
-  EXPECT_THAT(loading_with("BPE", "WordPiece"), FailsWith("tokenizer.json", "WordPiece"));
+  EXPECT_THAT(loading_with("BPE", "WordLevel"), FailsWith("tokenizer.json", "model WordLevel"));
   EXPECT_THAT(loading_with(R"("dropout": null)", R"("dropout": 0.1)"), FailsWith("dropout"));
   EXPECT_THAT(loading_with(R"(suffix": "")", R"(suffix": "</w>")"), FailsWith("end_of_word_suffix"));
-  EXPECT_THAT(loading_with("null", R"({"type": "Lowercase"})"), FailsWith("normalizer Lowercase"));
+  EXPECT_THAT(loading_with("null", R"({"type": "ByteLevel"})"), FailsWith("normalizer ByteLevel"));
   EXPECT_THAT(loading_with("ByteLevel", "UnicodeScripts"), FailsWith("pre-tokenizer UnicodeScripts"));
   EXPECT_THAT(loading_with("TemplateProcessing", "Future"), FailsWith("post-processor Future"));
-  options.type = "BertWordPieceCase";
-  EXPECT_THAT(loading(), FailsWith<UsageError>("BertWordPieceCase"));
+  options.type = "MultimodalTokenizer";
+  EXPECT_THAT(loading(), FailsWith<UsageError>("MultimodalTokenizer"));
 }
 
 TEST_F(Files, DamageIsNamed) {
@@ -104,6 +104,8 @@ TEST_F(Files, DamageIsNamed) {
 TEST_F(Files, AnyDamageIsRefusedOrStaysInsideTheVocabulary) {
   std::mt19937 random(1);
   for (const auto& [name, good] : {std::pair("tokenizer.json", kTokenizerJson),
+                                   {"unigram.json", kUnigramJson},
+                                   {"wordpiece.json", kWordPieceJson},
                                    {"bpe.model", sentencepiece_model(2)},
                                    {"unigram.model", sentencepiece_model(1)}}) {
     int loaded = 0;
@@ -117,8 +119,10 @@ TEST_F(Files, AnyDamageIsRefusedOrStaysInsideTheVocabulary) {
         ++loaded;
         EXPECT_NO_THROW(tokenizer->decode(ids));
       } catch (const Error& error) {
+        // An error in encoding names no file, since its caller names the record.
         EXPECT_THAT(error.what(),
-                    ::testing::AnyOf(::testing::HasSubstr(name), ::testing::HasSubstr("sentencepiece")));
+                    ::testing::AnyOf(::testing::HasSubstr(name), ::testing::HasSubstr("sentencepiece"),
+                                     ::testing::HasSubstr("of this text")));
       }
     }
     EXPECT_GT(loaded, 10);
@@ -163,6 +167,57 @@ TEST_F(Files, ADamagedCharacterMapIsRefusedWhicheverEngineWouldReadIt) {
     EXPECT_THAT([&] { load("bad.model", sentencepiece_model(type) + sentencepiece_map(1 << 30)); },
                 FailsWith("bad.model", "character map"));
   }
+}
+
+TEST_F(Files, UnigramFindsTheBestSum) {
+  const auto tokenizer = load("tokenizer.json", kUnigramJson);
+  const auto ids = ids_of(*tokenizer, " AB \n a xyb");
+  EXPECT_THAT(ids, ElementsAre(3, 2, 1, 3, 0, 5));
+  EXPECT_EQ(tokenizer->decode(ids), "ab a <unk>b");
+}
+
+TEST_F(Files, WordPieceTakesTheLongestTokens) {
+  const auto tokenizer = load("tokenizer.json", kWordPieceJson);
+  const auto ids = ids_of(*tokenizer, "\u00c1BB,a abc");
+  EXPECT_THAT(ids, ElementsAre(2, 3, 4, 1, 0));
+  EXPECT_EQ(tokenizer->decode(ids), "abb , a [UNK]");
+}
+
+TEST_F(Files, ARankFileNeedsItsPatternUnlessItIsKnown) {
+  const std::string path = scratch.write("tiktoken.model", rank_lines() + "YWI= 256\r\n");
+  for (const auto& [model, type] : {std::pair(path, ""), {scratch.root(), ""}, {path, "TikTokenizer"}}) {
+    options = {};
+    options.model = model;
+    options.type = type;
+    EXPECT_THAT(loading(), FailsWith<UsageError>("tiktoken rank file", "--tiktoken-pattern", "kimi"));
+    options.tiktoken_pattern = "llama3";
+    options.special_tokens = {"<e>"};
+    EXPECT_THAT(ids_of(*Tokenizer::load(options), "ab c<e>"), ElementsAre(256, ' ', 'c', 257));
+  }
+  options.tiktoken_pattern = "lama3";
+  EXPECT_THAT(loading(), FailsWith<UsageError>("must be a regex, or one of"));
+  for (const char* other_meaning : {R"(\s+$)", R"(\w+)", R"(\d{1,3}+)"}) {
+    options.tiktoken_pattern = other_meaning;
+    EXPECT_THAT(loading(), FailsWith("split pattern")) << other_meaning;
+  }
+  options.tiktoken_pattern = "gpt2";
+  EXPECT_THAT([&] { load("cut.model", rank_lines() + "YWI"); }, FailsWith("cut.model", "line 257"));
+  EXPECT_THAT([&] { load("few.model", "YQ== 0\n"); }, FailsWith("few.model", "byte 0x00 has no token"));
+}
+
+TEST_F(Files, AFileOfAnotherKindIsNamed) {
+  EXPECT_THAT([&] { load("vocab.txt", "[UNK]\na\n"); }, FailsWith("WordPiece vocabulary", "--vocab-file"));
+  EXPECT_THAT([&] { load("list.json", R"([{"token_bytes": "AA=="}])"); }, FailsWith("TikTokenizer"));
+  options.type = "Llama2Tokenizer";
+  EXPECT_THAT([&] { load("ranks.model", rank_lines()); }, FailsWith("tiktoken rank file"));
+  EXPECT_THAT([&] { load("tekken.json", R"({"config": {}})"); }, FailsWith("Mistral's tekken.json"));
+}
+
+// XLM-R's folder has such a file, whose ids are all one lower than those of transformers.
+TEST_F(Files, AFolderWithOnlyASentencePieceModelDoesNotLeadToOtherIds) {
+  scratch.write("sentencepiece.bpe.model", sentencepiece_model(1));
+  options.model = scratch.root();
+  EXPECT_THAT(loading(), FailsWith("SentencePiece model", "can differ", "save_pretrained"));
 }
 
 TEST_F(Files, NullTokenizerNeverWrapsAnId) {

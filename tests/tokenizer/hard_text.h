@@ -15,19 +15,19 @@
 namespace dcp::test {
 
 // Each text draws on a few fragments only, so that runs and rare neighbours are common.
-inline std::string hard_text(std::mt19937& random, std::size_t most_fragments) {
+inline std::string hard_text(std::mt19937& random, std::size_t max_fragments) {
   // clang-format off
   static const std::vector<std::string> kFragments = {
       " ", " ", " ", "    ", "\n", "\n", "\r\n", "\t", " \n", "\u0085", "\u00a0", "\u3000", "\u200b", "\u2581",
       "'", "'s", "'S", "'re", "'rE", "'ll", "'\u017f", "'l", "a", "b", "ab", "The", "THE", "\u01c5", "\u02b0",
       "0", "12", "6789012", "\u0663", "\uff11", "\U0001d7d8", ".", "!?", "/", "<", "<x>", "$", "\x01", "\x7f",
       "\u0301", "\u0323", "\u0338", "\u3099", "=", "é", "привет", "Мир", "हिन्दी", "中文", "カ", "・", "。", "\u3040",
-      "\u1100", "\u1161", "\U0001f600", "\U00020000", "\U0010ffff"};
+      "\u1100", "\u1161", "\U0001f600", "\U00020000", "\U0010ffff", "\u2e80", "\u3007", "\U00016ff0"};
   // clang-format on
   std::vector<std::string> chosen;
   std::ranges::sample(kFragments, std::back_inserter(chosen), 1 << random() % 6, random);
   std::string text;
-  for (auto count = 1 + random() % most_fragments; count > 0; --count)
+  for (auto count = 1 + random() % max_fragments; count > 0; --count)
     text += chosen[random() % chosen.size()];
   return text;
 }

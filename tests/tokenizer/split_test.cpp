@@ -75,7 +75,7 @@ TEST_P(EveryPattern, PlainMatcherEqualsTheRegex) {
   }
 }
 
-TEST_P(EveryPattern, EveryVectorTargetEqualsThePlainMatcher) {
+void expect_vector_words_to_be_plain_words(const Pattern& pattern) {
   std::mt19937 random(2);
   on_every_vector_target([&] {
     std::string every_ascii;
@@ -85,10 +85,20 @@ TEST_P(EveryPattern, EveryVectorTargetEqualsThePlainMatcher) {
     }
     for (int round = 0; round < 2000; ++round) {
       const Padded padded(round == 0 ? every_ascii : hard_text(random, round % 50 == 0 ? 3000 : 70));
-      ASSERT_EQ(vector_words(GetParam().pattern, padded.text()),
-                plain_words(GetParam().pattern, padded.text()));
+      ASSERT_EQ(vector_words(pattern, padded.text()), plain_words(pattern, padded.text()));
     }
   });
+}
+
+TEST_P(EveryPattern, EveryVectorTargetEqualsThePlainMatcher) {
+  expect_vector_words_to_be_plain_words(GetParam().pattern);
+}
+
+TEST(Pattern, SplitsAtWhitespaceAlikeOnEveryVectorTarget) {
+  EXPECT_THAT(plain_words({.family = Pattern::kBert}, "a,  b$$c ."),
+              ElementsAre("a", ",", " ", " b", "$", "$", "c", " ."));
+  for (const Pattern::Family family : {Pattern::kWhitespace, Pattern::kBert, Pattern::kSpace})
+    expect_vector_words_to_be_plain_words({.family = family});
 }
 
 TEST(ByteFinder, FindsTheFirstMember) {

@@ -76,11 +76,19 @@ def test_ids(tmp_path, case):
         ({"piece_normalizer": piece_normalizers.Metaspace(whitespace_match="any_unicode")}, "any_unicode"),
         ({"pre_tokenizer": pre.Split(Regex(r"\w+$"))}, "fancy_regex"),
         ({"normalizer": normalizers.Sequence([normalizers.NFC()])}, "NFC in a file of version 2.0"),
+        ({"normalizer": normalizers.Lowercase()}, "Lowercase in a file of version 2.0"),
+        ({"pre_tokenizer": pre.BertPreTokenizer()}, "BertPreTokenizer in a file of version 2.0"),
     ],
 )
 def test_steps_that_dcp_lacks_are_refused_by_name(tmp_path, parts, cause):
     path = save(tmp_path, make(False, **parts))
     assert cause in preprocess(tmp_path, ["a"], "--tokenizer-model", path, status=1)[0].stderr
+
+
+@pytest.mark.parametrize("name", ["t5", "flan-t5"])
+def test_a_real_unigram_tokenizer(tmp_path, name):
+    path = save(tmp_path, Tokenizer.from_file(real_tokenizer(name) / "tokenizer.json"))
+    assert_same_ids(tmp_path, TEXTS, load_tokenizer_json(path)[1], "--tokenizer-model", path)
 
 
 @pytest.mark.parametrize("name", ["gpt2", "llama3", "deepseek-v3", "gpt-oss", "mistral-7b", "gemma3"])

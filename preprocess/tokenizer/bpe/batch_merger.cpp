@@ -39,11 +39,11 @@ namespace dcp {
 
 HWY_EXPORT(choose_merges);
 
-BatchMerger::BatchMerger(const BpeModel& model, std::size_t most_words)
+BatchMerger::BatchMerger(const BpeModel& model, std::size_t max_words)
     : model_(model),
-      symbols_(std::make_unique_for_overwrite<Symbol[]>(most_words * (kMostWordBytes + 1))),
-      priorities_(std::make_unique_for_overwrite<std::int32_t[]>(most_words * (kMostWordBytes + 1))),
-      lookups_(std::make_unique_for_overwrite<Lookup[]>(most_words * kMostWordBytes)) {}
+      symbols_(std::make_unique_for_overwrite<Symbol[]>(max_words * (kMaxWordBytes + 1))),
+      priorities_(std::make_unique_for_overwrite<std::int32_t[]>(max_words * (kMaxWordBytes + 1))),
+      lookups_(std::make_unique_for_overwrite<Lookup[]>(max_words * kMaxWordBytes)) {}
 
 inline BatchMerger::Lookup BatchMerger::start_lookup(const MergeTable::View& table, std::uint32_t first,
                                                      std::uint32_t place, std::int32_t left,
@@ -60,7 +60,7 @@ void BatchMerger::finish_lookups() {
   for (const Lookup& lookup : std::span(lookups_.get(), lookup_count_)) {
     const MergeTable::Slot* slot = MergeTable::find(lookup.key, lookup.home);
     symbols[lookup.symbol].with_next = slot->result;
-    priorities[lookup.symbol] = slot->urgency << 8 | static_cast<std::int32_t>(~lookup.place & 0xFF);
+    priorities[lookup.symbol] = slot->priority << 8 | static_cast<std::int32_t>(~lookup.place & 0xFF);
   }
   lookup_count_ = 0;
 }
@@ -71,7 +71,7 @@ void BatchMerger::clear() {
 }
 
 void BatchMerger::add(std::string_view word) {
-  std::array<std::int32_t, kMostWordBytes + 1> ids;
+  std::array<std::int32_t, kMaxWordBytes + 1> ids;
   const auto size = static_cast<std::uint32_t>(model_.to_symbols(word, ids.data()) - ids.data());
   ids[size] = kNoToken;
   add_symbols(ids.data(), size);

@@ -14,9 +14,9 @@ namespace dcp {
 
 class BatchMerger {
  public:
-  static constexpr std::size_t kMostWordBytes = 255;
+  static constexpr std::size_t kMaxWordBytes = 255;
 
-  BatchMerger(const BpeModel& model, std::size_t most_words);
+  BatchMerger(const BpeModel& model, std::size_t max_words);
 
   void clear();
   void add(std::string_view word);
@@ -57,7 +57,8 @@ class BatchMerger {
   std::vector<Word> unfinished_;
   // Uninitialized, and mostly never touched.
   std::unique_ptr<Symbol[]> symbols_;
-  std::unique_ptr<std::int32_t[]> priorities_;  // Urgency, then nearness to the start; below 256 for none.
+  std::unique_ptr<std::int32_t[]>
+      priorities_;  // The priority of the merge, then nearness to the start; below 256 for none.
   std::unique_ptr<Lookup[]> lookups_;
   std::uint32_t symbol_count_ = 0;
   std::size_t lookup_count_ = 0;

@@ -1,12 +1,12 @@
 #include "tokenizer/bpe/bpe_model.h"
 
 #include <algorithm>
-#include <charconv>
 #include <format>
 #include <future>
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
+#include "tokenizer/bpe/bpe_segmenter.h"
 #include "tokenizer/bpe/byte_alphabet.h"
 #include "tokenizer/split/pattern.h"
 #include "tokenizer/unicode/utf8.h"
@@ -28,33 +28,56 @@ Edges edges_of(std::string_view token) {
           true};
 }
 
-}  // namespace
-
-std::vector<Merge> merges_from_ranks(const Vocabulary& vocabulary, const std::vector<std::int32_t>& ranks) {
-  const auto ranked = [&](std::string_view part) {
-    const std::int32_t id = vocabulary.find(part);
-    return id != kNoToken && ranks[id] != kNoRank ? id : kNoToken;
-  };
+// Finds every way to make the tokens from `first` up to `end` out of two ranked tokens.
+std::vector<Merge> merges_that_make(std::int32_t first, std::int32_t end, const Vocabulary& vocabulary,
+                                    const std::vector<std::int32_t>& ranks) {
+  constexpr std::size_t kBatchCuts =
+      128;  // Look-ups wait until there are enough to overlap their cache misses.
   std::vector<Merge> merges;
-  for (std::int32_t id = 0; id < vocabulary.id_limit(); ++id) {
+  std::vector<std::string_view> halves;
+  std::vector<std::int32_t> half_ids;
+  std::vector<std::int32_t> results;
+  for (std::int32_t id = first; id < end; ++id) {
     const std::string_view token = ranks[id] == kNoRank ? "" : vocabulary.token(id);
     for (std::size_t cut = 1; cut < token.size(); ++cut) {
       if (utf8::is_continuation(token[cut])) continue;
-      const std::int32_t left = ranked(token.substr(0, cut));
-      const std::int32_t right = left == kNoToken ? kNoToken : ranked(token.substr(cut));
-      if (right != kNoToken) merges.push_back({left, right, ranks[id], id});
+      halves.push_back(token.substr(0, cut));
+      halves.push_back(token.substr(cut));
+      results.push_back(id);
     }
+    if (results.size() < kBatchCuts && id + 1 < end) continue;
+    half_ids.resize(halves.size());
+    vocabulary.find_expected(halves, half_ids);
+    // That compared only hashes, so the text is checked too.
+    const auto is_ranked = [&](std::size_t half) {
+      return ranks[half_ids[half]] != kNoRank && vocabulary.token(half_ids[half]) == halves[half];
+    };
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const std::int32_t left = half_ids[2 * i];
+      const std::int32_t right = half_ids[2 * i + 1];
+      if (left != kNoToken && right != kNoToken && is_ranked(2 * i) && is_ranked(2 * i + 1))
+        merges.push_back({left, right, ranks[results[i]], results[i]});
+    }
+    halves.clear();
+    results.clear();
   }
   return merges;
 }
 
-int fallback_byte(std::string_view token) {
-  if (token.size() != 6 || !token.starts_with("<0x") || token[5] != '>') return -1;
-  std::uint8_t byte = 0;
-  return std::from_chars(&token[3], &token[5], byte, 16).ptr == &token[5] ? byte : -1;
+}  // namespace
+
+std::vector<Merge> merges_from_ranks(const Vocabulary& vocabulary, const std::vector<std::int32_t>& ranks) {
+  // This is the largest part of loading, so two threads share it. Later tokens are longer.
+  const std::int32_t middle = vocabulary.id_limit() / 20 * 11;
+  std::future<std::vector<Merge>> finding_rest =
+      std::async([&] { return merges_that_make(middle, vocabulary.id_limit(), vocabulary, ranks); });
+  std::vector<Merge> merges = merges_that_make(0, middle, vocabulary, ranks);
+  merges.append_range(finding_rest.get());
+  return merges;
 }
 
-BpeModel::BpeModel(BpeSpec spec) : spec_(std::move(spec)), cuts_(1 << 16) {
+BpeModel::BpeModel(BpeSpec spec)
+    : spec_(std::move(spec)), decodes_byte_tokens_(spec_.byte_fallback), cuts_(1 << 16) {
   if (spec_.merges.size() >= kNoRank)
     throw Error(std::format("more than {} merges are not supported", kNoRank));
   std::future<MergeTable> table = std::async([this] { return MergeTable(spec_.merges); });
@@ -71,10 +94,12 @@ BpeModel::BpeModel(BpeSpec spec) : spec_(std::move(spec)), cuts_(1 << 16) {
   spec_.merges = std::vector<Merge>();
 }
 
+std::unique_ptr<Segmenter> BpeModel::make_segmenter() const { return make_bpe_segmenter(*this); }
+
 void BpeModel::index_bytes() {
   for (int byte = 0; byte < 256; ++byte) {
     std::string token;
-    byte_alphabet::spell(std::string(1, static_cast<char>(byte)), token);
+    byte_alphabet::encode(std::string(1, static_cast<char>(byte)), token);
     byte_ids_[byte] = vocabulary().find(token);
     if (byte_ids_[byte] == kNoToken && spec_.byte_fallback) {
       throw Error("byte_fallback in a byte-level vocabulary that lacks some bytes is not supported");
@@ -95,7 +120,7 @@ void BpeModel::index_chars() {
 
   bool spells_everything = true;
   for (int byte = 0; byte < 256; ++byte) {
-    byte_ids_[byte] = spec_.byte_fallback ? vocabulary().find(std::format("<0x{:02X}>", byte)) : kNoToken;
+    byte_ids_[byte] = spec_.byte_fallback ? vocabulary().find(fallback_token(byte)) : kNoToken;
     const bool needed =
         byte < 0x80 ? char_ids_[byte] == kNoToken : byte != 0xC0 && byte != 0xC1 && byte < 0xF5;
     if (needed && byte_ids_[byte] == kNoToken) spells_everything = false;
@@ -186,7 +211,7 @@ std::int32_t BpeModel::whole_word_token(std::string_view word, std::string& scra
   if (!spec_.ignore_merges || word.size() > vocabulary().longest_token_bytes()) return kNoToken;
   if (!spec_.byte_level) return vocabulary().find(word);
   scratch.clear();
-  byte_alphabet::spell(word, scratch);
+  byte_alphabet::encode(word, scratch);
   return vocabulary().find(scratch);
 }
 

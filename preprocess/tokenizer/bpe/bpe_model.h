@@ -8,12 +8,9 @@
 #include <vector>
 
 #include "tokenizer/bpe/merge_table.h"
-#include "tokenizer/bpe/vocabulary.h"
+#include "tokenizer/models/model.h"
 
 namespace dcp {
-
-// U+2581, which SentencePiece-style vocabularies have in place of the space.
-inline constexpr std::string_view kSpaceMarker = "\u2581";
 
 struct BpeSpec {
   Vocabulary vocabulary;
@@ -32,32 +29,29 @@ struct BpeSpec {
 // `ranks` is by id, with kNoRank for tokens that take no part.
 std::vector<Merge> merges_from_ranks(const Vocabulary& vocabulary, const std::vector<std::int32_t>& ranks);
 
-// The byte that a token such as <0x0A> stands for, or -1.
-int fallback_byte(std::string_view token);
-
 // Numbers the pairs of bytes, from 0 up to 2^16.
 inline std::size_t pair_index(char before, char after) {
   return static_cast<std::uint8_t>(before) | static_cast<std::uint8_t>(after) << 8;
 }
 
-class BpeModel {
+class BpeModel final : public Model {
  public:
   explicit BpeModel(BpeSpec spec);
 
-  const Vocabulary& vocabulary() const { return spec_.vocabulary; }
-  const MergeTable& merges() const { return table_; }
-  const std::string& fingerprint() const { return fingerprint_; }
+  const Vocabulary& vocabulary() const override { return spec_.vocabulary; }
+  std::string fingerprint() const override { return fingerprint_; }
+  std::unique_ptr<Segmenter> make_segmenter() const override;
+  bool has_byte_fallback() const override { return decodes_byte_tokens_; }
 
+  const MergeTable& merges() const { return table_; }
   // Stores the symbols that merging starts from, at most one for each byte, and returns their end.
   std::int32_t* to_symbols(std::string_view word, std::int32_t* out) const;
   // The token that `word` is without merging, or kNoToken.
   std::int32_t whole_word_token(std::string_view word, std::string& scratch) const;
 
-  // Whether a word may be cut between these two bytes, because no merge joins the characters that they end
-  // and start. This gives models that have no pre-tokenizer short words to cache.
-  bool can_cut(char before, char after) const { return cuts_[pair_index(before, after)] != 0; }
-  // Has split_words()'s contract, and cuts wherever can_cut() allows.
-  std::size_t split_at_cuts(std::string_view text, std::uint32_t* ends) const;
+  // A cut is safe where no merge joins the characters that the two bytes end and start.
+  bool can_cut(char before, char after) const override { return cuts_[pair_index(before, after)] != 0; }
+  std::size_t split_at_cuts(std::string_view text, std::uint32_t* ends) const override;
 
  private:
   void index_bytes();
@@ -66,6 +60,7 @@ class BpeModel {
   std::int32_t* add_unknown(std::int32_t* out, bool after_unknown) const;
 
   BpeSpec spec_;
+  bool decodes_byte_tokens_;
   MergeTable table_;
   std::string fingerprint_;
   std::array<std::int32_t, 256> byte_ids_{};

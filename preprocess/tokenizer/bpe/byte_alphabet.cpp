@@ -28,7 +28,7 @@ constexpr auto kByteOfCode = [] {
 
 }  // namespace
 
-void spell(std::string_view bytes, std::string& out) {
+void encode(std::string_view bytes, std::string& out) {
   // Every cache miss of an ignore_merges model comes here, so there is no branch on the character's size.
   std::size_t size = out.size();
   out.resize(size + 2 * bytes.size());
@@ -43,7 +43,7 @@ void spell(std::string_view bytes, std::string& out) {
   out.resize(size);
 }
 
-void read(std::string_view token, std::string& out) {
+void decode(std::string_view token, std::string& out) {
   const std::size_t start = out.size();
   bool spelt = true;
   utf8::for_each(token, [&](char32_t code, std::string_view) {

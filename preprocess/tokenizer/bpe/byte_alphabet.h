@@ -6,8 +6,8 @@
 
 namespace dcp::byte_alphabet {
 
-void spell(std::string_view bytes, std::string& out);
+void encode(std::string_view bytes, std::string& out);
 // Appends the bytes that `token` spells or, if it has other characters, the token itself.
-void read(std::string_view token, std::string& out);
+void decode(std::string_view token, std::string& out);
 
 }  // namespace dcp::byte_alphabet

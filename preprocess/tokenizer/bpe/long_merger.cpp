@@ -7,14 +7,14 @@
 namespace dcp {
 namespace {
 
-// The urgency of each symbol's merge with the next, under a binary tree of maxima.
+// The priority of each symbol's merge with the next, under a binary tree of maxima.
 class Urgencies {
  public:
   explicit Urgencies(std::size_t size)
       : values_(size + kGroup), leaves_(std::bit_ceil(size / kGroup + 1)), tree_(2 * leaves_) {}
 
-  void set(std::size_t place, std::int32_t urgency) {
-    values_[place] = urgency;
+  void set(std::size_t place, std::int32_t priority) {
+    values_[place] = priority;
     std::int32_t highest = 0;
     for (std::size_t i = 0; i < kGroup; ++i)
       highest = std::max(highest, values_[place / kGroup * kGroup + i]);
@@ -53,7 +53,7 @@ std::size_t merge_long_word(const MergeTable& table, std::span<std::int32_t> ids
   };
 
   Urgencies urgencies(ids.size());
-  for (std::size_t i = 0; i + 1 < ids.size(); ++i) urgencies.set(i, table.find(ids[i], ids[i + 1]).urgency);
+  for (std::size_t i = 0; i + 1 < ids.size(); ++i) urgencies.set(i, table.find(ids[i], ids[i + 1]).priority);
   while (urgencies.any()) {
     const std::size_t left = urgencies.leftmost_highest();
     const std::size_t right = after(left);
@@ -61,8 +61,8 @@ std::size_t merge_long_word(const MergeTable& table, std::span<std::int32_t> ids
     ids[left] = table.find(ids[left], ids[right]).result;
     ids[left + 1] = ids[right] = ids[next - 1] = -static_cast<std::int32_t>(next - left - 1);
     urgencies.set(right, 0);
-    urgencies.set(left, next < ids.size() ? table.find(ids[left], ids[next]).urgency : 0);
-    if (left > 0) urgencies.set(before(left), table.find(ids[before(left)], ids[left]).urgency);
+    urgencies.set(left, next < ids.size() ? table.find(ids[left], ids[next]).priority : 0);
+    if (left > 0) urgencies.set(before(left), table.find(ids[before(left)], ids[left]).priority);
   }
   return std::remove_if(ids.begin(), ids.end(), [](std::int32_t id) { return id < 0; }) - ids.begin();
 }

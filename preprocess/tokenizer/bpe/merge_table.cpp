@@ -4,7 +4,9 @@ namespace dcp {
 
 // Runs of taken slots go on past the last home and never wrap.
 MergeTable::MergeTable(std::span<const Merge> merges)
-    : homes_(2 * merges.size() + 1), slots_(homes_ + merges.size() + 2), filter_(homes_ / kSlotsPerWord + 1) {
+    : buckets_(2 * merges.size() + 1),
+      slots_(buckets_ + merges.size() + 2),
+      filter_(buckets_ / kSlotsPerWord + 1) {
   constexpr std::size_t kAhead = 16;
   const auto key_at = [&](std::size_t i) { return key(merges[i].left, merges[i].right); };
   for (std::size_t i = 0; i < merges.size(); ++i) {

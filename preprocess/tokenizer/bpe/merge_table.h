@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dcp/internal/huge_array.h"
-#include "tokenizer/bpe/vocabulary.h"
+#include "tokenizer/models/vocabulary.h"
 
 namespace dcp {
 
@@ -18,13 +18,13 @@ struct Merge {
   std::int32_t result;
 };
 
-inline constexpr std::int32_t kNoRank = kMostTokens;
+inline constexpr std::int32_t kNoRank = kMaxTokens;
 
 class MergeTable {
  public:
   struct Slot {
-    std::uint64_t key;     // 0 if the slot is free.
-    std::int32_t urgency;  // kNoRank - rank, so that a free slot reads as "no merge".
+    std::uint64_t key;      // 0 if the slot is free.
+    std::int32_t priority;  // kNoRank - rank, so that a free slot reads as "no merge".
     std::int32_t result;
   };
 
@@ -32,7 +32,7 @@ class MergeTable {
   struct View {
     const Slot* slots;
     const std::uint64_t* filter;
-    std::uint64_t homes;
+    std::uint64_t buckets;
 
     // Half of all pairs have no merge. A filter that fits the processor's cache sends those to slot 0, which
     // is always free.
@@ -48,7 +48,7 @@ class MergeTable {
     };
     Spot spot_of(std::uint64_t key) const {
       const std::uint64_t hash = key * 0x9E3779B97F4A7C15;
-      return {1 + ((hash >> 32) * homes >> 32),
+      return {1 + ((hash >> 32) * buckets >> 32),
               std::uint64_t{1} << (hash >> 32) % 64 | std::uint64_t{1} << (hash >> 38) % 64};
     }
   };
@@ -62,7 +62,7 @@ class MergeTable {
     return std::uint64_t{static_cast<std::uint32_t>(left + 2)} << 32 | static_cast<std::uint32_t>(right);
   }
 
-  View view() const { return {slots_.data(), filter_.data(), homes_}; }
+  View view() const { return {slots_.data(), filter_.data(), buckets_}; }
   static const Slot* find(std::uint64_t key, const Slot* slot) {
     // Whether a pair merges is a coin toss, so one test covers both a match and a free slot.
     while (std::min(slot->key, slot->key ^ key) != 0) [[unlikely]]
@@ -76,7 +76,7 @@ class MergeTable {
  private:
   static constexpr std::uint64_t kSlotsPerWord = 8;
 
-  std::uint64_t homes_ = 0;
+  std::uint64_t buckets_ = 0;
   HugeArray<Slot> slots_;
   std::vector<std::uint64_t> filter_;
 };

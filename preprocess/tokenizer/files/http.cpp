@@ -18,7 +18,7 @@
 namespace dcp {
 namespace {
 
-constexpr std::size_t kMostBodyBytes = 1 << 30;
+constexpr std::size_t kMaxBodyBytes = 1 << 30;
 constexpr int kMaxRetries = 5;
 constexpr std::chrono::seconds kMaxBackoff(8);
 constexpr std::chrono::minutes kMaxRequestedWait(10);
@@ -35,7 +35,7 @@ Function* curl_function(const char* name) {
 
 std::size_t on_body(char* data, std::size_t, std::size_t size, void* response) noexcept {
   std::string& body = static_cast<HttpResponse*>(response)->body;
-  if (body.size() + size > kMostBodyBytes) return 0;
+  if (body.size() + size > kMaxBodyBytes) return 0;
   body.append(data, size);
   return size;
 }

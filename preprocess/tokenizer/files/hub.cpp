@@ -19,13 +19,17 @@
 namespace dcp {
 namespace {
 
-// In this order, a cache that has the last file has them all.
-constexpr std::array kFiles = {"tokenizer.json",       "special_tokens_map.json",
-                               "added_tokens.json",    "config.json",
-                               "chat_template.jinja",  "additional_chat_templates/tool_use.jinja",
-                               "tokenizer_config.json"};
+// A model's tokenizer is the first of these files that the model has.
+constexpr std::array kTokenizerFiles = {"tokenizer.json", "tekken.json", "tiktoken.model"};
+// They are stored after the tokenizer and in this order, so a cache that has the last file has them all.
+constexpr std::array kSettingsFiles = {"special_tokens_map.json",
+                                       "added_tokens.json",
+                                       "config.json",
+                                       "chat_template.jinja",
+                                       "additional_chat_templates/tool_use.jinja",
+                                       "tokenizer_config.json"};
 // Long enough for the tasks of one job to start without each asking again.
-constexpr std::chrono::minutes kDoubtLifetime(10);
+constexpr std::chrono::minutes kUnconfirmedLifetime(10);
 
 // The first of these variables that is set.
 std::string setting(std::initializer_list<const char*> names, const std::string& fallback = {}) {
@@ -82,39 +86,53 @@ class CachedModel {
   std::string folder() const { return root_ + "/snapshots/" + commit_; }
   bool has(const std::string& file) const { return is_commit(commit_) && file_status(folder() + "/" + file); }
 
+  // Returns the first tokenizer file that the model is not known to lack.
+  std::string tokenizer_file() const {
+    const auto* found = std::ranges::find_if(
+        kTokenizerFiles, [&](const char* file) { return has(file) || !is_known_absent(file); });
+    return found != kTokenizerFiles.end() ? *found : kTokenizerFiles.front();
+  }
+  bool is_complete() const {
+    // Mistral's models may have no settings, since tekken.json needs none.
+    return has(tokenizer_file()) && (has(kSettingsFiles.back()) || (tokenizer_file() == "tekken.json" &&
+                                                                    is_known_absent(kSettingsFiles.back())));
+  }
+
   // Whether it is time to ask again for files that a server said nothing certain about.
-  bool has_old_doubts() const {
-    const std::optional<FileStatus> mark = file_status(doubt_mark());
+  bool needs_recheck() const {
+    const std::optional<FileStatus> mark = file_status(unconfirmed_mark());
     return mark &&
            std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(mark->modified_ns) >
-               kDoubtLifetime;
+               kUnconfirmedLifetime;
   }
 
   // Stores nothing until every file has come or is known to be absent.
   void fetch() {
-    if (!is_commit(commit_)) pin_commit(kFiles.front());
+    if (!has(tokenizer_file())) find_tokenizer();
+    std::vector<std::string> files = {tokenizer_file()};
+    files.append_range(kSettingsFiles);
     std::map<std::string, std::string> fetched;
-    std::vector<std::string> doubtful(kFiles.begin(), kFiles.end());
-    std::erase_if(doubtful, [&](const std::string& file) { return has(file) || is_known_absent(file); });
+    std::vector<std::string> unconfirmed = files;
+    std::erase_if(unconfirmed, [&](const std::string& file) { return has(file) || is_known_absent(file); });
     const auto settle = [&](const std::string& file) { return download(file, fetched); };
-    std::erase_if(doubtful, settle);
-    if (!doubtful.empty()) std::this_thread::sleep_for(std::chrono::seconds(1));
-    std::erase_if(doubtful, settle);
+    std::erase_if(unconfirmed, settle);
+    if (!unconfirmed.empty()) std::this_thread::sleep_for(std::chrono::seconds(1));
+    std::erase_if(unconfirmed, settle);
 
     // Some mirrors never confirm an absence, and have to be believed for now.
     const bool confirms =
-        std::ranges::any_of(kFiles, [&](const char* file) { return is_known_absent(file); });
-    if (!doubtful.empty() && (confirms || doubtful.front() == kFiles.front())) {
+        std::ranges::any_of(kSettingsFiles, [&](const char* file) { return is_known_absent(file); });
+    if (!unconfirmed.empty() && (confirms || unconfirmed.front() == files.front())) {
       throw Error(
           std::format("the hub answered 404 for {}, but did not say that the model lacks it. Try again",
-                      doubtful.front()));
+                      unconfirmed.front()));
     }
-    if (!doubtful.empty()) {
-      store(doubt_mark(), "");
-    } else if (file_status(doubt_mark())) {
-      remove_file(doubt_mark());
+    if (!unconfirmed.empty()) {
+      store(unconfirmed_mark(), "");
+    } else if (file_status(unconfirmed_mark())) {
+      remove_file(unconfirmed_mark());
     }
-    for (const char* file : kFiles) {
+    for (const std::string& file : files) {
       if (fetched.contains(file)) store(folder() + "/" + file, fetched.at(file));
     }
   }
@@ -129,13 +147,13 @@ class CachedModel {
       return true;
     }
     if (response.headers["x-error-code"] != "EntryNotFound") return false;
-    if (file == kFiles.front()) check_found(response, file);
+    if (file == tokenizer_file()) check_found(response, file);
     store(absence_mark(file), "");
     return true;
   }
 
   bool is_known_absent(const std::string& file) const {
-    return file != kFiles.front() && file_status(absence_mark(file));
+    return is_commit(commit_) && file_status(absence_mark(file));
   }
 
   static void check_found(const HttpResponse& response, const std::string& file) {
@@ -146,13 +164,33 @@ class CachedModel {
                             response.status, file));
   }
 
-  // Files are then fetched by commit, so that they belong together.
-  void pin_commit(const std::string& file) {
-    HttpResponse response = request("main", file, true);
-    check_found(response, file);
-    commit_ = response.headers["x-repo-commit"];
-    if (!is_commit(commit_))
+  // Asks which tokenizer file the model has, and pins the commit if none is pinned. Files are then fetched by
+  // commit, so that they belong together.
+  void find_tokenizer() {
+    const std::string revision = is_commit(commit_) ? commit_ : "main";
+    std::vector<std::string> absent;
+    for (const char* file : kTokenizerFiles) {
+      HttpResponse response = request(revision, file, true);
+      if (response.status == 404 && response.headers["x-error-code"] == "EntryNotFound") {
+        absent.emplace_back(file);
+        continue;
+      }
+      check_found(response, file);
+      if (revision != commit_) pin_commit(response.headers["x-repo-commit"]);
+      for (const std::string& lacking : absent) store(absence_mark(lacking), "");
+      if (file_status(absence_mark(file))) remove_file(absence_mark(file));
+      return;
+    }
+    throw Error(
+        "the hub answered 404 for tokenizer.json, tekken.json and tiktoken.model, so the model has none of "
+        "them. "
+        "Write a tokenizer.json with AutoTokenizer's save_pretrained(), and give its folder");
+  }
+
+  void pin_commit(const std::string& commit) {
+    if (!is_commit(commit))
       throw Error("the answer names no commit, so it is not from a hub. Check HF_ENDPOINT");
+    commit_ = commit;
     store(root_ + "/refs/main", commit_);
   }
 
@@ -160,7 +198,7 @@ class CachedModel {
     return root_ + "/.no_exist/" + commit_ + "/" + file;
   }
 
-  std::string doubt_mark() const { return root_ + "/.dcp_unconfirmed/" + commit_; }
+  std::string unconfirmed_mark() const { return root_ + "/.dcp_unconfirmed/" + commit_; }
 
   HttpResponse request(const std::string& revision, const std::string& file, bool headers_only) const {
     const std::string endpoint = boost::trim_right_copy_if(setting({"HF_ENDPOINT"}, "https://huggingface.co"),
@@ -190,13 +228,13 @@ bool is_hub_name(std::string_view name) {
 
 std::string hub_folder(const std::string& name) {
   CachedModel model(name);
-  const bool is_cached = model.has("tokenizer.json") && model.has("tokenizer_config.json");
+  const bool is_cached = model.is_complete();
   try {
     if (is_on({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})) {
-      if (model.has("tokenizer.json")) return model.folder();
+      if (model.has(model.tokenizer_file())) return model.folder();
       throw Error("HF_HUB_OFFLINE forbids downloading it");
     }
-    if (!is_cached || model.has_old_doubts()) model.fetch();
+    if (!is_cached || model.needs_recheck()) model.fetch();
     return model.folder();
   } catch (const Error& error) {
     if (is_cached) return model.folder();  // A compute node may reach no hub.

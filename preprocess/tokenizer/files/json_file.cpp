@@ -7,13 +7,13 @@
 
 namespace dcp {
 
-constexpr std::uint64_t kMostBytes = 1 << 30;
+constexpr std::uint64_t kMaxBytes = 1 << 30;
 
 // Page faults would be half the cost of loading a large tokenizer, hence the huge pages here.
 TextFile::TextFile(const std::string& path) {
   const File file = File::open(path);
   const FileStatus status = file.status();
-  if (!status.is_regular || status.size_bytes > kMostBytes)
+  if (!status.is_regular || status.size_bytes > kMaxBytes)
     throw Error(path + ": not a regular file of at most 1 GiB");
   buffer_ = HugeArray<char>(status.size_bytes + simdjson::SIMDJSON_PADDING);
   file.read_at(0, std::as_writable_bytes(std::span(buffer_.data(), status.size_bytes)));

@@ -1,14 +1,14 @@
 #include "tokenizer/huggingface/huggingface.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <format>
 #include <future>
 #include <set>
 
-#include "dcp/file.h"
-#include "tokenizer/files/added_token_list.h"
+#include "tokenizer/files/file_kind.h"
+#include "tokenizer/huggingface/added_token_list.h"
 #include "tokenizer/huggingface/huggingface_merges.h"
+#include "tokenizer/huggingface/huggingface_models.h"
 #include "tokenizer/huggingface/huggingface_settings.h"
 #include "tokenizer/huggingface/huggingface_steps.h"
 
@@ -16,41 +16,8 @@ namespace dcp {
 namespace {
 
 using Array = simdjson::dom::array;
-using Object = simdjson::dom::object;
 
 constexpr const char* kGpt2Special = "<|endoftext|>";
-
-Vocabulary read_vocabulary(Json tokens) {
-  const auto object = as<Object>(tokens, "vocab");
-  Vocabulary vocabulary(object.size());
-  for (const auto [token, id] : object) vocabulary.add(token, as<std::int64_t>(id, token));
-  return vocabulary;
-}
-
-BpeSpec read_model(Json model) {
-  // Old files name no type.
-  const std::string_view type = text_field(model, "type");
-  if (type.empty() ? !optional_field(model, "merges") : type != "BPE") {
-    throw Error(std::format(
-        "the model {} is not supported, only BPE. For a unigram model, give its SentencePiece file",
-        type.empty() ? "without merges" : type));
-  }
-  if (optional_field<double>(model, "dropout").value_or(0) != 0) throw Error("BPE dropout is not supported");
-  for (const char* affix : {"continuing_subword_prefix", "end_of_word_suffix"}) {
-    if (!text_field(model, affix).empty()) throw Error(std::format("BPE with {} is not supported", affix));
-  }
-  BpeSpec spec;
-  spec.vocabulary = read_vocabulary(field(model, "vocab"));
-  spec.byte_fallback = flag_field(model, "byte_fallback");
-  spec.ignore_merges = flag_field(model, "ignore_merges");
-  spec.fuse_unknown = flag_field(model, "fuse_unk");
-  if (const std::string_view unknown = text_field(model, "unk_token"); !unknown.empty()) {
-    spec.unknown_id = spec.vocabulary.find(unknown);
-    spec.unknown_is_error = spec.unknown_id == kNoToken;
-  }
-  spec.merges = read_json_merges(field<Array>(model, "merges"), spec.vocabulary);
-  return spec;
-}
 
 // A cut merges.txt still parses, and would give other ids. It leaves tokens that two others spell but that no
 // merge makes, which a whole file does only for the odd special token.
@@ -105,13 +72,14 @@ void add_settings(const SpecialTokens& settings, const std::set<std::int64_t>& i
   for (const DeclaredToken& declared : named) added.add(declared);
 }
 
-BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& options,
-                              std::future<SpecialTokens>& pending_settings) {
-  const JsonFile file(path);
-  const Json root = file.root();
+// Returns the version of the file's layout.
+std::string_view check_layout(Json root) {
+  if (root.is_array())
+    throw Error(std::format("this looks like {}", advice_for(TokenizerFileKind::kMegatronList)));
   if (!optional_field(root, "model")) {
-    throw Error(root.is_array() ? "this looks like a tiktoken vocabulary. Add --tokenizer-type TikTokenizer"
-                                : "this is not a tokenizer.json, since it has no \"model\"");
+    throw Error(
+        "this is not a tokenizer.json, since it has no \"model\". For a vocab.json, give --vocab-file and "
+        "--merge-file");
   }
   // `tokenizers` 1.0 writes version 2.0. A later version may hold steps that would be passed over here.
   const std::string_view version = optional_field<std::string_view>(root, "version").value_or("1.0");
@@ -119,78 +87,82 @@ BpeRecipe read_tokenizer_json(const std::string& path, const TokenizerOptions& o
     throw Error(
         std::format("the file has version {:?}, and dcp reads only 1.0 and 2.0. Use a newer dcp", version));
   }
-  BpeRecipe recipe;
-  recipe.spec = read_model(field(root, "model"));
-  AddedTokenList in_file(recipe.spec.vocabulary);
+  return version;
+}
+
+// Reads everything but the model, whose vocabulary is given.
+TokenizerParts read_parts(Json root, const Vocabulary& vocabulary, const SpecialTokens& settings,
+                          const TokenizerOptions& options) {
+  const std::string_view version = check_layout(root);
+  TokenizerParts parts;
+  AddedTokenList in_file(vocabulary);
   const std::set<std::int64_t> listed_ids = read_added_tokens(root, in_file);
-  const SpecialTokens settings = pending_settings.get();
   AddedTokenList added = in_file;
   add_settings(settings, listed_ids, added);
   in_file.add_special(options.special_tokens);
   added.add_special(options.special_tokens);
-  recipe.added = added.vocabulary();
-  recipe.bos_token = settings.bos;
-  recipe.eos_token = settings.eos;
-  recipe.pad_token = settings.pad;
+  parts.added = added.vocabulary();
+  parts.bos_token = settings.bos;
+  parts.eos_token = settings.eos;
+  parts.pad_token = settings.pad;
   const auto find_tokens = [&](bool normalized) {
-    recipe.chain.find_tokens(added.sought(normalized, recipe.chain),
-                             in_file.sought(normalized, recipe.chain));
+    parts.chain.find_tokens(added.to_match(normalized, parts.chain),
+                            in_file.to_match(normalized, parts.chain));
   };
   find_tokens(false);
   if (const auto normalizer = optional_field(root, "normalizer"))
-    read_normalizer(*normalizer, version, recipe.chain);
+    read_normalizer(*normalizer, version, parts.chain);
   find_tokens(true);
   if (const auto normalizer = optional_field(root, "piece_normalizer"))
-    read_piece_normalizer(*normalizer, recipe.chain);
+    read_piece_normalizer(*normalizer, optional_field(root, "pre_tokenizer"), parts.chain);
   if (const auto splitter = optional_field(root, "pre_tokenizer"))
-    read_pre_tokenizer(*splitter, recipe.chain);
-  if (flag_field(field(root, "model"), "byte_level")) recipe.chain.spell_bytes();
-  if (const auto processor = optional_field(root, "post_processor")) read_post_processor(*processor, recipe);
-  return recipe;
+    read_pre_tokenizer(*splitter, version, parts.chain);
+  if (flag_field(field(root, "model"), "byte_level")) parts.chain.byte_level();
+  if (const auto processor = optional_field(root, "post_processor")) read_post_processor(*processor, parts);
+  return parts;
 }
 
 }  // namespace
 
-std::string find_tokenizer_json(const std::string& path) {
-  const std::optional<FileStatus> status = file_status(path);
-  const bool is_folder = status && status->is_directory;
-  std::string json_path = is_folder ? (std::filesystem::path(path) / "tokenizer.json").string() : path;
-  if (is_folder && !file_status(json_path)) {
-    throw Error(
-        std::format("{}: there is no tokenizer.json here. Give --tokenizer-model a SentencePiece model's own "
-                    "path, or give --vocab-file and --merge-file",
-                    path));
-  }
-  return json_path;
-}
-
-std::unique_ptr<Tokenizer> load_huggingface(const std::string& path, const TokenizerOptions& options) {
-  const std::string json_path = find_tokenizer_json(path);
-  // On a second thread, since the settings can pass a megabyte.
+std::unique_ptr<Tokenizer> load_huggingface(const std::string& json_path, const TokenizerOptions& options) {
+  // The settings are read on a second thread, since they can pass a megabyte.
   std::future<SpecialTokens> settings = std::async(read_special_tokens, json_path);
-  BpeRecipe recipe =
-      naming_file(json_path, [&] { return read_tokenizer_json(json_path, options, settings); });
-  return naming_file(json_path, [&] { return make_bpe_tokenizer(std::move(recipe), options); });
+  return naming_file(json_path, [&] {
+    std::optional<JsonFile> file(std::in_place, json_path);
+    const Json root = file->root();
+    check_layout(root);
+    const Json listed = field(root, "model");
+    if (model_type_of(listed) != "BPE") {
+      std::unique_ptr<const Model> model = read_other_model(listed, json_path);
+      TokenizerParts parts = read_parts(root, model->vocabulary(), settings.get(), options);
+      return make_tokenizer(std::move(parts), std::move(model), options);
+    }
+    BpeSpec spec = read_bpe_model(listed);
+    TokenizerParts parts = read_parts(root, spec.vocabulary, settings.get(), options);
+    file.reset();  // The parsed file is several times the size of the model, so it goes before the tables are
+                   // built.
+    return make_tokenizer({std::move(parts), std::move(spec)}, options);
+  });
 }
 
 std::unique_ptr<Tokenizer> load_vocab_and_merges(const TokenizerOptions& options) {
-  BpeRecipe recipe;
-  recipe.spec.vocabulary =
+  BpeParts parts;
+  parts.spec.vocabulary =
       naming_file(options.vocab_file, [&] { return read_vocabulary(JsonFile(options.vocab_file).root()); });
   naming_file(options.merge_file, [&] {
     const TextFile file(options.merge_file);
-    recipe.spec.merges = read_merge_lines(file.text(), recipe.spec.vocabulary);
-    check_merges_complete(recipe.spec);
+    parts.spec.merges = read_merge_lines(file.text(), parts.spec.vocabulary);
+    check_merges_complete(parts.spec);
   });
-  AddedTokenList added(recipe.spec.vocabulary);
+  AddedTokenList added(parts.spec.vocabulary);
   added.add_special({kGpt2Special});
   added.add_special(options.special_tokens);
-  recipe.added = added.vocabulary();
-  recipe.chain.find_tokens(added.sought(false, recipe.chain));
-  recipe.chain.split_on_regex(known_pattern("gpt2").regexes[0]);
-  recipe.chain.spell_bytes();
-  recipe.bos_token = recipe.eos_token = kGpt2Special;
-  return make_bpe_tokenizer(std::move(recipe), options);
+  parts.added = added.vocabulary();
+  parts.chain.find_tokens(added.to_match(false, parts.chain));
+  parts.chain.split_on_regex(known_pattern("gpt2").regexes[0]);
+  parts.chain.byte_level();
+  parts.bos_token = parts.eos_token = kGpt2Special;
+  return make_tokenizer(std::move(parts), options);
 }
 
 }  // namespace dcp

@@ -8,10 +8,7 @@
 
 namespace dcp {
 
-// `path` is a tokenizer.json or a model's folder.
-std::unique_ptr<Tokenizer> load_huggingface(const std::string& path, const TokenizerOptions& options);
-// The tokenizer.json that such a path stands for.
-std::string find_tokenizer_json(const std::string& path);
+std::unique_ptr<Tokenizer> load_huggingface(const std::string& json_path, const TokenizerOptions& options);
 // GPT-2's pipeline around options.vocab_file and options.merge_file.
 std::unique_ptr<Tokenizer> load_vocab_and_merges(const TokenizerOptions& options);
 

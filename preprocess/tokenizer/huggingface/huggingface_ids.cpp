@@ -8,6 +8,7 @@
 
 #include "dcp/checksum.h"
 #include "tokenizer/files/json_file.h"
+#include "tokenizer/huggingface/huggingface_models.h"
 #include "tokenizer/huggingface/huggingface_settings.h"
 
 namespace dcp {
@@ -82,17 +83,26 @@ TokenizerInfo read_ids(const std::string& json_path, const SpecialTokens& specia
   return info;
 }
 
+[[noreturn]] void refuse_unknown_class(const std::string& json_path, const SpecialTokens& special) {
+  throw UsageError(std::format(
+      "{}: the special tokens are left to the defaults of {}, which dcp does not know. Name eos_token and "
+      "pad_token (or null) in the tokenizer_config.json beside it",
+      json_path, special.unknown_class));
+}
+
 }  // namespace
+
+void check_special_tokens_are_known(const std::string& json_path) {
+  const SpecialTokens special = read_special_tokens(json_path);
+  // Jobs with a BPE model have always run without the defaults, and they must keep running.
+  if (!special.unknown_class.empty() && model_type_of(field(JsonFile(json_path).root(), "model")) != "BPE")
+    refuse_unknown_class(json_path, special);
+}
 
 std::optional<TokenizerInfo> read_huggingface_ids(const std::string& json_path,
                                                   const TokenizerOptions& options) {
   const SpecialTokens special = read_special_tokens(json_path);
-  if (!special.unknown_class.empty()) {
-    throw UsageError(std::format(
-        "{}: the special tokens are left to the defaults of {}, which dcp does not know. Name eos_token and "
-        "pad_token (or null) in the tokenizer_config.json beside it",
-        json_path, special.unknown_class));
-  }
+  if (!special.unknown_class.empty()) refuse_unknown_class(json_path, special);
   try {
     return read_ids(json_path, special, options);
   } catch (const Error&) {

@@ -9,6 +9,10 @@
 
 namespace dcp {
 
+// Throws UsageError if the settings leave EOS or pad to a Python class whose defaults dcp does not know,
+// since a job would then mask other tokens than Megatron does.
+void check_special_tokens_are_known(const std::string& json_path);
+
 // Fills in all but `directory`, with the ids that Megatron gets from AutoTokenizer. The EOD is empty if
 // `options.eod_token` is not in the vocabulary. Nothing if the file is no whole tokenizer.json.
 std::optional<TokenizerInfo> read_huggingface_ids(const std::string& json_path,

@@ -181,11 +181,27 @@ std::map<std::int64_t, DeclaredToken> older_listed_tokens(const std::string& pat
   return by_id;
 }
 
+// auto_map names classes as "module.Class", or as "owner/model--module.Class".
+std::string remote_module_of(const nlohmann::json& config) {
+  if (!config.contains("auto_map")) return "";
+  const nlohmann::json& map = config.at("auto_map");
+  const nlohmann::json& classes = map.contains("AutoTokenizer") ? map.at("AutoTokenizer") : map;
+  for (const nlohmann::json& listed : classes) {
+    std::string name = text_of(listed);
+    if (const std::size_t dashes = name.rfind("--"); dashes != std::string::npos) name.erase(0, dashes + 2);
+    if (!name.empty()) return name.substr(0, name.find('.'));
+  }
+  return "";
+}
+
 }  // namespace
 
 SpecialTokens read_special_tokens(const std::string& json_path) {
   if (std::filesystem::path(json_path).filename() != "tokenizer.json") return {};
-  const std::string folder = directory_of(json_path);
+  return read_special_tokens_in(directory_of(json_path));
+}
+
+SpecialTokens read_special_tokens_in(const std::string& folder) {
   const SettingsFile config{folder + "/tokenizer_config.json"};
   SpecialTokens special;
   special.has_older_layout = !config.json.contains("added_tokens_decoder");
@@ -197,6 +213,8 @@ SpecialTokens read_special_tokens(const std::string& json_path) {
   for (auto&& [token, key] : std::views::zip(tokens, kKeys)) token = text_setting(file_with(key), key);
 
   const std::string named_class = text_setting(config.json, "tokenizer_class");
+  special.class_name = named_class;
+  special.remote_module = remote_module_of(config.json);
   const std::string model_type = text_setting(parse_settings(folder + "/config.json"), "model_type");
   const bool names_eos = !tokens[kEos].empty() || !tokens[kSep].empty();
   const Family* family = family_of(named_class.substr(0, named_class.find("Tokenizer")), &Family::classes);

@@ -27,10 +27,14 @@ struct SpecialTokens {
   bool has_older_layout = true;
   // Set if the settings leave EOS or pad to a Python class whose defaults dcp does not know.
   std::string unknown_class;
+  // The tokenizer's Python class, and the module that defines it if that comes with the model.
+  std::string class_name;
+  std::string remote_module;
 };
 
 // Empty unless the file is named tokenizer.json: one under another name may share its folder with other
 // tokenizers' settings.
 SpecialTokens read_special_tokens(const std::string& json_path);
+SpecialTokens read_special_tokens_in(const std::string& folder);
 
 }  // namespace dcp

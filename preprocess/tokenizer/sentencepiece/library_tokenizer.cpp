@@ -46,7 +46,7 @@ class LibraryTokenizer final : public Tokenizer {
                    const TokenizerOptions& options) {
     // The library trusts the maps, and would crash on a damaged one.
     for (const std::string_view stored : {model.character_map, model.decoding_map})
-      const CharacterMap checked(stored);
+      const PrecompiledCharsMap checked(stored);
     check(load_into(processor_, bytes));
     if (model.model_type == SentencePieceProto::kUnigram) unigram_.emplace(model);
     const auto if_present = [](int id) { return id < 0 ? std::nullopt : std::optional(id); };

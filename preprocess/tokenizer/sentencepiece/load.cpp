@@ -5,10 +5,10 @@
 
 #include "dcp/checksum.h"
 #include "dcp/file.h"
-#include "tokenizer/bpe_tokenizer.h"
 #include "tokenizer/files/json_file.h"
 #include "tokenizer/sentencepiece/library_tokenizer.h"
 #include "tokenizer/sentencepiece/normalizer.h"
+#include "tokenizer/subword_tokenizer.h"
 #include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
@@ -44,10 +44,10 @@ std::vector<std::int32_t> ranks_by_score(const std::vector<Proto::Piece>& pieces
   return ranks;
 }
 
-std::optional<BpeRecipe> recipe_if_exact(const Proto& model) {
+std::optional<BpeParts> parts_if_exact(const Proto& model) {
   if (model.model_type != Proto::kBpe) return {};
-  BpeRecipe recipe;
-  BpeSpec& spec = recipe.spec;
+  BpeParts parts;
+  BpeSpec& spec = parts.spec;
   spec.vocabulary = Vocabulary(model.pieces.size());
   std::vector<AddedToken> user_defined;
   int byte_pieces = 0;
@@ -59,9 +59,9 @@ std::optional<BpeRecipe> recipe_if_exact(const Proto& model) {
     if (piece.type == Proto::kUnknown) spec.unknown_id = id;
     if (piece.type == Proto::kUserDefined) user_defined.push_back({std::string(piece.text), id});
     if (piece.type != Proto::kControl) continue;
-    if (piece.text == model.bos_piece) recipe.bos_token = piece.text;
-    if (piece.text == model.eos_piece) recipe.eos_token = piece.text;
-    if (piece.text == model.pad_piece) recipe.pad_token = piece.text;
+    if (piece.text == model.bos_piece) parts.bos_token = piece.text;
+    if (piece.text == model.eos_piece) parts.eos_token = piece.text;
+    if (piece.text == model.pad_piece) parts.pad_token = piece.text;
   }
   const auto is_exact = [&](const Proto::Piece& piece) {
     return engine_is_exact(model, spec.vocabulary, piece);
@@ -77,14 +77,14 @@ std::optional<BpeRecipe> recipe_if_exact(const Proto& model) {
     const std::string identity =
         std::format("{} {} {} {}", fingerprint(std::as_bytes(std::span(model.character_map))),
                     model.remove_extra_whitespaces, model.whitespace_as_suffix, model.add_dummy_prefix);
-    recipe.chain.rewrite(std::make_unique<SentencePieceNormalizer>(model, " "), identity,
-                         model.add_dummy_prefix && !model.whitespace_as_suffix);
+    parts.chain.normalize(std::make_unique<SentencePieceNormalizer>(model, " "), identity,
+                          {.adds_leading_space = model.add_dummy_prefix && !model.whitespace_as_suffix});
   } else if (model.add_dummy_prefix) {
-    recipe.chain.prepend({std::string(kSpaceMarker)});
+    parts.chain.prepend({std::string(kSpaceMarker)});
   }
-  recipe.chain.replace(" ", std::string(kSpaceMarker));
-  recipe.chain.find_tokens(user_defined);
-  return recipe;
+  parts.chain.replace(" ", std::string(kSpaceMarker));
+  parts.chain.find_tokens(user_defined);
+  return parts;
 }
 
 }  // namespace
@@ -97,19 +97,16 @@ std::unique_ptr<Tokenizer> load_sentencepiece(const TokenizerOptions& options) {
   return naming_file(options.model, [&]() -> std::unique_ptr<Tokenizer> {
     const std::string bytes = read_file(options.model);
     const std::optional<Proto> model = parse_sentencepiece(bytes);
-    if (!model) {
-      throw Error(
-          "not a whole SentencePiece model. If it is a tokenizer.model like Llama 3's, give the "
-          "tokenizer.json");
-    }
+    if (!model)
+      throw Error("not a whole SentencePiece model, nor any other kind of tokenizer file that dcp knows");
     if (!model->escape_whitespaces) throw Error("a model without escape_whitespaces is not supported");
     if (!options.sentencepiece_ignore_extra_whitespaces && model->remove_extra_whitespaces) {
       throw UsageError(
           "--no-tokenizer-sentencepiece-ignore-extra-whitespaces is not supported with a model that removes "
           "them");
     }
-    if (std::optional<BpeRecipe> recipe = recipe_if_exact(*model))
-      return make_bpe_tokenizer(*std::move(recipe), options);
+    if (std::optional<BpeParts> parts = parts_if_exact(*model))
+      return make_tokenizer(*std::move(parts), options);
     return make_library_tokenizer(bytes, *model, options);
   });
 }

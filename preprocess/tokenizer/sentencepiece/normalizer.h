@@ -6,19 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "tokenizer/sentencepiece/charsmap.h"
 #include "tokenizer/sentencepiece/model_proto.h"
 #include "tokenizer/split/trie.h"
 #include "tokenizer/steps/step.h"
 
 namespace dcp {
-
-// A model's table of replacements, checked so that no look-up leaves it.
-struct CharacterMap {
-  explicit CharacterMap(std::string_view stored);
-
-  std::vector<std::uint32_t> darts;  // Its keys, as a darts-clone double array.
-  std::string replacements;          // Its values, each ended by a zero.
-};
 
 class SentencePieceNormalizer final : public Step {
  public:
@@ -37,7 +30,7 @@ class SentencePieceNormalizer final : public Step {
   bool adds_prefix_;
   bool adds_suffix_;
   Trie user_defined_;  // These are never mapped.
-  CharacterMap map_;
+  PrecompiledCharsMap map_;
 };
 
 }  // namespace dcp

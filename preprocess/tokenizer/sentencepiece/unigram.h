@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "dcp/tokenizer.h"
+#include "tokenizer/models/token_trie.h"
 #include "tokenizer/sentencepiece/normalizer.h"
 
 namespace dcp {
@@ -25,8 +26,9 @@ class Unigram {
   class Search;
 
   SentencePieceNormalizer normalizer_;
-  Trie pieces_;
+  TokenTrie pieces_;
   std::vector<float> scores_;
+  float unknown_score_ = 0;
   std::int32_t unknown_id_ = 0;
   bool byte_fallback_;
   std::array<std::int32_t, 256> byte_ids_{};

@@ -1,6 +1,7 @@
 #include "tokenizer/split/pattern.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "dcp/error.h"
 #include "tokenizer/unicode/tables.h"
@@ -30,6 +31,13 @@ constexpr std::string_view kTiktokenV2[] = {
     R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
     R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
     R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)"};
+constexpr std::string_view kKimi[] = {
+    R"([\p{Han}]+)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+)"
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]+[\p{Ll}\p{Lm}\p{Lo}\p{M}&&[^\p{Han}]]*)"
+    R"((?i:'s|'t|'re|'ve|'m|'ll|'d)?)"
+    R"(|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)"};
 constexpr std::string_view kDeepSeek[] = {
     R"(\p{N}{1,3})",
     "[\u4e00-\u9fa5\u3040-\u309f\u30a0-\u30ff]+",
@@ -38,13 +46,10 @@ constexpr std::string_view kDeepSeek[] = {
 // clang-format on
 
 constexpr KnownPattern kKnownPatterns[] = {
-    {"gpt2", {Pattern::kGpt2, true, 0}, kGpt2},
-    {"llama3", {Pattern::kCl100k, true, 3}, kLlama3},
-    {"qwen", {Pattern::kCl100k, true, 1}, kQwen},
-    {"v1", {Pattern::kCl100k, false, 1}, kTiktokenV1},
-    {"o200k", {Pattern::kO200k, true, 3}, kO200k},
-    {"v2", {Pattern::kO200k, false, 1}, kTiktokenV2},
-    {"deepseek", {Pattern::kDeepSeek, false, 3}, kDeepSeek},
+    {"gpt2", {Pattern::kGpt2, true, 0}, kGpt2},    {"llama3", {Pattern::kCl100k, true, 3}, kLlama3},
+    {"qwen", {Pattern::kCl100k, true, 1}, kQwen},  {"v1", {Pattern::kCl100k, false, 1}, kTiktokenV1},
+    {"o200k", {Pattern::kO200k, true, 3}, kO200k}, {"v2", {Pattern::kO200k, false, 1}, kTiktokenV2},
+    {"kimi", {Pattern::kKimi, true, 3}, kKimi},    {"deepseek", {Pattern::kDeepSeek, false, 3}, kDeepSeek},
 };
 
 // Matches one word at the start of a text. Places are byte offsets, and each family's method follows the
@@ -70,18 +75,32 @@ class Matcher {
   }
 
   std::size_t o200k() const {
-    const std::size_t start = after_prefix(kLetter | kNumber);
-    std::size_t end = ending_in_lower(start);
-    if (end == 0 && start > 0) end = ending_in_lower(0);  // A mark can be the prefix or a letter.
-    if (end == 0 && has(start, kUpper)) end = skip(start, kUpper);
+    const std::size_t end = cased_letters();
     return end > 0 ? end + contraction(end) : after_letters_fail("\r\n/");
+  }
+
+  std::size_t kimi() {
+    if (has(0, kHanOrKana)) return skip(0, kHanOrKana);
+    boundary_bits_ = kHanOrKana;  // Letters stop at Han, but digits and symbols do not.
+    const std::size_t end = cased_letters();
+    boundary_bits_ = 0;
+    return end > 0 ? end + contraction(end) : after_letters_fail("\r\n");
+  }
+
+  // Matches a run of characters that have none of the traits in `stops`, or else one character.
+  std::size_t between(int stops) const {
+    const std::size_t start = skip(0, kWhite);
+    if (!inside(start)) return start;
+    if (start > 0 && previous(start) > 0) return previous(start);
+    if (has(start, stops)) return next(start);
+    return skip_while(start, [stops](int traits) { return (traits & stops) == 0; });
   }
 
   std::size_t deepseek() {
     if (has(0, kNumber)) return digits();
     // The earlier splits end this text at a digit, or where Han and kana start or stop.
-    fence_bits_ = kNumber | kHanOrKana;
-    fence_value_ = traits_at(0) & kHanOrKana;
+    boundary_bits_ = kNumber | kHanOrKana;
+    boundary_value_ = traits_at(0) & kHanOrKana;
     if (has(0, kSymbol) && is_ascii_letter(1) && next(0) == 1) {
       std::size_t end = 1;
       while (is_ascii_letter(end)) ++end;
@@ -107,6 +126,15 @@ class Matcher {
     return whitespace();
   }
 
+  // Matches a prefix and letters whose case changes at most once, or returns 0.
+  std::size_t cased_letters() const {
+    const std::size_t start = after_prefix(kLetter | kNumber);
+    std::size_t end = ending_in_lower(start);
+    if (end == 0 && start > 0) end = ending_in_lower(0);  // A mark can be the prefix or a letter.
+    if (end == 0 && has(start, kUpper)) end = skip(start, kUpper);
+    return end;
+  }
+
   // Upper*Lower+, or 0.
   std::size_t ending_in_lower(std::size_t start) const {
     std::size_t end = skip(start, kUpper | kMark);
@@ -117,7 +145,7 @@ class Matcher {
 
   std::size_t digits() const {
     std::size_t end = 0;
-    for (int i = 0; i < pattern_.most_digits && has(end, kNumber); ++i) end = next(end);
+    for (int i = 0; i < pattern_.max_digits && has(end, kNumber); ++i) end = next(end);
     return end;
   }
 
@@ -142,7 +170,7 @@ class Matcher {
   std::size_t skip_while(std::size_t at, Accept accept) const {
     while (at < text_.size()) {
       const utf8::Char c = utf8::decode(&text_[at]);
-      if ((traits_[c.code] & fence_bits_) != fence_value_ || !accept(traits_[c.code])) break;
+      if ((traits_[c.code] & boundary_bits_) != boundary_value_ || !accept(traits_[c.code])) break;
       at += c.size;
     }
     return at;
@@ -159,7 +187,7 @@ class Matcher {
 
   int traits_at(std::size_t at) const { return traits_[utf8::decode(&text_[at]).code]; }
   bool inside(std::size_t at) const {
-    return at < text_.size() && (traits_at(at) & fence_bits_) == fence_value_;
+    return at < text_.size() && (traits_at(at) & boundary_bits_) == boundary_value_;
   }
   bool has(std::size_t at, int wanted) const { return inside(at) && (traits_at(at) & wanted) != 0; }
   bool is_ascii_letter(std::size_t at) const {
@@ -170,9 +198,9 @@ class Matcher {
 
   const Pattern& pattern_;
   std::string_view text_;
-  const std::uint8_t* traits_ = trait_table();
-  int fence_bits_ = 0;
-  int fence_value_ = 0;
+  const std::uint8_t* traits_ = traits_for(pattern_.family);
+  int boundary_bits_ = 0;
+  int boundary_value_ = 0;
 };
 
 }  // namespace
@@ -183,6 +211,20 @@ const KnownPattern& known_pattern(std::string_view name) {
   const auto* found = std::ranges::find(kKnownPatterns, name, &KnownPattern::name);
   if (found == std::end(kKnownPatterns)) throw Error("no split pattern is named " + std::string(name));
   return *found;
+}
+
+const std::uint8_t* traits_for(Pattern::Family family) {
+  if (family == Pattern::kKimi) return kimi_trait_table();
+  return family == Pattern::kBert ? bert_trait_table() : trait_table();
+}
+
+bool starts_word_after_letter(const Pattern& pattern, char32_t code) {
+  if (pattern.family == Pattern::kWhitespace || pattern.family == Pattern::kBert ||
+      pattern.family == Pattern::kSpace)
+    return code == ' ';
+  const std::uint8_t traits = traits_for(pattern.family)[code];
+  if (pattern.family == Pattern::kKimi && (traits & kHanOrKana) != 0) return false;
+  return (traits & (kWhite | kSymbol)) != 0 && code != '\'';  // An apostrophe may open a contraction.
 }
 
 std::size_t contraction_size(std::string_view text, bool any_case) {
@@ -206,9 +248,25 @@ std::size_t contraction_size(std::string_view text, bool any_case) {
 
 std::size_t first_word_size(const Pattern& pattern, std::string_view text) {
   Matcher matcher(pattern, text);
-  if (pattern.family == Pattern::kGpt2) return matcher.gpt2();
-  if (pattern.family == Pattern::kCl100k) return matcher.cl100k();
-  return pattern.family == Pattern::kO200k ? matcher.o200k() : matcher.deepseek();
+  switch (pattern.family) {
+    case Pattern::kGpt2:
+      return matcher.gpt2();
+    case Pattern::kCl100k:
+      return matcher.cl100k();
+    case Pattern::kO200k:
+      return matcher.o200k();
+    case Pattern::kKimi:
+      return matcher.kimi();
+    case Pattern::kDeepSeek:
+      return matcher.deepseek();
+    case Pattern::kWhitespace:
+      return matcher.between(kWhite);
+    case Pattern::kBert:
+      return matcher.between(kWhite | kSymbol);
+    case Pattern::kSpace:
+      return std::min(text.find(' ', 1), text.size());
+  }
+  std::unreachable();
 }
 
 }  // namespace dcp

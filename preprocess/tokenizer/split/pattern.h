@@ -1,7 +1,7 @@
 // The split patterns of the major tokenizers, run without a regex engine.
 //
-// None of them looks behind, so splitting may start afresh at any word's start. ("Word" here and in bpe/ is a
-// pre-token: a piece of text that no merge crosses.)
+// None of them looks behind, so splitting may start afresh at any word's start. ("Word" in all of the
+// tokenizer means a pre-token: a piece of text that no token crosses.)
 #pragma once
 
 #include <cstddef>
@@ -14,11 +14,23 @@
 namespace dcp {
 
 struct Pattern {
-  enum Family { kGpt2, kCl100k, kO200k, kDeepSeek };
+  enum Family {
+    kGpt2,
+    kCl100k,
+    kO200k,
+    kKimi,
+    kDeepSeek,
+    // The pre-tokenizers that these stand for drop or replace whitespace. Here a word keeps the one
+    // whitespace character before it, and the rest of a run is a word of its own, so that the words still
+    // cover the text.
+    kWhitespace,
+    kBert,   // Like kWhitespace, and each punctuation character is a word.
+    kSpace,  // A word starts at each space.
+  };
 
   Family family = kGpt2;
   bool contractions = true;  // 's, 't, 're, 've, 'm, 'll and 'd.
-  int most_digits = 0;       // In one word: 1 or 3, or 0 for any number.
+  int max_digits = 0;        // In one word: 1 or 3, or 0 for any number.
 };
 
 // A built-in pattern, and the regular expressions which, each splitting the last one's pieces, it equals.
@@ -30,6 +42,12 @@ struct KnownPattern {
 
 std::span<const KnownPattern> known_patterns();
 const KnownPattern& known_pattern(std::string_view name);
+
+// The traits of every code point, as this family sees them.
+const std::uint8_t* traits_for(Pattern::Family family);
+
+// Whether this character always starts a word when it follows a letter or a digit.
+bool starts_word_after_letter(const Pattern& pattern, char32_t code);
 
 // The length of the contraction at the start of `text`, apostrophe included, or 0.
 std::size_t contraction_size(std::string_view text, bool any_case);

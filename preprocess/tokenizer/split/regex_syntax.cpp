@@ -12,15 +12,16 @@
 namespace dcp {
 namespace {
 
-constexpr std::size_t kMostPatternBytes = 8192;
-constexpr int kMostDepth = 50;
+constexpr std::size_t kMaxPatternBytes = 8192;
+constexpr int kMaxDepth = 50;
 
 class Parser {
  public:
-  explicit Parser(std::string_view pattern) : pattern_(pattern), rest_(pattern) {}
+  explicit Parser(std::string_view pattern, bool is_fancy_regex = false)
+      : pattern_(pattern), rest_(pattern), is_fancy_regex_(is_fancy_regex) {}
 
   RegexOutline parse() && {
-    if (pattern_.size() > kMostPatternBytes) throw Error("a split pattern is longer than 8192 bytes");
+    if (pattern_.size() > kMaxPatternBytes) throw Error("a split pattern is longer than 8192 bytes");
     alternatives(false, 0);
     if (!rest_.empty()) refuse("an unmatched )");
     return std::move(out_);
@@ -65,7 +66,7 @@ class Parser {
   }
 
   void alternatives(bool any_case, int depth) {
-    if (depth > kMostDepth) refuse("such deep nesting");
+    if (depth > kMaxDepth) refuse("such deep nesting");
     while (!rest_.empty() && rest_[0] != ')') {
       if (take("|")) {
         out_.skeleton += '|';
@@ -75,6 +76,8 @@ class Parser {
       atom(any_case, depth);
       // A second quantifier repeats the first: {1,3}+ is not possessive in this syntax.
       for (std::string repeat; !(repeat = quantifier()).empty();) {
+        if (is_fancy_regex_ && (rest_.starts_with('+') || rest_.starts_with('?')))
+          refuse("a second quantifier");
         out_.skeleton.insert(start, "(?:").append(")" + repeat);
       }
     }
@@ -95,7 +98,15 @@ class Parser {
     return "{" + counts + (lazy ? "}?" : "}");
   }
 
+  // The two dialects give these another meaning, or another set of characters.
+  void refuse_in_fancy_regex(std::initializer_list<std::string_view> spellings) const {
+    for (const std::string_view spelling : spellings) {
+      if (is_fancy_regex_ && rest_.starts_with(spelling)) refuse(spelling);
+    }
+  }
+
   void atom(bool any_case, int depth) {
+    refuse_in_fancy_regex({"^", "$", "\\Z", "\\b", "\\B", "\\<", "\\>"});
     if (take("(")) return group(any_case, depth);
     if (take(".")) return emit("@", ~CharSet('\n'));
     if (take("^")) return emit(R"((?:\A|(?<=@)(?!\z)))", CharSet('\n'));
@@ -129,7 +140,7 @@ class Parser {
   }
 
   CharSet bracket(bool any_case, int depth) {
-    if (depth > kMostDepth) refuse("such deep nesting");
+    if (depth > kMaxDepth) refuse("such deep nesting");
     const bool negated = take("^");
     CharSet common = ~CharSet();
     CharSet listed;
@@ -156,6 +167,7 @@ class Parser {
 
   // Oniguruma's \w differs inside and outside brackets, so the caller names it.
   std::optional<CharSet> class_escape(std::string_view word) {
+    refuse_in_fancy_regex({"\\w", "\\W", "--", "~~"});
     if (rest_.size() < 2 || rest_[0] != '\\' || !std::string_view("sSdDwWpP").contains(rest_[1])) {
       return std::nullopt;
     }
@@ -220,12 +232,15 @@ class Parser {
 
   std::string_view pattern_;
   std::string_view rest_;
+  bool is_fancy_regex_;
   RegexOutline out_;
 };
 
 }  // namespace
 
 RegexOutline parse_regex(std::string_view pattern) { return Parser(pattern).parse(); }
+
+void check_same_in_fancy_regex(std::string_view pattern) { Parser(pattern, true).parse(); }
 
 RegexOutline literal_regex(std::string_view text) {
   RegexOutline outline;

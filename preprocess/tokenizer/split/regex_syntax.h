@@ -18,6 +18,8 @@ struct RegexOutline {
 
 // Syntax whose meaning dcp cannot reproduce exactly is an Error that names it.
 RegexOutline parse_regex(std::string_view pattern);
+// Throws Error unless `pattern` means the same to fancy-regex, which is what `tiktoken` runs.
+void check_same_in_fancy_regex(std::string_view pattern);
 RegexOutline literal_regex(std::string_view text);
 
 }  // namespace dcp

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "tokenizer/split/pattern.h"
 #include "tokenizer/split/word_starts.h"
@@ -67,7 +68,7 @@ HWY_INLINE Bytes ascii_traits(Bytes bytes) {
 }
 
 // Stores the traits of the first `size` bytes, and up to a block more.
-void classify(const std::uint8_t* text, std::size_t size, std::uint8_t* traits) {
+void classify(Pattern::Family family, const std::uint8_t* text, std::size_t size, std::uint8_t* traits) {
   const ByteTag tag;
   Bytes seen = hn::Zero(tag);
   for (std::size_t at = 0; at < size; at += hn::Lanes(tag)) {
@@ -76,7 +77,7 @@ void classify(const std::uint8_t* text, std::size_t size, std::uint8_t* traits) 
     seen = hn::Or(seen, bytes);
   }
   if (hn::AllFalse(tag, hn::TestBit(seen, hn::Set(tag, 0x80)))) return;
-  const std::uint8_t* table = trait_table();
+  const std::uint8_t* table = traits_for(family);
   for (std::size_t block = 0; block < size; block += kBlock) {
     Mask leads = bytes_between(text + block, 0xC0, 0xFF) & first_bits(size - block);
     for (; leads != 0; leads &= leads - 1) {
@@ -139,16 +140,13 @@ std::size_t split(const Pattern& pattern, std::string_view text, std::uint32_t* 
   // A start depends on up to one character after the next, so a block's last bytes wait for the next block.
   constexpr Mask kTooLate = ~Mask{0} << (kBlock - 4);
   alignas(kBlock) std::uint8_t traits[kSplitBytes + 3 * kBlock];
-  classify(reinterpret_cast<const std::uint8_t*>(text.data()), std::min(text.size(), kSplitBytes + kBlock),
-           traits);
+  classify(kFamily, reinterpret_cast<const std::uint8_t*>(text.data()),
+           std::min(text.size(), kSplitBytes + kBlock), traits);
 
   std::uint32_t* out = ends;
   for (std::size_t at = 0; at < std::min(text.size(), kSplitBytes);) {
     const masks::Block block = read_block({text.data() + at, text.size() - at}, traits + at);
-    const masks::Starts found = kFamily == Pattern::kGpt2     ? masks::gpt2(block)
-                                : kFamily == Pattern::kCl100k ? masks::cl100k(block, pattern)
-                                : kFamily == Pattern::kO200k  ? masks::o200k(block, pattern)
-                                                              : masks::deepseek(block, pattern);
+    const masks::Starts found = masks::word_starts<kFamily>(block, pattern);
     const Mask unsure = found.unsure | kTooLate;
     const Mask text_end = block.valid + 1;
     const Mask sure = (found.starts | text_end) & ~Mask{1} & (unsure - 1) & ~unsure;
@@ -166,10 +164,25 @@ std::size_t split(const Pattern& pattern, std::string_view text, std::uint32_t* 
 }  // namespace
 
 std::size_t split_by_family(const Pattern& pattern, std::string_view text, std::uint32_t* ends) {
-  if (pattern.family == Pattern::kGpt2) return split<Pattern::kGpt2>(pattern, text, ends);
-  if (pattern.family == Pattern::kCl100k) return split<Pattern::kCl100k>(pattern, text, ends);
-  if (pattern.family == Pattern::kO200k) return split<Pattern::kO200k>(pattern, text, ends);
-  return split<Pattern::kDeepSeek>(pattern, text, ends);
+  switch (pattern.family) {
+    case Pattern::kGpt2:
+      return split<Pattern::kGpt2>(pattern, text, ends);
+    case Pattern::kCl100k:
+      return split<Pattern::kCl100k>(pattern, text, ends);
+    case Pattern::kO200k:
+      return split<Pattern::kO200k>(pattern, text, ends);
+    case Pattern::kKimi:
+      return split<Pattern::kKimi>(pattern, text, ends);
+    case Pattern::kDeepSeek:
+      return split<Pattern::kDeepSeek>(pattern, text, ends);
+    case Pattern::kWhitespace:
+      return split<Pattern::kWhitespace>(pattern, text, ends);
+    case Pattern::kBert:
+      return split<Pattern::kBert>(pattern, text, ends);
+    case Pattern::kSpace:
+      return split<Pattern::kSpace>(pattern, text, ends);
+  }
+  std::unreachable();
 }
 
 }  // namespace dcp::HWY_NAMESPACE

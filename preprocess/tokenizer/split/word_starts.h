@@ -46,8 +46,8 @@ HWY_INLINE Mask last_white(const Block& b, Mask white, Mask followers) {
   return last;
 }
 
-HWY_INLINE Starts digit_starts(const Block& b, int most_digits) {
-  if (most_digits == 1) return {b.number & ~b.continuation};
+HWY_INLINE Starts digit_starts(const Block& b, int max_digits) {
+  if (max_digits == 1) return {b.number & ~b.continuation};
   constexpr Mask kEveryThird = 0x9249249249249249;
   const auto in_phase = [&](Mask phase) { return fill_from(run_starts(b.number) & phase, b.number) & phase; };
   return {in_phase(kEveryThird) | in_phase(kEveryThird << 1) | in_phase(kEveryThird << 2),
@@ -96,7 +96,7 @@ HWY_INLINE Starts prefixed_letters(const Block& b, const Pattern& pattern, Mask 
   const Mask taken = fill_from((other << 1) & b.line_break, trailers);
   const Mask symbols = run_starts(other & ~taken) & ~(b.space << 1);
   const Mask letters = run_starts(letter) & ~next_char(b, symbols) & ~((b.white & ~b.line_break) << 1);
-  const Starts digits = digit_starts(b, pattern.most_digits);
+  const Starts digits = digit_starts(b, pattern.max_digits);
   const Starts white = white_starts(b, taken, visible);
   return {symbols | letters | digits.starts | white.starts, digits.unsure | white.unsure};
 }
@@ -108,33 +108,56 @@ HWY_INLINE Starts cl100k(const Block& b, const Pattern& pattern) {
   return found;
 }
 
-HWY_INLINE Starts o200k(const Block& b, const Pattern& pattern) {
+// This is o200k's pattern, in which Kimi's differs only by its trailers and by making words of the runs in
+// `han`.
+HWY_INLINE Starts cased_letters(const Block& b, const Pattern& pattern, Mask trailers, Mask han) {
   const Mask letter = b.letter | b.mark;
   const Mask capital = b.upper & ~b.lower;
   const Mask small = b.lower & ~b.upper;
-  Starts found = prefixed_letters(b, pattern, letter, b.line_break | b.slash);
-  found.starts |= capital & (small << 1);
+  Starts found = prefixed_letters(b, pattern, letter, trailers);
+  found.starts |= (capital & (small << 1)) | (han ^ (han << 1));
+  found.unsure |= han & ~b.letter;  // Han digits and symbols may continue a run of either kind.
   // A capital after a caseless letter, and a mark after a symbol, depend on more than their neighbours.
-  found.unsure |= capital & ((letter & ~capital & ~small) << 1);
+  found.unsure |= capital & ((letter & ~capital & ~small & ~han) << 1);
   found.unsure |= b.mark & (~(letter | b.number | b.white) << 1);
   if (pattern.contractions)
-    found.starts = with_contractions(b, found.starts, b.apostrophe & (letter << 1), true, true);
+    found.starts = with_contractions(b, found.starts, b.apostrophe & ((letter & ~han) << 1), true, true);
   return found;
 }
 
 HWY_INLINE Starts deepseek(const Block& b, const Pattern& pattern) {
   const Mask letter = b.letter | b.mark;
-  const Mask fences = (b.han_or_kana ^ (b.han_or_kana << 1)) | (b.number ^ (b.number << 1));
-  const Mask taken = fill_from((b.symbol << 1) & b.line_break & ~fences, b.line_break);
-  const Mask symbols = b.symbol & (fences | ~((b.symbol | b.space) << 1));
+  const Mask boundaries = (b.han_or_kana ^ (b.han_or_kana << 1)) | (b.number ^ (b.number << 1));
+  const Mask taken = fill_from((b.symbol << 1) & b.line_break & ~boundaries, b.line_break);
+  const Mask symbols = b.symbol & (boundaries | ~((b.symbol | b.space) << 1));
   const Mask ascii_letter = letter & ~b.non_ascii;
   const Mask after_symbol = fill_from(((symbols & ~b.non_ascii) << 1) & ascii_letter, ascii_letter);
   const Mask letters = run_starts(letter & ~after_symbol) & ~((b.white & ~b.line_break) << 1);
-  const Starts digits = digit_starts(b, pattern.most_digits);
-  const Starts white = white_starts(b, taken, b.valid & ~b.white & ~fences);
+  const Starts digits = digit_starts(b, pattern.max_digits);
+  const Starts white = white_starts(b, taken, b.valid & ~b.white & ~boundaries);
   const Mask unmatched = b.valid & ~(letter | b.number | b.symbol | b.white);
-  return {fences | symbols | letters | digits.starts | white.starts,
+  return {boundaries | symbols | letters | digits.starts | white.starts,
           digits.unsure | white.unsure | unmatched};
+}
+
+// Starts a word at whitespace, and on both sides of each character in `isolated`.
+HWY_INLINE Starts between_whitespace(const Block& b, Mask isolated) {
+  const Mask visible = b.valid & ~b.white;
+  const Mask around_isolated =
+      (isolated & ~b.continuation & ~(b.white << 1)) | (visible & ~isolated & (isolated << 1));
+  return {run_starts(b.white) | last_white(b, b.white, visible) | around_isolated};
+}
+
+template <Pattern::Family kFamily>
+HWY_INLINE Starts word_starts(const Block& b, const Pattern& pattern) {
+  if constexpr (kFamily == Pattern::kGpt2) return gpt2(b);
+  if constexpr (kFamily == Pattern::kCl100k) return cl100k(b, pattern);
+  if constexpr (kFamily == Pattern::kO200k) return cased_letters(b, pattern, b.line_break | b.slash, 0);
+  if constexpr (kFamily == Pattern::kKimi) return cased_letters(b, pattern, b.line_break, b.han_or_kana);
+  if constexpr (kFamily == Pattern::kDeepSeek) return deepseek(b, pattern);
+  if constexpr (kFamily == Pattern::kWhitespace) return between_whitespace(b, 0);
+  if constexpr (kFamily == Pattern::kBert) return between_whitespace(b, b.symbol);
+  return {b.space};
 }
 
 }  // namespace dcp::masks

@@ -62,9 +62,9 @@ class AddedTokenStep final : public Step {
   }
 
   // No token may span the cut, end at it or start at it.
-  bool allows_cut(Seam& seam) const override {
-    const char before = utf8::encode(seam.before).back();
-    const char after = utf8::encode(seam.after).front();
+  bool allows_cut(CutContext& cut) const override {
+    const char before = utf8::encode(cut.before).back();
+    const char after = utf8::encode(cut.after).front();
     return !inner_pairs_[pair_index(before, after)] && !last_bytes_[static_cast<std::uint8_t>(before)] &&
            !first_bytes_[static_cast<std::uint8_t>(after)];
   }

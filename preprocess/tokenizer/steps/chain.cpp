@@ -5,17 +5,87 @@
 #include <limits>
 
 #include "dcp/error.h"
-#include "tokenizer/bpe/word_encoder.h"
+#include "tokenizer/cache/word_encoder.h"
 #include "tokenizer/unicode/tables.h"
 #include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {
 
+// Owns the string in which a step rewrites a piece.
+class BufferedNext : public Next {
+ public:
+  std::string& rewrite() override {
+    rewritten_.clear();
+    return rewritten_;
+  }
+  void pass_rewritten(Piece::Origin origin) override {
+    const std::size_t size = rewritten_.size();
+    pass({{rewritten_.append(kTextPadding, '\0').data(), size}, origin});
+  }
+  // A rare long text should not keep its memory.
+  void release() {
+    if (rewritten_.capacity() > 4 << 20) std::string().swap(rewritten_);
+  }
+
+ protected:
+  ~BufferedNext() = default;
+  bool holds_text() const { return !rewritten_.empty(); }
+
+ private:
+  std::string rewritten_;
+};
+
+// Runs a chain's word steps on a word, and gives the resulting pieces to the model.
+class WordStepSegmenter final : public Segmenter {
+ public:
+  WordStepSegmenter(const Steps& steps, std::unique_ptr<Segmenter> model)
+      : steps_(steps), model_(std::move(model)) {
+    links_.reserve(steps.size());
+    for (std::size_t step = 0; step < steps.size(); ++step) links_.emplace_back(*this, step + 1);
+  }
+
+  void encode(std::string_view word, TokenBuffer& out) override {
+    out_ = &out;
+    feed(0, {word, Piece::kLater});
+    if (word.size() <= kMaxBatchWordBytes) return;
+    for (Link& link : links_) link.release();
+  }
+
+ private:
+  class Link final : public BufferedNext {
+   public:
+    Link(WordStepSegmenter& segmenter, std::size_t target) : segmenter_(segmenter), target_(target) {}
+
+    void pass(Piece piece) override { segmenter_.feed(target_, piece); }
+    void pass_id(std::int32_t id) override { segmenter_.out_->push_back(id); }
+
+   private:
+    WordStepSegmenter& segmenter_;
+    std::size_t target_;
+  };
+
+  void feed(std::size_t step, Piece piece) {
+    if (piece.text.empty()) return;
+    if (step < links_.size()) return steps_[step]->run(piece, links_[step]);
+    model_->encode(piece.text, *out_);
+  }
+
+  const Steps& steps_;
+  std::unique_ptr<Segmenter> model_;
+  std::vector<Link> links_;  // What follows each step.
+  TokenBuffer* out_ = nullptr;
+};
+
+std::unique_ptr<Segmenter> segmenter_for(const Chain& chain, const Model& model) {
+  if (chain.word_steps.empty()) return model.make_segmenter();
+  return std::make_unique<WordStepSegmenter>(chain.word_steps, model.make_segmenter());
+}
+
 class ChainEncoder final : public Encoder {
  public:
-  ChainEncoder(const Chain& chain, const BpeModel& model, std::shared_ptr<WordCache> cache)
-      : chain_(chain), model_(model), words_(model, std::move(cache)) {
+  ChainEncoder(const Chain& chain, const Model& model, std::shared_ptr<WordCache> cache)
+      : chain_(chain), model_(model), words_(segmenter_for(chain, model), std::move(cache)) {
     links_.reserve(chain.steps.size());
     for (std::size_t step = 0; step < chain.steps.size(); ++step) links_.emplace_back(*this, step + 1);
   }
@@ -31,7 +101,7 @@ class ChainEncoder final : public Encoder {
   std::uint64_t ignored_count() const override { return ignored_count_; }
 
  private:
-  class Link final : public Next {
+  class Link final : public BufferedNext {
    public:
     Link(ChainEncoder& encoder, std::size_t target) : encoder_(encoder), target_(target) {}
 
@@ -43,23 +113,13 @@ class ChainEncoder final : public Encoder {
       return is_ignored;
     }
     std::string& rewrite() override {
-      if (!rewritten_.empty()) encoder_.words_.flush();  // Queued words may point into it.
-      rewritten_.clear();
-      return rewritten_;
-    }
-    void pass_rewritten(Piece::Origin origin) override {
-      const std::size_t size = rewritten_.size();
-      pass({{rewritten_.append(kTextPadding, '\0').data(), size}, origin});
-    }
-    // A rare long text should not keep its memory.
-    void release() {
-      if (rewritten_.capacity() > 4 << 20) std::string().swap(rewritten_);
+      if (holds_text()) encoder_.words_.flush();  // Queued words may point into the text.
+      return BufferedNext::rewrite();
     }
 
    private:
     ChainEncoder& encoder_;
     std::size_t target_;
-    std::string rewritten_;
   };
 
   void run(Piece piece, TokenBuffer& out) {
@@ -84,7 +144,7 @@ class ChainEncoder final : public Encoder {
   }
 
   const Chain& chain_;
-  const BpeModel& model_;
+  const Model& model_;
   WordEncoder words_;
   std::vector<Link> links_;  // What follows each step.
   std::array<std::uint32_t, kSplitRoom> ends_;
@@ -94,26 +154,24 @@ class ChainEncoder final : public Encoder {
 
 }  // namespace
 
-std::unique_ptr<Encoder> Chain::make_encoder(const BpeModel& model, std::shared_ptr<WordCache> cache) const {
+std::unique_ptr<Encoder> Chain::make_encoder(const Model& model, std::shared_ptr<WordCache> cache) const {
   return std::make_unique<ChainEncoder>(*this, model, std::move(cache));
 }
 
-std::size_t Chain::next_cut(const BpeModel& model, std::string_view text, std::size_t from) const {
+std::size_t Chain::next_cut(const Model& model, std::string_view text, std::size_t from) const {
   const std::uint8_t* traits = unicode::trait_table();
   for (std::size_t at = std::max<std::size_t>(from, 1); at < text.size(); ++at) {
     if (utf8::is_continuation(text[at])) continue;
     const utf8::Char after = utf8::decode(&text[at]);
     if (at + after.size == text.size()) break;
-    Seam seam{utf8::decode_before(&text[at]).code, after.code, utf8::decode(&text[at + after.size]).code};
-    if ((traits[seam.before] & (unicode::kLetter | unicode::kNumber)) == 0 ||
-        !std::ranges::all_of(steps, [&](const auto& step) { return step->allows_cut(seam); })) {
+    CutContext cut{utf8::decode_before(&text[at]).code, after.code,
+                   utf8::decode(&text[at + after.size]).code};
+    if ((traits[cut.before] & (unicode::kLetter | unicode::kNumber)) == 0 ||
+        !std::ranges::all_of(steps, [&](const auto& step) { return step->allows_cut(cut); })) {
       continue;
     }
-    // In every built-in pattern, whitespace or a symbol after a letter or digit starts a word, unless it
-    // opens a contraction.
-    const bool starts_word =
-        pattern ? (traits[seam.after] & (unicode::kWhite | unicode::kSymbol)) != 0 && seam.after != '\''
-                : model.can_cut(text[at - 1], utf8::encode(seam.after)[0]);
+    const bool starts_word = pattern ? starts_word_after_letter(*pattern, cut.after)
+                                     : model.can_cut(text[at - 1], utf8::encode(cut.after)[0]);
     if (starts_word) return at;
   }
   return text.size();

@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "dcp/tokenizer.h"
-#include "tokenizer/bpe/bpe_model.h"
-#include "tokenizer/bpe/word_cache.h"
+#include "tokenizer/cache/word_cache.h"
+#include "tokenizer/models/model.h"
 #include "tokenizer/split/pattern.h"
 #include "tokenizer/steps/step.h"
 
@@ -17,10 +17,12 @@ struct Chain {
   Steps steps;
   // The last split, where it is a built-in one. Without it, words are cut where the model allows.
   std::optional<Pattern> pattern;
+  // These steps follow the pattern and depend only on the word, so they run only when the cache lacks it.
+  Steps word_steps;
 
-  std::unique_ptr<Encoder> make_encoder(const BpeModel& model, std::shared_ptr<WordCache> cache) const;
+  std::unique_ptr<Encoder> make_encoder(const Model& model, std::shared_ptr<WordCache> cache) const;
   // As Tokenizer::next_cut().
-  std::size_t next_cut(const BpeModel& model, std::string_view text, std::size_t from) const;
+  std::size_t next_cut(const Model& model, std::string_view text, std::size_t from) const;
 };
 
 }  // namespace dcp

@@ -2,22 +2,29 @@
 // a known split pattern needs no regex engine, and marking spaces or spelling bytes needs no rewriting.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tokenizer/bpe/bpe_model.h"
 #include "tokenizer/steps/added_tokens.h"
 #include "tokenizer/steps/chain.h"
-#include "tokenizer/steps/rewriters.h"
-#include "tokenizer/steps/splitters.h"
+#include "tokenizer/steps/normalizers.h"
+#include "tokenizer/steps/pre_tokenizers.h"
 
 namespace dcp {
 
 // What decoding must undo.
-struct Spelling {
+struct DecodeRules {
   bool bytes = false;
   bool marked_spaces = false;
   bool leading_marker = false;
+};
+
+struct NormalizerEffects {
+  bool adds_leading_space = false;
+  bool may_drop_start = false;  // The first character of its result may come from later in the text.
 };
 
 class ChainBuilder {
@@ -28,17 +35,19 @@ class ChainBuilder {
   void normalize_unicode(std::string_view form_name);
   void replace(const std::string& pattern, const std::string& content);
   void prepend(Prefix prefix);
-  // Any other rewriting step. `identity` tells it from others of its kind.
-  void rewrite(std::unique_ptr<const Step> step, std::string_view identity, bool adds_leading_space);
+  // Adds any other normalizer. `identity` tells it from other normalizers in the tokenizer's hash.
+  void normalize(std::unique_ptr<const Step> step, std::string_view identity, NormalizerEffects effects = {});
   void split_on_regex(std::string_view regex, SplitBehavior behavior = SplitBehavior::kIsolated,
                       bool invert = false);
   void split_on_text(std::string_view text, SplitBehavior behavior, bool invert = false);
-  void spell_bytes();
+  // Splits at whitespace and drops it. BERT's pre-tokenizer also isolates each punctuation character.
+  void split_on_whitespace(bool isolate_punctuation);
+  void byte_level();
 
-  // What the rewriting steps so far make of `text`.
+  // What the normalizers so far make of `text`.
   std::string rewritten(std::string_view text) const;
   const std::vector<AddedToken>& tokens() const { return tokens_; }
-  const Spelling& spelling() const { return spelling_; }
+  const DecodeRules& decode_rules() const { return decode_rules_; }
   // Lists the steps, so that equal chains have equal descriptions.
   const std::string& description() const { return description_; }
   // Lists the tokens of each step that the settings changed. Empty if they changed none.
@@ -46,22 +55,33 @@ class ChainBuilder {
 
   // Tells `spec` which steps the model is to stand in for.
   Chain finish(BpeSpec& spec);
+  // For a model that stands in for no step. The steps that follow a split at whitespace become word steps.
+  Chain finish();
 
  private:
-  void add_rewriter(std::unique_ptr<const Step> step);
+  // The steps from `first` up to `end` can be replaced by the built-in pattern of `family`.
+  struct WordSplit {
+    Pattern::Family family;
+    std::size_t first;
+    std::size_t end;
+  };
+
+  void add_normalizer(std::unique_ptr<const Step> step);
   void add_deferred();
 
   Chain chain_;
-  std::vector<const Step*> rewriters_;
+  std::vector<const Step*> normalizers_;
   std::vector<AddedToken> tokens_;
-  Spelling spelling_;
+  DecodeRules decode_rules_;
   std::string description_;
   std::string settings_description_;
   bool has_split_rewritten_text_ = false;
+  bool may_drop_start_ = false;
+  std::optional<WordSplit> word_split_;
   // Steps held back, in this order, in case nothing follows that needs them done.
   bool defers_marking_ = false;
   std::vector<std::string> deferred_regexes_;
-  bool defers_spelling_ = false;
+  bool defers_byte_level_ = false;
 };
 
 }  // namespace dcp

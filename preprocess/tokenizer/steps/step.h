@@ -1,5 +1,5 @@
-// A tokenizer is a chain of steps (added tokens, normalizers, pre-tokenizers) that ends in words for BPE.
-// Steps are immutable and shared between threads; all that changes is in the encoder, behind Next.
+// A tokenizer is a chain of steps (added tokens, normalizers, pre-tokenizers) that ends in words for the
+// model. Steps are immutable and shared between threads; all that changes is in the encoder, behind Next.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ struct Piece {
 };
 
 // The characters around a place where a long text might be cut. `before` is always a letter or a digit.
-struct Seam {
+struct CutContext {
   char32_t before;
   char32_t after;
   char32_t second_after;  // Shows whether `after` could compose with what follows.
@@ -53,8 +53,8 @@ class Step {
   virtual ~Step() = default;
 
   virtual void run(Piece piece, Next& next) const = 0;
-  // Whether this step treats the two sides alike with and without the cut. Updates `seam` to its output.
-  virtual bool allows_cut(Seam& /*seam*/) const { return false; }
+  // Whether this step treats the two sides alike with and without the cut. Updates `cut` to its output.
+  virtual bool allows_cut(CutContext& /*cut*/) const { return false; }
 };
 
 using Steps = std::vector<std::unique_ptr<const Step>>;

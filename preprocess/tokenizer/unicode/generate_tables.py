@@ -6,6 +6,7 @@ libraries follow yet others. So every table is found by asking the package itsel
     python generate_tables.py > tables.inc     # in the environment that `scripts/test --peers` makes
 """
 
+import struct
 import textwrap
 import unicodedata
 from collections.abc import Iterable
@@ -31,6 +32,77 @@ def glued_to(neighbour: str, splitter: pre_tokenizers.PreTokenizer) -> set[str]:
     return {c for c in EVERY if splitter.pre_tokenize_str(neighbour + c)[0][0] == neighbour + c}
 
 
+def changed_by(normalizer: normalizers.Normalizer) -> dict[str, str]:
+    """What the normalizer makes of each character that it changes. It must leave "|" alone."""
+    characters = [
+        c for c in EVERY if c != "|" and not "\U00034000" <= c < "\U000e0000"
+    ]  # Skips empty planes.
+    results = normalizer.normalize_str("|".join(characters)).split("|")
+    return {c: result for c, result in zip(characters, results, strict=True) if result != c}
+
+
+def normalizer_sets() -> dict[str, set[str]]:
+    """The characters that the normalizers remove, replace by a space or put between spaces."""
+    bert = changed_by(normalizers.BertNormalizer(strip_accents=False, lowercase=False))
+    nmt = changed_by(normalizers.Nmt())
+    accents = changed_by(normalizers.BertNormalizer(False, False, strip_accents=True, lowercase=False))
+    return {
+        "BertRemoved": {c for c, result in bert.items() if not result},
+        "BertSpace": {c for c, result in bert.items() if result == " "},
+        "BertIdeograph": {c for c, result in bert.items() if result == f" {c} "},
+        "BertAccent": {c for c, result in accents.items() if not result},
+        "NmtRemoved": {c for c, result in nmt.items() if not result},
+        "NmtSpace": {c for c, result in nmt.items() if result == " "},
+        "RustMark": set(changed_by(normalizers.StripAccents())),
+    }
+
+
+def precompiled_with_key(key: str) -> normalizers.Normalizer:
+    """A character map whose one key becomes "#". Each node of its double array gets a block of 256 units."""
+    encoded = key.encode()
+    units = [0] * 256 * (len(encoded) + 2)
+    units[0] = 256 << 10
+    for depth, byte in enumerate(encoded, 1):
+        node = 256 * depth ^ byte
+        units[node] = (node ^ 256 * (depth + 1)) << 10 | (depth == len(encoded)) << 8 | byte
+    units[-256] = 1 << 31
+    return normalizers.Precompiled(struct.pack(f"<I{len(units)}I", 4 * len(units), *units) + b"#\0")
+
+
+def grapheme_sets() -> dict[str, set[str]]:
+    """The classes of UAX #29. Precompiled shows them, because it replaces a short cluster as a whole."""
+    candidates = [
+        c for c in EVERY if c not in "\n#" and (c < "\U00020000" or "\U000e0000" <= c < "\U000e1000")
+    ]
+
+    def joined(before: str, after: str, key: str) -> set[str]:
+        """The characters c for which no cluster starts at `key` in before + c + after + key."""
+        probes = "\n".join(f"{before}{c}{after}{key}\u0302" for c in candidates)
+        results = precompiled_with_key(key).normalize_str(probes).split("\n")
+        return {c for c, result in zip(candidates, results, strict=True) if not result.endswith("#")}
+
+    zwj, emoji, consonant, virama = "\u200d", "\u00ae", "\u0915", "\u094d"
+    after_letter = precompiled_with_key("a").normalize_str("\n".join("a" + c for c in candidates)).split("\n")
+    attached = {c for c, result in zip(candidates, after_letter, strict=True) if result == "#"}
+    prepend = joined("", "", "a")
+    leading = joined("", "", "\u1100") - prepend
+    jamo = joined("", "", "\u11a8") - prepend - set(map(chr, HANGUL_SYLLABLES))
+    vowels = joined("", "", "\u1161") & jamo
+    return {
+        "GraphemeControl": (set(candidates) - joined("", "", "\u0301")) | {"\n"},
+        "GraphemeAttached": attached,
+        "GraphemeExtend": joined(emoji, zwj, emoji) & attached,
+        "GraphemePrepend": prepend,
+        "GraphemeEmoji": joined("", zwj, emoji),
+        "GraphemeConsonant": joined("", virama, consonant),
+        "GraphemeLinker": joined(consonant, "", consonant) - prepend,
+        "GraphemeInConjunct": joined(consonant + virama, "", consonant) - prepend,
+        "GraphemeLeading": leading,
+        "GraphemeVowel": vowels,
+        "GraphemeTrailing": jamo - vowels,
+    }
+
+
 def named_sets() -> dict[str, set[str]]:
     sets = {name: matching(rf"\p{{{name}}}") for name in (CATEGORIES + " " + SCRIPTS).split()}
     sets["Space"] = matching(r"\s")
@@ -39,7 +111,7 @@ def named_sets() -> dict[str, set[str]]:
     sets["RustWord"] = glued_to("a", pre_tokenizers.Whitespace())
     sets["RustNumeric"] = glued_to("1", pre_tokenizers.Digits(individual_digits=False))
     sets["RustPunctuation"] = set(EVERY) - kept_by(pre_tokenizers.Punctuation("removed"))
-    return sets
+    return sets | normalizer_sets() | grapheme_sets()
 
 
 def ranges(characters: set[str]) -> list[tuple[int, ...]]:
@@ -84,6 +156,8 @@ def main() -> None:
         print_array("Range", name, ranges(characters))
     print_array("NamedSet", "NamedSets", ((f'"{name}"', f"k{name}") for name in sets))
     print_normalization()
+    lowercase = changed_by(normalizers.Lowercase())
+    print_array("Decomposition", "Lowercase", ((ord(c), literal(lower)) for c, lower in lowercase.items()))
 
 
 if __name__ == "__main__":

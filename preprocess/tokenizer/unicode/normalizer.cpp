@@ -9,9 +9,7 @@
 namespace dcp::unicode {
 namespace {
 
-// A Hangul syllable is a lead, a vowel and perhaps a tail, numbered in that order.
-constexpr char32_t kFirstSyllable = 0xAC00, kFirstLead = 0x1100, kFirstVowel = 0x1161, kNoTail = 0x11A7;
-constexpr char32_t kLeads = 19, kVowels = 21, kTails = 28, kSyllables = kLeads * kVowels * kTails;
+using namespace hangul;
 
 const char32_t* find_parts(std::span<const Decomposition> table, char32_t code) {
   const auto found = std::ranges::lower_bound(table, code, {}, &Decomposition::code);

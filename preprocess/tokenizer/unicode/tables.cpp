@@ -37,6 +37,14 @@ std::vector<std::uint8_t> make_trait_table() {
   return table;
 }
 
+// Returns the usual table, except that exactly the members of one set have `trait`.
+std::vector<std::uint8_t> trait_table_with(Trait trait, std::string_view set_name) {
+  std::vector<std::uint8_t> table(trait_table(), trait_table() + kCodeCount);
+  for (std::uint8_t& entry : table) entry &= ~trait;
+  for_each_in_set(set_name, [&](char32_t code) { table[code] |= trait; });
+  return table;
+}
+
 }  // namespace
 
 std::span<const NamedSet> named_sets() { return generated::kNamedSets; }
@@ -44,10 +52,21 @@ std::span<const Decomposition> canonical_decompositions() { return generated::kC
 std::span<const Decomposition> compatible_decompositions() { return generated::kCompatible; }
 std::span<const CombiningClass> combining_classes() { return generated::kMarks; }
 std::span<const Composition> compositions() { return generated::kCompositions; }
+std::span<const Decomposition> lowercase_mappings() { return generated::kLowercase; }
 
 const std::uint8_t* trait_table() {
   // It is never destroyed, since other threads may be tokenizing while the process exits.
   static const auto& table = *new std::vector<std::uint8_t>(make_trait_table());
+  return table.data();
+}
+
+const std::uint8_t* kimi_trait_table() {
+  static const auto& table = *new std::vector<std::uint8_t>(trait_table_with(kHanOrKana, "Han"));
+  return table.data();
+}
+
+const std::uint8_t* bert_trait_table() {
+  static const auto& table = *new std::vector<std::uint8_t>(trait_table_with(kSymbol, "RustPunctuation"));
   return table.data();
 }
 

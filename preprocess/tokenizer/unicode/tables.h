@@ -37,12 +37,33 @@ struct Composition {
   char32_t composed;
 };
 
+// A Hangul syllable is a lead, a vowel and perhaps a tail, numbered in that order.
+namespace hangul {
+inline constexpr char32_t kFirstSyllable = 0xAC00, kFirstLead = 0x1100, kFirstVowel = 0x1161,
+                          kNoTail = 0x11A7;
+inline constexpr char32_t kLeads = 19, kVowels = 21, kTails = 28, kSyllables = kLeads * kVowels * kTails;
+inline bool is_syllable(char32_t code) { return code - kFirstSyllable < kSyllables; }
+}  // namespace hangul
+
 std::span<const NamedSet> named_sets();
+
+// Calls `visit(code)` for each member of the set of this name.
+template <typename Visit>
+void for_each_in_set(std::string_view name, Visit visit) {
+  for (const NamedSet& set : named_sets()) {
+    if (set.name != name) continue;
+    for (const Range range : set.ranges) {
+      for (char32_t code = range.first; code <= range.last; ++code) visit(code);
+    }
+  }
+}
+
 // Each of these is sorted.
 std::span<const Decomposition> canonical_decompositions();
 std::span<const Decomposition> compatible_decompositions();  // Only where they differ from the canonical.
 std::span<const CombiningClass> combining_classes();
 std::span<const Composition> compositions();
+std::span<const Decomposition> lowercase_mappings();
 
 // What the built-in split patterns ask about a character.
 enum Trait : std::uint8_t {
@@ -59,5 +80,9 @@ enum Trait : std::uint8_t {
 
 // The traits of every code point.
 const std::uint8_t* trait_table();
+// The same table for Kimi's pattern: kHanOrKana marks the Han script and nothing else.
+const std::uint8_t* kimi_trait_table();
+// The same table for BERT's pre-tokenizer: kSymbol marks only what that pre-tokenizer takes for punctuation.
+const std::uint8_t* bert_trait_table();
 
 }  // namespace dcp::unicode

@@ -1,5 +1,6 @@
 """Hub names, against a stand-in for the Hugging Face hub on the loopback address."""
 
+import base64
 import json
 import os
 import threading
@@ -94,6 +95,19 @@ def test_tokens_that_only_the_settings_declare_get_ids(tmp_path, hub, monkeypatc
     monkeypatch.setitem(FILES, "tokenizer_config.json", json.dumps({"eos_token": "</s>"}))
     monkeypatch.setitem(FILES, "added_tokens.json", json.dumps({"<x>": 4}))
     assert encode(tmp_path, ["ab<x>"], *FLAGS, env=hub.env) == [[2, 4, 5]]
+
+
+def test_a_model_without_a_tokenizer_json_may_have_a_rank_file(tmp_path, hub, monkeypatch):
+    monkeypatch.delitem(FILES, "tokenizer.json")
+    assert "has none of them" in refusal(tmp_path, hub.env)
+    ranks = "".join(f"{base64.b64encode(bytes([byte])).decode()} {byte}\n" for byte in range(256))
+    monkeypatch.setitem(FILES, "tiktoken.model", ranks)
+    monkeypatch.setitem(FILES, "tokenizer_config.json", json.dumps({"tokenizer_class": "TikTokenTokenizer"}))
+    flags = [*FLAGS, "--eod-token", "<|reserved_token_257|>"]
+    assert encode(tmp_path, ["ab"], *flags, env=hub.env) == [[97, 98, 257]]
+    hub.requests.clear()
+    assert encode(tmp_path, ["ab"], *flags, env=hub.env) == [[97, 98, 257]]
+    assert hub.requests == []
 
 
 def cached_files(folder):

@@ -62,9 +62,9 @@ def test_preprocess_data(flags, before, after):
             "--split-sentences is not",
         ),
         (
-            "--vocab-file vocab.txt --tokenizer-type BertWordPieceCase",
+            "--vocab-file vocab.txt --tokenizer-type MultimodalTokenizer",
             2,
-            "BertWordPieceCase is not supported",
+            "MultimodalTokenizer is not supported",
         ),
         (f"{GPT2} --dataset-impl lazy", 2, "--dataset-impl lazy is not supported"),
         (GPT2.replace("--vocab-file", "--vocab"), 2, "did you mean --vocab-file"),
