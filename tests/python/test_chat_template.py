@@ -95,9 +95,9 @@ def test_a_template_gives_the_built_in_formats_result(tmp_path):
             "<s>q<|im_start|>{r|a<s>}q<|im_start|>{r|b}",
         ),
         (  # The next turn writes the token that closes an answer.
-            "{% for m in messages %}{{ '</s>' if not loop.first }}{{ m.role[0] }}:{{ m.content }}{% endfor %}"
-            "{{ '</s>a:' if add_generation_prompt else '</s>' }}",
-            "u:q</s>a:{r|a</s>}u:q</s>a:{r|b</s>}",
+            "{% for m in messages %}{{ '<s>' if not loop.first }}{{ m.role[0] }}:{{ m.content }}{% endfor %}"
+            "{{ '<s>a:' if add_generation_prompt else '<s>' }}",
+            "u:q<s>a:{r|a<s>}u:q<s>a:{r|b<s>}",
         ),
         (  # The generation prompt ends in a token that begins as the answer's first token does.
             turns("{{ '<|im_start|>' if m.role != 'user' }}{{ m.content }}", prompt="<|im_end|>"),

@@ -36,9 +36,10 @@ class AnswerFinder {
         answer.end = following->end;
     } else if (!goes_on) {
       // Some templates end every conversation with the header of an answer.
-      answer.lacks_stop_token =
-          following == nullptr || (is_final && markers_.after_user.text.starts_with(following->token->text) &&
-                                   following->token->id != markers_.eos_id);
+      const std::string_view header =
+          strip(std::string_view(markers_.after_user.text).substr(0, markers_.after_user.usual_size));
+      answer.lacks_stop_token = following == nullptr || (is_final && !header.empty() &&
+                                                         text_.substr(following->begin).starts_with(header));
       if (!answer.lacks_stop_token) answer.end = following->end;
     }
     return answer;
