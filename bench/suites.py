@@ -14,7 +14,7 @@ from harness import Bench
 Part = Callable[[Bench], None]
 
 # The page's order. Any others follow.
-FIRST = ["tokenizer", "inputs", "chat", "cache", "loader", "planner", "paths"]
+FIRST = ["tokenizer", "inputs", "chat", "cache", "loader", "continuation", "planner", "paths"]
 
 
 def names() -> list[str]:

@@ -21,7 +21,7 @@ Generated from config/options. To update it, run: cmake --build build --target u
 # fmt: off
 # ruff: noqa: E501
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Literal, TypedDict
 

@@ -51,6 +51,11 @@ void add_prepare_cache_rows(OptionTable& table, PrepareCacheSettings& prepare) {
       .add("--phase", prepare.phase,
            "Prepares only this phase of --phase-transition-iterations, counted from 0.")
       .default_is("all phases");
+  table
+      .add("--write-state FILE", prepare.write_state,
+           "Writes the loader's state at --consumed-samples, for --continue-from. Give it the flags that the "
+           "run has had so far.")
+      .excludes({"--dry-run", "--check"});
 }
 
 void add_batches_rows(OptionTable& table, Settings& settings) {
@@ -79,8 +84,7 @@ void add_general_rows(OptionTable& table, Settings& settings) {
   table
       .add("--ignore-unknown", settings.ignore_unknown,
            "Skips the flags that dcp does not use, so that you can pass a Megatron job's whole command line. "
-           "A "
-           "flag that is known to change the data in a way that dcp lacks is still an error.")
+           "A flag that is known to change the data in a way that dcp lacks is still an error.")
       .only(kJobCommands);
   table.add("--json", settings.json, "Prints each result as one line of JSON.");
   table.add("--help", settings.help, "Prints the command's options.").alias("-h");

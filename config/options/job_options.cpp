@@ -12,8 +12,7 @@ void add_dataset_rows(OptionTable& table, DataOptions& data) {
   table
       .add("--data-path PREFIX", data.data_path,
            "The datasets, each named by its path without .bin or .idx. To blend them, put a weight before "
-           "each "
-           "one: 0.7 web 0.3 code.")
+           "each one: 0.7 web 0.3 code.")
       .python_type("Blend");
   table.add("--data-args-path FILE", data.data_args_path, "A text file that holds the value of --data-path.");
   table
@@ -96,7 +95,7 @@ void add_step_rows(OptionTable& table, Settings& settings) {
   table.add(
       "--phase-transition-iterations", data.phase_transition_iterations,
       "The steps at which a new phase of training starts, such as 1000,5000. Each phase reads its datasets "
-      "from the start, so give each phase its own --seed.");
+      "from the start, so give each phase its own --seed, or go on with --continue-from.");
   table.add("--consumed-samples", settings.loader.consumed_samples,
             "Starts reading after this many samples. To resume, give a checkpoint's consumed_train_samples.");
 }
@@ -244,6 +243,8 @@ LoaderOptions resolve_job(const Settings& settings, const std::optional<Grid>& g
   // The pipeline stage that predicts further tokens also reads the input tokens.
   options.all_fields |= settings.job.mtp_num_layers > 0;
   resolve_batch_sizes(settings, file, grid.has_value(), options);
+  for (const std::string& range : settings.job.skip_steps)
+    options.skip_steps.push_back(StepRange::parse(range));
   resolve_sample_counts(settings.job.sample_counts, options);
   data.tokenizer = resolve_job_tokenizer(settings);
   return options;

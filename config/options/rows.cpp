@@ -11,6 +11,7 @@ OptionTable::OptionTable(EntryPoint entry_point, Settings& settings)
   add_plan_rows(*this, settings);
   add_python_rows(*this, settings);
   add_job_rows(*this, settings);
+  add_continuation_rows(*this, settings);
   add_grid_rows(*this, settings);
   add_packing_rows(*this, settings);
   add_cost_model_rows(*this, settings);

@@ -15,6 +15,7 @@ void add_command_rows(OptionTable& table, Settings& settings);
 void add_plan_rows(OptionTable& table, Settings& settings);
 void add_python_rows(OptionTable& table, Settings& settings);
 void add_job_rows(OptionTable& table, Settings& settings);
+void add_continuation_rows(OptionTable& table, Settings& settings);
 void add_grid_rows(OptionTable& table, Settings& settings);
 void add_packing_rows(OptionTable& table, Settings& settings);
 void add_cost_model_rows(OptionTable& table, Settings& settings);

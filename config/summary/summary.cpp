@@ -14,6 +14,28 @@ std::string to_text(const Json& json) {
   return printable_json(json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
+Json describe_progress(const RunProgress& progress) {
+  const auto or_null = [](std::optional<std::int64_t> value) { return value ? Json(*value) : Json(); };
+  Json sources = Json::array();
+  for (const SourceProgress& source : progress.sources) {
+    sources.push_back({{"prefix", source.prefix},
+                       {"tokens", source.tokens},
+                       {"tokens_seen", source.tokens_seen},
+                       {"epochs", source.epochs()},
+                       {"epochs_done", or_null(source.epochs_done)},
+                       {"tokens_left", or_null(source.tokens_left)},
+                       {"repeats_at_step", or_null(source.repeats_at_step)},
+                       {"mixes_epochs", source.mixes_epochs}});
+  }
+  return {{"step", progress.step},
+          {"consumed_samples", progress.consumed_samples},
+          {"changed_at_step", or_null(progress.changed_at_step)},
+          {"dropped_sources", progress.dropped_sources},
+          {"sources", std::move(sources)}};
+}
+
+std::string progress_json(const RunProgress& progress) { return to_text(describe_progress(progress)); }
+
 Json describe_dataset(const std::string& prefix, DType dtype, const DatasetCounts& counts) {
   return {{"prefix", prefix},
           {"dtype", name_of(dtype)},

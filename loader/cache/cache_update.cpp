@@ -7,6 +7,8 @@
 
 #include "cache/entry_builder.h"
 #include "cache/resources.h"
+#include "continuation/continued_order.h"
+#include "continuation/identity.h"
 #include "dcp/error.h"
 #include "dcp/internal/parallel.h"
 #include "job/sources/document_ending.h"
@@ -59,7 +61,7 @@ CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets, std::
   if (tokenizer) tokenizer_ = &*tokenizer;
   for (const SetRequest& request : sets) {
     Set& set = sets_.emplace_back();
-    set.plan = plan_set(job, request, sources_, *planner_);
+    set.plan = plan_set(job, request, sources_, *planner_, find_histories(request));
     set.tokens = agreed_facts(sources_, std::span(&request, 1));
     choose_names(set, kept);
     for (NamedSet& named : set.named) add_entries(set, named);
@@ -70,6 +72,23 @@ CacheUpdate::CacheUpdate(const Job& job, std::span<const SetRequest> sets, std::
       last->twin = first;
     }
   }
+}
+
+// A history knows its sources by their hashes, so these are taken before planning, and not during the build.
+std::vector<SourceHistory> CacheUpdate::find_histories(const SetRequest& request) {
+  const std::vector<std::string>& prefixes = request.list.prefixes;
+  if (!request.history) return {};
+  if (request.history->sources.empty()) return std::vector<SourceHistory>(prefixes.size());
+  const std::optional<Record> old = read_record(job_, request);
+  std::vector<IdentifiedSource> identified;
+  for (const auto& [i, prefix] : std::views::enumerate(prefixes)) {
+    const Source& source = sources_.at(prefix);
+    SourceStamps& stamps = source_stamps_[&source];
+    if (old) stamps = old->datasets[i];
+    identified.push_back({&stamps, source.layout.sequences});
+  }
+  hash_new_sources();
+  return histories_of(job_, request, identify(job_, identified));
 }
 
 void CacheUpdate::choose_names(Set& set, std::span<const Names> kept) const {
@@ -88,7 +107,7 @@ void CacheUpdate::choose_names(Set& set, std::span<const Names> kept) const {
   };
   const auto [first, second] = job_.namings();
   const bool is_for_megatron = tokenizer_ != nullptr && request.mixing != Mixing::kCorpora &&
-                               job_.sample_kind(request) == kMegatronSamples;
+                               !request.history && job_.sample_kind(request) == kMegatronSamples;
   // One naming is enough for files that only dcp reads, since it looks under both.
   if (!is_for_megatron) return add(has_record(first) || !has_record(second) ? first : second, true);
   add(first, true);
@@ -115,6 +134,11 @@ Entry& CacheUpdate::add_dataset(const SetPlan& set, const DatasetPlan& plan, con
   entry.write_arrays = [&plan](std::span<OutputFile> out) {
     write_dataset_indices(plan, out[0], out[1], out[2]);
   };
+  if (plan.continued) {
+    entry.write_arrays = [&plan, &standing = standings_[&entry]](std::span<OutputFile> out) {
+      standing = plan.continued->write(plan.samples, out);
+    };
+  }
   source_stamps_[plan.source];
   return entry;
 }
@@ -176,6 +200,8 @@ void CacheUpdate::inspect_entries() {
       for (const auto& [dataset, entry, old] :
            std::views::zip(set.plan.datasets, named.entries, record.datasets)) {
         const SourceStamps& now = source_stamps_.at(dataset.source);
+        if (dataset.continued && old.entry.stem == entry->description->stem)
+          standings_.at(entry) = old.standing;
         offer(entry, old.entry, old.idx.hash == now.idx.hash && old.mask.hash == now.mask.hash);
       }
       if (const auto& blend = named.descriptions.blend; blend && record.blend.stem == blend->stem) {
@@ -283,6 +309,8 @@ Record CacheUpdate::record_of(const Set& set, const NamedSet& named) const {
     const auto [table, counts] = dataset.table;
     record.datasets.push_back(
         {source_stamps_.at(dataset.source), dataset.source->layout, entry->record, counts, table});
+    if (set.plan.request->split == Split::kTrain)
+      record.datasets.back().standing = dataset.continued ? standings_.at(entry) : standing_of(dataset);
   }
   if (set.draws != nullptr) {
     record.blend = named.entries.back()->record;

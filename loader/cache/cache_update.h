@@ -40,6 +40,7 @@ class CacheUpdate {
 
   // Of one of the sets, by its place. Its endings are known after find_endings() or inspect().
   const TokenFacts& tokens(std::size_t set) const { return sets_.at(set).tokens; }
+  const SetPlan& plan(std::size_t set) const { return sets_.at(set).plan; }
   void find_endings();
 
   // Compares the cache with the plan, and returns what is wrong with it. Writes nothing.
@@ -69,6 +70,7 @@ class CacheUpdate {
     bool is_ready_under_some_names() const;
   };
 
+  std::vector<SourceHistory> find_histories(const SetRequest& request);
   void choose_names(Set& set, std::span<const Names> kept) const;
   void add_entries(Set& set, NamedSet& named);
   Entry& add_dataset(const SetPlan& set, const DatasetPlan& plan, const Description& description);
@@ -90,6 +92,7 @@ class CacheUpdate {
   std::map<std::string, Entry> entries_;  // By stem: sets may share an entry.
   std::set<Entry*> first_entries_;        // Those under each set's first names, so one of each pair of twins.
   std::map<const Entry*, std::vector<std::int64_t>> draws_;
+  std::map<const Entry*, Standing> standings_;           // Of datasets that go on from a history.
   std::map<const Source*, SourceStamps> source_stamps_;  // A stamp without a hash is still to be taken.
   std::vector<std::string> warnings_;
 };

@@ -8,6 +8,9 @@
 #include "cache/cache_update.h"
 #include "cache/resources.h"
 #include "cache/set_lock.h"
+#include "continuation/progress.h"
+#include "continuation/start.h"
+#include "continuation/state.h"
 #include "dcp/error.h"
 #include "job/sources/sequence_counts.h"
 #include "job/warnings.h"
@@ -69,6 +72,21 @@ void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report
   }
 }
 
+// At the position of the job's `continue_from`. In a dry run there are no records.
+std::optional<RunProgress> progress_of(const Job& job, const CacheUpdate& update,
+                                       std::span<const index::Record> records) {
+  const LoaderState& state = job.options.continue_from.value();
+  const std::int64_t position = index::position_of(state);
+  for (std::size_t i = job.sets.size(); i-- > 0;) {
+    const SetRequest& set = job.sets[i];
+    if (set.split != Split::kTrain || set.first_sample > position) continue;
+    const index::Record* const record = records.empty() ? nullptr : &records[i];
+    if (record != nullptr) index::check_plain_continuation(state, {job, set, *record});
+    return index::planned_progress(job, update.plan(i), record, position);
+  }
+  return std::nullopt;
+}
+
 CacheReport run(const Job& job, CacheAction action) {
   CacheUpdate update(job, job.sets);
   std::optional<index::SequenceCounts> counts;
@@ -77,16 +95,19 @@ CacheReport run(const Job& job, CacheAction action) {
   std::vector<std::string> problems;
   if (action == CacheAction::kDryRun) update.find_endings();
   if (action == CacheAction::kCheck) problems = update.inspect();
+  std::vector<index::Record> records;
   if (action == CacheAction::kBuild) {
     const auto locks = index::lock_sets(job, job.sets);
     std::set<std::string> directories;
     for (const SetRequest& set : job.sets) directories.insert(job.directory_of(set));
     std::ranges::for_each(directories, StagingDirectory::remove_abandoned);
     update.inspect();
-    update.build();
+    records = update.build();
   }
   CacheReport report = update.report();
   report.problems = std::move(problems);
+  if (job.options.continue_from && action != CacheAction::kCheck)
+    report.progress = progress_of(job, update, records);
   if (counts) update_sequence_counts(*counts, update, action, report);
   add_warnings(job, update, report);
   return report;
@@ -96,6 +117,15 @@ CacheReport run(const Job& job, CacheAction action) {
 
 CacheReport prepare_cache(const DataOptions& options, CacheAction action, std::optional<int> phase) {
   Job job(options);
+  if (options.continue_from) {
+    if (phase) throw UsageError("--continue-from already says which phase comes next, so leave out --phase");
+    if (action != CacheAction::kBuild && !index::says_what_was_read(*options.continue_from, job)) {
+      throw UsageError(
+          "this state holds only hashes, which --dry-run and --check cannot compare. Run dcp-prepare-cache "
+          "OLD_FLAGS --continue-from OLD_STATE --write-state NEW_STATE, and go on with the new state");
+    }
+  }
+  index::apply_continue_from(job, nullptr);
   if (phase) keep_phase(job.sets, *phase);
   CacheReport report;
   index::run_on_threads(options.builder_threads, [&] { report = run(job, action); });

@@ -27,11 +27,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TokenFacts, witness, tokenizer_n
                                                 pad_id, written_eod_ids, without_eod, endings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EntryRecord, stem, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableSize, rows, pack_bounds, tokens)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, tokens_seen, epoch, epoch_tokens, epoch_samples)
 
 static void to_json(nlohmann::json& out, const DatasetRecord& dataset) {
   out = {{"idx", dataset.idx},       {"bin", dataset.bin},     {"mask", dataset.mask},
          {"layout", dataset.layout}, {"entry", dataset.entry}, {"documents", dataset.documents}};
   if (dataset.table.rows != 0) out["table"] = dataset.table;
+  if (!dataset.standing.epoch_tokens.empty()) out["standing"] = dataset.standing;
   if (!dataset.checksums.hash.empty()) out["checksums"] = dataset.checksums;
   if (!dataset.mask_checksums.hash.empty()) out["mask_checksums"] = dataset.mask_checksums;
 }
@@ -41,7 +43,8 @@ static void from_json(const nlohmann::json& in, DatasetRecord& dataset) {
              in.at("layout"),
              in.at("entry"),
              in.at("documents"),
-             in.value("table", TableSize())};
+             in.value("table", TableSize()),
+             in.value("standing", Standing())};
 }
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, samples, tokenizer_description, tokens, datasets, blend, draws)

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cache/stamp.h"
+#include "continuation/standing.h"
 #include "dcp/idx_file.h"
 #include "dcp/index_cache.h"
 #include "job/sources/token_facts.h"
@@ -29,6 +30,8 @@ struct DatasetRecord : SourceStamps {
   EntryRecord entry;
   DocumentCounts documents;
   TableSize table;  // Of variable-length samples. Older records lack it.
+  Standing standing =
+      {};  // Where the dataset stands at the start of a set for training. Older records lack it.
 
   bool operator==(const DatasetRecord&) const = default;
 };

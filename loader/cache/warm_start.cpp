@@ -266,6 +266,10 @@ Pin pin_set(const Job& job, const SetRequest& set, StartPolicy policy, const Pin
   if (is_pinned(set)) return earlier;
   if (set.split != Split::kTrain || std::ranges::none_of(job.sets, is_pinned))
     fail_other_request(job.options);
+  return pin_later_phase(job, set, policy, earlier);
+}
+
+Pin pin_later_phase(const Job& job, const SetRequest& set, StartPolicy policy, const Pin& earlier) {
   return {earlier.start, earlier.time, job.record_name(set),
           record_of_phase(job, set, policy, earlier.record)};
 }

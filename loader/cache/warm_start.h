@@ -18,4 +18,7 @@ Pin pin_set(const Job& job, const SetRequest& set, StartPolicy policy);
 // For a later open within a job: `earlier` is the pin of this set, or of another phase of training.
 Pin pin_set(const Job& job, const SetRequest& set, StartPolicy policy, const Pin& earlier);
 
+// For a set of the same datasets as the one that `earlier` pinned.
+Pin pin_later_phase(const Job& job, const SetRequest& set, StartPolicy policy, const Pin& earlier);
+
 }  // namespace dcp::index

@@ -18,6 +18,16 @@ struct Extent {
   std::int64_t tokens = 0;
 };
 
+// Where a document starts in the .bin file. For the number of documents, it is where the last one ends.
+inline std::uint64_t document_start_bytes(const OpenDataset& dataset, std::int64_t document) {
+  const IdxLayout& layout = dataset.layout;
+  const std::uint64_t bounds_at = layout.offsets_at() + layout.sequences * sizeof(std::int64_t);
+  const auto sequence = dataset.idx.at<std::uint64_t>(bounds_at + document * sizeof(std::int64_t));
+  return sequence < layout.sequences
+             ? dataset.idx.at<std::uint64_t>(layout.offsets_at() + sequence * sizeof(std::int64_t))
+             : layout.bin_bytes;
+}
+
 // Token is std::int32_t, or std::uint16_t if all the data is.
 template <typename Token>
 void read_tokens(const OpenDataset& dataset, std::uint64_t offset_bytes, std::span<Token> out) {

@@ -54,6 +54,8 @@ void check_values(const DataOptions& options) {
     throw UsageError("--mid-level-dataset-surplus must be from 0 to 1000");
   }
   sample_kind_of(options).check_options(options);
+  if (options.epoch_by_epoch && options.shuffle_sample_in_corpus)
+    throw UsageError("--shuffle-sample-in-corpus mixes a file's epochs, so leave it or --epoch-by-epoch out");
   if (options.data_file_list.empty() &&
       (options.blend_sample_in_corpus || options.shuffle_sample_in_corpus)) {
     throw UsageError("--blend-sample-in-corpus and --shuffle-sample-in-corpus need --data-file-list");
@@ -91,17 +93,57 @@ std::array<std::optional<std::int64_t>, 3> sample_counts(const DataOptions& opti
   return {train, options.full_validation ? std::nullopt : std::optional(valid), test};
 }
 
-// The sample counts at which phases start, and the end of the last.
-std::vector<std::int64_t> phase_bounds(const DataOptions& options, std::int64_t train_samples) {
-  std::set<std::int64_t> starts = {0};
+// The sample counts at which phases start, from the end of `past` on, and the end of the last phase.
+std::vector<std::int64_t> phase_bounds(const DataOptions& options, const History& past, std::int64_t end) {
+  const StepSizes steps = step_sizes_of(options, Split::kTrain).from(past.samples, past.steps);
+  std::set<std::int64_t> starts = {past.samples};
   for (const std::int64_t iteration : options.phase_transition_iterations) {
     check_range("--phase-transition-iterations", iteration, 0);
-    starts.insert(step_sizes_of(options, Split::kTrain).samples_before(iteration));
+    if (iteration > past.steps) starts.insert(steps.samples_before(iteration));
   }
-  starts.erase(starts.lower_bound(std::max<std::int64_t>(train_samples, 1)), starts.end());
+  starts.erase(starts.lower_bound(std::max(end, past.samples + 1)), starts.end());
   std::vector<std::int64_t> bounds(starts.begin(), starts.end());
-  bounds.push_back(train_samples);
+  bounds.push_back(end);
   return bounds;
+}
+
+// Divides all of training into Megatron's phases, each of which starts its datasets again.
+std::vector<SetRequest> phases_of(const DataOptions& options, const SetRequest& whole) {
+  std::vector<SetRequest> phases;
+  if (options.phase_transition_iterations.empty()) {
+    phases.push_back(whole);
+  } else {
+    const std::vector<std::int64_t> bounds = phase_bounds(options, {}, whole.samples.value_or(0));
+    for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
+      SetRequest& phase = phases.emplace_back(whole);
+      phase.name = std::format("train phase {}", i);
+      phase.samples = bounds[i + 1] - bounds[i];
+      phase.first_sample = bounds[i];
+    }
+  }
+  if (!options.epoch_by_epoch || options.epochs || sample_kind_of(options).traits().shuffles_each_epoch)
+    return phases;
+  for (SetRequest& phase : phases) {
+    const std::int64_t first = phase.first_sample;
+    phase.history = std::make_shared<const History>(
+        first, step_sizes_of(options, Split::kTrain).steps_before(first), first);
+  }
+  return phases;
+}
+
+// Where a run ends that goes on from `past`.
+std::int64_t end_of_run(const DataOptions& options, const History& past, std::int64_t train_samples) {
+  const bool counts_steps = options.train_iters && !options.sample_counts;
+  if (counts_steps ? *options.train_iters < past.steps : train_samples < past.samples) {
+    throw UsageError(
+        std::format("the run is already at step {} and sample {}, past its end. --train-iters and "
+                    "--train-samples count the whole run, so raise them",
+                    past.steps, past.samples));
+  }
+  if (!counts_steps) return train_samples;
+  return step_sizes_of(options, Split::kTrain)
+      .from(past.samples, past.steps)
+      .samples_before(*options.train_iters);
 }
 
 // Each split's sources, and the rule that divides the sources which they share.
@@ -167,13 +209,18 @@ StepSizes step_sizes_of(const DataOptions& options, Split split) {
   return StepSizes(options.global_batch_size);
 }
 
+StepSizes step_sizes_of(const DataOptions& options, const SetRequest& set) {
+  const StepSizes sizes = step_sizes_of(options, set.split);
+  return set.history ? sizes.from(set.history->samples, set.history->steps) : sizes;
+}
+
 Job::Job(DataOptions given, WorkingDirectory given_start)
     : options(std::move(given)), start(std::move(given_start)) {
   std::array<BlendList, 3> lists;
   std::tie(lists, split_rule) = read_sources(options, start);
   check_values(options);
   const auto counts = sample_counts(options);
-  train_samples = counts.front().value_or(0);
+  run_samples = train_samples = counts.front().value_or(0);
   for (const Split split : kSplits) {
     BlendList& list = lists.at(std::to_underlying(split));
     if (list.prefixes.empty() || !split_rule.has(split)) continue;
@@ -183,12 +230,8 @@ Job::Job(DataOptions given, WorkingDirectory given_start)
       throw UsageError(
           "--full-validation reads every sample once, so the validation data cannot have weights");
     }
-    if (split == Split::kTrain && !options.phase_transition_iterations.empty()) {
-      const std::vector<std::int64_t> bounds = phase_bounds(options, train_samples);
-      for (std::size_t i = 0; i + 1 < bounds.size(); ++i) {
-        sets.push_back(
-            {std::format("train phase {}", i), split, mixing, list, bounds[i + 1] - bounds[i], bounds[i]});
-      }
+    if (split == Split::kTrain) {
+      sets = phases_of(options, {std::string(name_of(split)), split, mixing, std::move(list), samples});
     } else if (split == Split::kValid && options.multiple_validation_sets && !split_rule.divides()) {
       for (std::size_t i = 0; i < list.prefixes.size(); ++i) {
         sets.push_back(
@@ -203,6 +246,25 @@ Job::Job(DataOptions given, WorkingDirectory given_start)
     for (SetRequest& set : sets) read_in_epochs(set, *options.epochs, split_rule);
   }
   object_cache = cache_remote_datasets(*this);
+}
+
+void Job::begin_with(const std::optional<History>& history) {
+  SetRequest whole = {std::string(name_of(Split::kTrain)), Split::kTrain, sets.front().mixing,
+                      sets.front().list, sample_counts(options).front()};
+  whole.epochs = sets.front().epochs;
+  std::erase_if(sets, [](const SetRequest& set) { return set.split == Split::kTrain; });
+  run_samples = train_samples;
+  if (!history) {
+    sets.insert_range(sets.begin(), phases_of(options, whole));
+    return;
+  }
+  if (whole.samples) {
+    run_samples = end_of_run(options, *history, train_samples);
+    whole.samples = phase_bounds(options, *history, run_samples).at(1) - history->samples;
+  }
+  whole.first_sample = history->samples;
+  whole.history = std::make_shared<const History>(*history);
+  sets.insert(sets.begin(), std::move(whole));
 }
 
 std::string Job::typed_directory_of(const std::string& prefix) const {
@@ -234,6 +296,7 @@ std::string Job::record_name(const SetRequest& set, Naming naming) const {
                   joined(set.list.weights | std::views::transform(float_text), separator),
                   joined(set.list.corpora, separator));
   if (set.epochs) request += std::format("\n{} epochs", *set.epochs);
+  if (set.history) request += "\n" + set.history->fingerprint();
   return std::format("{}-dcp-{}-record.json", fingerprint(std::as_bytes(std::span(request))),
                      name_of(set.split));
 }

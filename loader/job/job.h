@@ -3,10 +3,12 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "continuation/history.h"
 #include "dcp/data_options.h"
 #include "dcp/internal/object_cache.h"
 #include "job/blend_list.h"
@@ -34,14 +36,27 @@ struct SetRequest {
   std::int64_t first_sample = 0;        // The samples of earlier phases.
   // With --epochs, `samples` is empty, and the set holds each sample exactly this many times.
   std::optional<std::int64_t> epochs = {};
+  // Set if each source is read epoch by epoch, from where this history leaves it. Null means Megatron's
+  // order.
+  std::shared_ptr<const History> history = nullptr;
 };
 
 StepSizes step_sizes_of(const DataOptions& options, Split split);
+// The same, counted on from the set's history.
+StepSizes step_sizes_of(const DataOptions& options, const SetRequest& set);
 
 inline constexpr std::string_view kMegatronSamples = "GPT";
 
 struct Job {
   explicit Job(DataOptions given, WorkingDirectory given_start = WorkingDirectory::current());
+
+  // Makes training one phase that starts where the history ends. Without a history, training is as the
+  // options alone say. The job must have training data.
+  void begin_with(const std::optional<History>& history);
+  // Whether a count of samples for each source says what has been read, so that the run can be changed.
+  bool can_continue() const {
+    return !options.shuffle_sample_in_corpus && !options.epochs && !options.preference;
+  }
 
   // Where a dataset's indices go, as the user typed it.
   std::string typed_directory_of(const std::string& prefix) const;
@@ -72,8 +87,9 @@ struct Job {
   DataOptions options;
   WorkingDirectory start;  // Relative paths in the options start here.
   SplitRule split_rule;
-  std::int64_t train_samples = 0;                   // Of all phases.
-  std::vector<SetRequest> sets;                     // The phases of training come first, in order.
+  std::int64_t train_samples = 0;  // Of all phases.
+  std::int64_t run_samples = 0;    // The same, unless the batch size was another before the run was changed.
+  std::vector<SetRequest> sets;    // The phases of training come first, in order.
   std::shared_ptr<const ObjectCache> object_cache;  // It is null unless a dataset is in object storage.
 };
 

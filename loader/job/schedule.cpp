@@ -4,6 +4,7 @@
 #include <format>
 #include <utility>
 
+#include "continuation/start.h"
 #include "dcp/error.h"
 #include "samples/sample_kind.h"
 
@@ -29,7 +30,8 @@ index::StepSizes step_sizes_of(const BatchOptions& options) {
 }  // namespace
 
 std::int64_t BatchOptions::samples_before(std::int64_t step) const {
-  return step_sizes_of(*this).samples_before(step);
+  return (split == Split::kTrain ? index::step_sizes_up_to(data, step) : step_sizes_of(*this))
+      .samples_before(step);
 }
 
 namespace batch {
@@ -59,6 +61,12 @@ const index::SetRequest& choose_set(const BatchOptions& options, const index::Jo
     // Of the phases of training, the last that has begun.
     if (set.split == options.split && set.first_sample <= options.consumed_samples) sets.push_back(&set);
   }
+  if (const index::SetRequest& first = job.sets.front(); sets.empty() && first.split == options.split) {
+    throw UsageError(
+        std::format("sample {} is before sample {}, where the run was changed. To read it, give the flags "
+                    "and the state that the run had then",
+                    options.consumed_samples, first.first_sample));
+  }
   if (sets.empty()) throw UsageError(std::format("the job has no {} data", name_of(options.split)));
   if (options.split != Split::kValid && options.validation_set != 0)
     throw UsageError("--validation-set needs the valid split");
@@ -75,7 +83,8 @@ Schedule::Schedule(const BatchOptions& options, const index::SetRequest& set)
       consumed_(options.consumed_samples),
       keeps_partial_step_(is_full_validation(options) || set.epochs),
       microbatch_multiple_(std::max(options.microbatch_multiple, 1)) {
-  const index::StepSizes sizes = step_sizes_of(options);
+  const index::StepSizes sizes =
+      set.history ? index::step_sizes_of(options.data, set) : step_sizes_of(options);
   const Rows rows = rows_of(options);
   microbatch_samples_ = rows.count * rows.dp_size;
   // A partial step that ended an earlier run of fewer epochs counts as a step.
@@ -108,8 +117,8 @@ std::int64_t Schedule::steps() const {
   return steps;
 }
 
-std::int64_t Schedule::microbatches() const {
-  const std::int64_t last = steps() - 1;
+std::int64_t Schedule::microbatches_before(std::int64_t steps) const {
+  const std::int64_t last = steps - 1;
   return last < 0 ? 0 : (consumed_after(last) - consumed_) / microbatch_samples_ + step(last).microbatches;
 }
 

@@ -38,7 +38,7 @@ class Schedule {
   const std::vector<index::StepSizes::Stretch>& stretches() const { return stretches_; }
   std::int64_t first_step() const { return first_step_; }
   std::int64_t steps() const;
-  std::int64_t microbatches() const;
+  std::int64_t microbatches_before(std::int64_t steps) const;
   // Both count from the schedule's start. The second also gives the micro-batch's number within the step.
   Step step(std::int64_t index) const;
   std::pair<Step, std::int64_t> step_of_microbatch(std::int64_t index) const;

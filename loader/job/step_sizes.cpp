@@ -55,6 +55,13 @@ StepSizes::StepSizes(const std::string& schedule, std::int64_t seq_length) {
   }
 }
 
+StepSizes StepSizes::from(std::int64_t sample, std::int64_t step) const {
+  StepSizes later = *this;
+  later.first_sample_ = sample;
+  later.first_step_ = step;
+  return later;
+}
+
 std::vector<StepSizes::Stretch> StepSizes::between(std::int64_t consumed, std::int64_t end) const {
   std::vector<Stretch> stretches;
   for (std::size_t i = 0; i < entries_.size(); ++i) {
@@ -68,13 +75,20 @@ std::vector<StepSizes::Stretch> StepSizes::between(std::int64_t consumed, std::i
 }
 
 std::int64_t StepSizes::steps_before(std::int64_t end) const {
-  std::int64_t steps = 0;
-  for (const Stretch& stretch : between(0, end)) steps += stretch.steps;
+  std::int64_t steps = first_step_;
+  for (const Stretch& stretch : between(first_sample_, end)) steps += stretch.steps;
   return steps;
 }
 
 std::int64_t StepSizes::samples_before(std::int64_t step) const {
-  for (const Stretch& stretch : between(0, kMaxTokens)) {
+  if (step < first_step_) {
+    throw UsageError(
+        std::format("step {} is before step {}, where the run was changed. To read it, give the flags and "
+                    "the state that the run had then",
+                    step, first_step_));
+  }
+  step -= first_step_;
+  for (const Stretch& stretch : between(first_sample_, kMaxTokens)) {
     if (step <= stretch.steps) return stretch.first_sample + step * stretch.step_samples;
     step -= stretch.steps;
   }

@@ -22,6 +22,9 @@ class StepSizes {
   // "0:768 250B:1536": from that many tokens on, that many samples.
   StepSizes(const std::string& schedule, std::int64_t seq_length);
 
+  // The same sizes, in a run that has taken `step` steps of any size to reach `sample`.
+  StepSizes from(std::int64_t sample, std::int64_t step) const;
+
   std::int64_t last() const { return entries_.back().step_samples; }
   // The steps from `consumed` samples on that start before sample `end`.
   std::vector<Stretch> between(std::int64_t consumed, std::int64_t end) const;
@@ -36,6 +39,8 @@ class StepSizes {
   };
 
   std::vector<Entry> entries_;
+  std::int64_t first_sample_ = 0;
+  std::int64_t first_step_ = 0;
 };
 
 // Keeps token counts exact in doubles, and far from overflow.

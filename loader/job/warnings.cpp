@@ -11,7 +11,13 @@ std::vector<std::string> warnings_for(const Job& job, const SetRequest& set, con
     warnings.push_back(std::format(
         "the datasets have different EODs: {}. Preprocess them with one --eod-token", describe(eods)));
   }
-  if (set.first_sample > 0) warnings.emplace_back(kPhaseRepeatsSamples);
+  const bool is_continued = set.history && !set.history->sources.empty();
+  if (set.first_sample > 0 && !is_continued) warnings.emplace_back(kPhaseRepeatsSamples);
+  if (is_continued && set.history->unknown_samples > 0) {
+    warnings.push_back(std::format(
+        "the state does not say what the phases before sample {} read, so those samples may come again",
+        set.history->unknown_samples));
+  }
   for (const auto& [prefix, documents] : std::views::zip(set.list.prefixes, summary.documents)) {
     const std::string losses = documents.describe(job.options.overflow);
     if (!losses.empty()) warnings.push_back(std::format("{} ({}): {}", prefix, set.name, losses));

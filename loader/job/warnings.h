@@ -15,7 +15,7 @@ namespace dcp::index {
 
 inline constexpr std::string_view kPhaseRepeatsSamples =
     "as in Megatron, each phase reads its datasets from the start, so with the same --seed it can repeat an "
-    "earlier phase's samples. Give each phase its own seed";
+    "earlier phase's samples. Give each phase its own seed, or go on with --continue-from";
 
 // What a plan and a cache record both know about a sample set.
 struct SetSummary {

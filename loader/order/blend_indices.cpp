@@ -51,6 +51,65 @@ std::vector<std::int64_t> write_order(Order order, std::int64_t samples, OutputF
   return order.counts();
 }
 
+// Blends what each dataset has left of its epoch, and takes no more than that. Some may have nothing left.
+class RestBlender {
+ public:
+  explicit RestBlender(const SetPlan& plan)
+      : count_(plan.datasets.size()),
+        members_(members_of(plan)),
+        blender_(gather<double>([&](std::int16_t i) { return plan.shares[i]; }),
+                 gather<std::int64_t>([&](std::int16_t i) { return plan.datasets[i].samples; })) {}
+
+  void draw(std::span<std::int16_t> datasets, std::span<std::int64_t> samples) {
+    blender_.draw(datasets, samples);
+    for (std::int16_t& dataset : datasets) dataset = members_[dataset];
+  }
+
+  std::vector<std::int64_t> counts() const {
+    std::vector<std::int64_t> counts(count_);
+    for (const auto& [member, count] : std::views::zip(members_, blender_.counts())) counts[member] = count;
+    return counts;
+  }
+
+ private:
+  static std::vector<std::int16_t> members_of(const SetPlan& plan) {
+    std::vector<std::int16_t> members;
+    for (std::size_t i = 0; i < plan.datasets.size(); ++i) {
+      if (plan.datasets[i].samples > 0) members.push_back(static_cast<std::int16_t>(i));
+    }
+    return members;
+  }
+
+  template <typename T>
+  std::vector<T> gather(const auto& value_of) const {
+    return members_ | std::views::transform(value_of) | std::ranges::to<std::vector<T>>();
+  }
+
+  std::size_t count_;
+  std::vector<std::int16_t> members_;
+  Blender blender_;
+};
+
+std::vector<std::int64_t> planned_draws(const SetPlan& plan) {
+  return plan.datasets | std::views::transform(&DatasetPlan::planned_draws) | std::ranges::to<std::vector>();
+}
+
+// Calls `use` with the order of a blend that has samples.
+auto use_order(const Job& job, const SetPlan& plan, const auto& use) {
+  const SetRequest& set = *plan.request;
+  if (set.mixing == Mixing::kCorpora)
+    return use(CorpusOrder(job.options, set.list.corpora, planned_draws(plan), plan.corpus_divisor));
+  if (set.history && set.mixing == Mixing::kUnweighted) return use(RestBlender(plan));
+  const int group = job.samples_per_group();
+  const auto use_groups = [&](auto order) {
+    return group == 1 ? use(std::move(order)) : use(GroupOrder(std::move(order), group));
+  };
+  if (set.samples) return use_groups(Blender(plan.shares));
+  std::vector<std::int64_t> sizes = planned_draws(plan);
+  for (std::int64_t& size : sizes) size /= group * set.epochs.value_or(1);
+  return use_groups(EpochOrder(plan.shares, sizes));
+}
+
 }  // namespace
 
 std::uint64_t memory_to_build(const SetPlan& plan) {
@@ -61,24 +120,25 @@ std::vector<std::int64_t> write_blend_indices(const Job& job, const SetPlan& pla
                                               OutputFile& dataset_sample_index) {
   dataset_index.start_array(plan.dataset_index());
   dataset_sample_index.start_array(plan.dataset_sample_index());
-  const auto write = [&](auto order) {
+  if (plan.samples == 0) return planned_draws(plan);
+  return use_order(job, plan, [&](auto order) {
     return write_order(std::move(order), plan.samples, dataset_index, dataset_sample_index);
-  };
-  std::vector<std::int64_t> planned;
-  planned.reserve(plan.datasets.size());
-  for (const DatasetPlan& dataset : plan.datasets) planned.push_back(dataset.planned_draws);
-  if (plan.samples == 0) return planned;
-  if (plan.request->mixing == Mixing::kCorpora) {
-    return write(CorpusOrder(job.options, plan.request->list.corpora, planned, plan.corpus_divisor));
-  }
-  const int group = job.samples_per_group();
-  const std::int64_t epochs = plan.request->epochs.value_or(1);
-  for (std::int64_t& draws : planned) draws /= group * epochs;
-  const auto write_groups = [&](auto order) {
-    return group == 1 ? write(std::move(order)) : write(GroupOrder(std::move(order), group));
-  };
-  return plan.request->samples ? write_groups(Blender(plan.shares))
-                               : write_groups(EpochOrder(plan.shares, planned));
+  });
+}
+
+void visit_blend(const Job& job, const SetPlan& plan,
+                 const std::function<bool(std::span<const std::int16_t>)>& visit) {
+  if (plan.samples == 0) return;
+  use_order(job, plan, [&](auto order) {
+    std::vector<std::int16_t> datasets;
+    std::vector<std::int64_t> samples;
+    for (std::int64_t done = 0; done < plan.samples; done += kChunkSamples) {
+      datasets.resize(std::min(kChunkSamples, plan.samples - done));
+      samples.resize(datasets.size());
+      order.draw(datasets, samples);
+      if (!visit(datasets)) return;
+    }
+  });
 }
 
 void check_draws(const SetPlan& plan, std::span<const std::int64_t> draws) {

@@ -5,6 +5,7 @@
 #include <format>
 #include <ranges>
 
+#include "continuation/continued_order.h"
 #include "dcp/error.h"
 #include "dcp/internal/parallel.h"
 #include "job/weights.h"
@@ -46,16 +47,24 @@ std::int64_t draws_of(const SetRequest& set, std::int64_t samples, double share)
   return rounded_up(set.mixing == Mixing::kCorpora ? exact * 1.005 : exact);
 }
 
+// Samples that belong together are drawn together.
+std::int64_t member_draws(const Job& job, const SetRequest& set, double share) {
+  const int group = job.samples_per_group();
+  return group * draws_of(set, (set.samples.value_or(0) + group - 1) / group, share);
+}
+
+// The samples that Megatron builds a dataset's indices for. Nothing means one epoch.
+std::optional<std::int64_t> samples_to_index(const Job& job, const SetRequest& set, double share) {
+  const std::int64_t draws = member_draws(job, set, share);
+  if (set.mixing == Mixing::kWeighted)
+    return rounded_up(static_cast<double>(draws) * (1 + job.options.mid_level_dataset_surplus));
+  return set.mixing != Mixing::kUnweighted && set.samples ? std::optional(draws) : std::nullopt;
+}
+
 DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& source, double share,
                         DatasetPlanner& planner) {
-  const int group = job.samples_per_group();
-  const std::int64_t draws = group * draws_of(set, (set.samples.value_or(0) + group - 1) / group, share);
-  std::optional<std::int64_t> samples;
-  if (set.mixing == Mixing::kWeighted) {
-    samples = rounded_up(static_cast<double>(draws) * (1 + job.options.mid_level_dataset_surplus));
-  } else if (set.mixing != Mixing::kUnweighted && set.samples) {
-    samples = draws;
-  }
+  const std::int64_t draws = member_draws(job, set, share);
+  const std::optional<std::int64_t> samples = samples_to_index(job, set, share);
   DatasetPlan plan = planner.plan(set, source, samples);
   plan.source = &source;
   plan.seed = static_cast<std::uint32_t>(job.options.seed);
@@ -64,9 +73,25 @@ DatasetPlan plan_member(const Job& job, const SetRequest& set, const Source& sou
   return plan;
 }
 
+void plan_continuation(const Job& job, const SetRequest& set, double share, const SourceHistory& history,
+                       DatasetPlan& plan) {
+  plan.continued = job.kind().continue_order(plan, history, SampleLayout::of(job.options));
+  plan.memory_bytes = plan.continued->memory_bytes();
+  if (plan.samples_requested) {
+    // Rounding up lengthens a blend by at most one sample for each dataset, and no dataset gets more than one
+    // sample ahead of its share. So this number is enough, whatever the surplus.
+    const auto longest = *set.samples + std::ssize(set.list.prefixes);
+    plan.samples = draws_of(set, longest, share) + 2;
+  } else {
+    plan.planned_draws = plan.samples = plan.continued->samples_left();
+  }
+  plan.samples_requested = plan.samples;
+}
+
 }  // namespace
 
-SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, DatasetPlanner& planner) {
+SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, DatasetPlanner& planner,
+                 std::span<const SourceHistory> histories) {
   const std::vector<std::string>& prefixes = set.list.prefixes;
   if (set.epochs && set.mixing == Mixing::kWeighted) {
     throw UsageError(
@@ -77,6 +102,7 @@ SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, 
   SetPlan plan{&set, std::vector<DatasetPlan>(prefixes.size()), 0, given_shares(set)};
   planner.for_each(prefixes.size(), [&](std::size_t i) {
     plan.datasets[i] = plan_member(job, set, sources.at(prefixes[i]), plan.shares[i], planner);
+    if (set.history) plan_continuation(job, set, plan.shares[i], histories[i], plan.datasets[i]);
   });
   if (set.mixing == Mixing::kSingle) {
     plan.samples = plan.datasets.front().samples;
@@ -91,6 +117,7 @@ SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, 
       plan.corpus_divisor += draws_of(set, std::max<std::int64_t>(job.train_samples, 1), weights[i]);
     if (set.mixing == Mixing::kUnweighted) weights[i] = static_cast<double>(dataset.samples);
   }
+  if (set.history && plan.samples == 0) std::ranges::fill(weights, 1.0);  // No source has anything left.
   plan.shares = normalized(weights);  // Megatron normalises given weights a second time.
   if (set.mixing == Mixing::kUnweighted && set.samples) {
     plan.samples = std::min(plan.samples, *set.samples);
@@ -101,13 +128,22 @@ SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, 
   return plan;
 }
 
+std::vector<std::optional<std::int64_t>> megatron_samples_of(const Job& job, const SetRequest& set) {
+  std::vector<std::optional<std::int64_t>> samples(set.list.prefixes.size());
+  if (set.history || job.kind().traits().shuffles_each_epoch) return samples;
+  std::ranges::transform(given_shares(set), samples.begin(),
+                         [&](double share) { return samples_to_index(job, set, share); });
+  return samples;
+}
+
 SetDescriptions describe_set(const Job& job, const SetPlan& plan, const std::string& tokenizer) {
   const SetRequest& set = *plan.request;
   SetDescriptions described{std::vector<Description>(plan.datasets.size()), std::nullopt};
   parallel_for(plan.datasets.size(), [&](std::size_t i) {
     const DatasetPlan& dataset = plan.datasets[i];
     described.datasets[i] =
-        describe_dataset(job, set, dataset.source->prefix, dataset.samples_requested, tokenizer);
+        describe_dataset(job, set, dataset.source->prefix, dataset.samples_requested, tokenizer,
+                         dataset.continued ? dataset.continued->description() : "");
   });
   if (set.mixing == Mixing::kSingle) return described;
 

@@ -25,8 +25,13 @@ struct SetPlan {
   NpyShape dataset_sample_index() const { return {NpyType::kInt64, static_cast<std::uint64_t>(samples)}; }
 };
 
-// The plan points into `set` and `sources`.
-SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, DatasetPlanner& planner);
+// The plan points into `set` and `sources`. If the set has a history, `histories` has each dataset's part of
+// it.
+SetPlan plan_set(const Job& job, const SetRequest& set, const Sources& sources, DatasetPlanner& planner,
+                 std::span<const SourceHistory> histories = {});
+
+// For each dataset, the value of SourceHistory::megatron_samples if the run begins with this set.
+std::vector<std::optional<std::int64_t>> megatron_samples_of(const Job& job, const SetRequest& set);
 
 struct SetDescriptions {
   std::vector<Description> datasets;

@@ -22,12 +22,8 @@ void check_number(std::string_view what, std::int64_t number, std::int64_t first
 
 SamplePiece piece_of(const batch::OpenDataset& dataset, batch::Extent extent) {
   const IdxLayout& layout = dataset.layout;
-  const std::uint64_t bounds_at = layout.offsets_at() + layout.sequences * sizeof(std::int64_t);
   const auto start_bytes = [&](std::int64_t document) {
-    const auto sequence = dataset.idx.at<std::uint64_t>(bounds_at + document * sizeof(std::int64_t));
-    return sequence < layout.sequences
-               ? dataset.idx.at<std::uint64_t>(layout.offsets_at() + sequence * sizeof(std::int64_t))
-               : layout.bin_bytes;
+    return batch::document_start_bytes(dataset, document);
   };
   const auto later = std::views::iota(std::int64_t{1}, static_cast<std::int64_t>(layout.document_bounds));
   const auto document = static_cast<std::int64_t>(
@@ -83,6 +79,12 @@ std::vector<SamplePiece> BatchReader::pieces_of(std::int64_t number) const {
 }
 
 const std::vector<std::string>& BatchReader::sources() const { return reader_->set().set.list.prefixes; }
+
+LoaderState BatchReader::state_at(std::int64_t consumed_samples, std::optional<std::int64_t> step) const {
+  const batch::OpenedSet& set = reader_->set();
+  check_number("position", consumed_samples, set.set.first_sample, set.samples() + 1);
+  return index::state_of(set.cached(), set.blend, consumed_samples, step);
+}
 
 DataPin BatchReader::pin() const { return {reader_->set().files.pin().encode()}; }
 

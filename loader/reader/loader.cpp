@@ -8,15 +8,17 @@
 #include <ranges>
 #include <utility>
 
+#include "continuation/progress.h"
 #include "dcp/error.h"
 #include "job/warnings.h"
 #include "reader/prefetcher.h"
-#include "reader/resume.h"
 #include "reader/trace.h"
+#include "steering/skipped_steps.h"
 
 namespace dcp {
 namespace {
 
+using batch::KeptNumbers;
 using batch::Prefetcher;
 using batch::Reader;
 using Clock = batch::Trace::Clock;
@@ -55,6 +57,21 @@ Prefetcher::Limits limits_for(const LoaderOptions& options, const Reader& reader
   return {std::max(threads, local.threads), depth, local.max_depth, /*is_remote=*/true};
 }
 
+// Counts from the start of the reader's schedule, in units of which `count_before(steps)` come before a step.
+KeptNumbers kept_numbers(const LoaderOptions& options, const Reader& reader, const auto& count_before) {
+  const batch::Schedule& schedule = reader.schedule();
+  std::vector<StepRange> skipped;
+  for (const auto& [first, last] : options.skip_steps) {
+    const auto index_of = [&](std::int64_t step) {
+      return std::clamp<std::int64_t>(step - schedule.first_step(), -1, schedule.steps() - 1);
+    };
+    const std::int64_t begin = first <= schedule.first_step() ? 0 : index_of(first - 1) + 1;
+    if (options.split == Split::kTrain)
+      skipped.push_back({count_before(begin), count_before(index_of(last) + 1) - 1});
+  }
+  return {count_before(schedule.steps()), std::move(skipped)};
+}
+
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
 }
@@ -66,6 +83,7 @@ class Loader::Impl {
   explicit Impl(const LoaderOptions& options)
       : options_(options), trace_(batch::Trace::from_environment(options.rank, options.grid.world_size())) {
     check_prefetching(options);
+    batch::check_step_ranges(options.skip_steps);
     const Clock::time_point start = Clock::now();
     start_at(std::make_shared<const Reader>(options), start);
     for (const std::string& warning : BatchReader(reader_).warnings()) log(LogLevel::kWarning, warning);
@@ -114,16 +132,18 @@ class Loader::Impl {
     return batch;
   }
 
-  std::int64_t consumed_samples() const { return reader_->schedule().consumed_after(steps_done_); }
-  std::int64_t steps_left() const { return reader_->schedule().steps() - steps_done_; }
+  std::int64_t consumed_samples() const {
+    return reader_->schedule().consumed_after(kept_steps_[steps_done_]);
+  }
+  std::int64_t steps_left() const { return kept_steps_.size() - steps_done_; }
   const std::shared_ptr<const Reader>& reader() const { return reader_; }
 
   void load_state(const LoaderState& state) {
     const Clock::time_point start = Clock::now();
-    auto resumed = std::make_shared<const Reader>(*reader_, batch::position_of(state));
-    batch::check_same_order(state, *resumed);
+    std::shared_ptr<const Reader> resumed = reader_->resume(state);
     std::vector<std::string> warned = BatchReader(reader_).warnings();
     start_at(std::move(resumed), start);
+    loaded_ = state;
     // The state shows whether a new phase has a seed of its own.
     const auto seed = state.find("seed");
     const bool repeats = reader_->set().set.first_sample == consumed_samples() && seed != state.end() &&
@@ -135,11 +155,27 @@ class Loader::Impl {
     }
   }
 
+  // Until a new phase has read something, the state that ended the last phase says more than the new phase's
+  // own.
+  LoaderState state() const {
+    const batch::OpenedSet& set = reader_->set();
+    const std::int64_t position = consumed_samples();
+    if (loaded_ && position > 0 && position == set.set.first_sample && !set.set.history &&
+        index::says_what_was_read(*loaded_, *set.job)) {
+      return *loaded_;
+    }
+    return index::state_of(set.cached(), set.blend, position);
+  }
+
   LoaderStats stats() const {
     LoaderStats stats = stats_;
     for (const auto& [source, samples] : std::views::zip(sources(), samples_per_source_))
       stats.samples_per_source[source] += samples;
     stats.threads = prefetcher_->threads();
+    if (const batch::OpenedSet& set = reader_->set(); set.set.split == Split::kTrain) {
+      if (standings_.empty()) standings_ = index::standings_of(*set.job, set.set, set.files.record());
+      stats.progress = index::progress_at(*set.job, set.set, standings_, set.blend, consumed_samples());
+    }
     return stats;
   }
 
@@ -152,7 +188,10 @@ class Loader::Impl {
   }
 
   void start_at(std::shared_ptr<const Reader> reader, Clock::time_point start) {
-    const auto read = [reader, trace = trace_, device = options_.device](std::int64_t index) {
+    const KeptNumbers units =
+        kept_numbers(options_, *reader, [&](std::int64_t steps) { return reader->units_before(steps); });
+    const auto read = [reader, units, trace = trace_, device = options_.device](std::int64_t number) {
+      const std::int64_t index = units[number];
       if (!trace) return reader->read_unit(index, device.get());
       const Clock::time_point read_start = Clock::now();
       batch::PrefetchUnit unit = reader->read_unit(index, device.get());
@@ -160,7 +199,9 @@ class Loader::Impl {
       return unit;
     };
     const Prefetcher::Limits limits = limits_for(options_, *reader);
-    prefetcher_ = std::make_unique<Prefetcher>(read, reader->units(), limits);
+    prefetcher_ = std::make_unique<Prefetcher>(read, units.size(), limits);
+    kept_steps_ = kept_numbers(options_, *reader, std::identity());
+    standings_.clear();
     reader_ = std::move(reader);
     held_.clear();
     steps_done_ = 0;
@@ -180,8 +221,11 @@ class Loader::Impl {
   const std::shared_ptr<batch::Trace> trace_;
   std::shared_ptr<const Reader> reader_;
   std::unique_ptr<Prefetcher> prefetcher_;
-  std::deque<Batch> held_;  // Taken from the prefetcher, and not yet handed over.
+  std::deque<Batch> held_;            // Taken from the prefetcher, and not yet handed over.
+  KeptNumbers kept_steps_ = {0, {}};  // The schedule's steps that are not skipped.
   std::int64_t steps_done_ = 0;
+  mutable std::vector<index::Standing> standings_;  // They are found when stats() first needs them.
+  std::optional<LoaderState> loaded_;
   bool logged_end_ = false;
   LoaderStats stats_;
   std::vector<std::int64_t> samples_per_source_;
@@ -240,8 +284,7 @@ std::int64_t Loader::consumed_samples() const { return impl().consumed_samples()
 
 std::int64_t Loader::steps_left() const { return impl().steps_left(); }
 
-LoaderState Loader::state() const { return batch::state_of(*impl().reader(), impl_->consumed_samples()); }
-
+LoaderState Loader::state() const { return impl().state(); }
 void Loader::load_state(const LoaderState& state) { impl().load_state(state); }
 
 LoaderStats Loader::stats() const { return impl().stats(); }

@@ -31,13 +31,17 @@ void check_other_splits(const index::Job& job, const index::SetRequest& own, con
 
 index::Pin pin_of(const BatchOptions& options, const index::Job& job, const index::SetRequest& set,
                   const index::Pin* earlier) {
-  const index::StartPolicy policy = {.is_first_rank = options.rank == 0,
-                                     .has_other_ranks = options.grid.world_size() > 1,
-                                     .may_build = !options.dataloader_fast_cache_load};
+  const index::StartPolicy policy = start_policy(options);
   return earlier != nullptr ? index::pin_set(job, set, policy, *earlier) : index::pin_set(job, set, policy);
 }
 
 }  // namespace
+
+index::StartPolicy start_policy(const BatchOptions& options) {
+  return {.is_first_rank = options.rank == 0,
+          .has_other_ranks = options.grid.world_size() > 1,
+          .may_build = !options.dataloader_fast_cache_load};
+}
 
 Encoding narrowest_encoding(const index::Record& record) {
   const auto is_16_bit = [](const index::DatasetRecord& dataset) {
@@ -52,7 +56,12 @@ OpenedSet::OpenedSet(const BatchOptions& options, std::shared_ptr<const index::J
       set(given_set),
       files(*job, set, pin_of(options, *job, set, earlier), options.mmap_bin_files),
       rules(token_rules(options, *job, set, files.record().tokens)),
-      encoding(job->kind().encoding(*job, set, files.record())) {
+      masked(options.mask_documents, *job, set, files.record()),
+      blend(samples(), files.record().draws,
+            [this](int array, std::int64_t first, std::span<std::int64_t> out) {
+              files.open_blend().at(array).read(first, out);
+            }),
+      encoding(masked.empty() ? job->kind().encoding(*job, set, files.record()) : Encoding::kFlagged) {
   if (options.rank != 0 || earlier != nullptr) return;
   check_other_splits(*job, set, files.record().tokens);
   if (!options.data.per_dataset_sequences_path.empty()) {

@@ -6,6 +6,9 @@
 #include <vector>
 
 #include "batch/batch_pool.h"
+#include "cache/warm_start.h"
+#include "continuation/blend_lookup.h"
+#include "continuation/state.h"
 #include "dcp/batch_reader.h"
 #include "dcp/internal/compact_batch.h"
 #include "dcp/internal/pack_layout.h"
@@ -13,6 +16,7 @@
 #include "job/schedule.h"
 #include "job/sources/token_rules.h"
 #include "samples/sample_kind.h"
+#include "steering/masked_documents.h"
 
 namespace dcp::batch {
 
@@ -36,18 +40,23 @@ struct RankView {
 // 16 bits if all the datasets store their tokens in 16 bits, and else 32.
 Encoding narrowest_encoding(const index::Record& record);
 
+index::StartPolicy start_policy(const BatchOptions& options);
+
 struct OpenedSet {
   // `job` has `set`. `earlier` is null at the start of a job, and else the pin that it started with.
   OpenedSet(const BatchOptions& options, std::shared_ptr<const index::Job> job, const index::SetRequest& set,
             const index::Pin* earlier);
 
   std::int64_t samples() const { return files.record().samples; }
+  index::CachedSet cached() const { return {*job, set, files.record()}; }
   CompactBatch empty_batch(const RankView& view, std::int64_t rows) const;
 
   const std::shared_ptr<const index::Job> job;
   const index::SetRequest& set;
   mutable SetFiles files;
   const TokenRules rules;
+  const MaskedDocuments masked;
+  const index::StoredBlend blend;
   const Encoding encoding;
   const BatchPool pool;
 };

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "batch/expand.h"
+#include "continuation/start.h"
 #include "dcp/error.h"
 #include "dcp/internal/read_batch.h"
 
@@ -60,6 +61,30 @@ RankView view_of(const BatchOptions& options) {
   return view;
 }
 
+// Null unless the options continue training.
+const LoaderState* continued_state(const BatchOptions& options) {
+  const std::optional<LoaderState>& state = options.data.continue_from;
+  return state && options.split == Split::kTrain ? &*state : nullptr;
+}
+
+std::int64_t start_of(const BatchOptions& options) {
+  const LoaderState* const state = continued_state(options);
+  return state != nullptr && options.consumed_samples == 0 ? index::position_of(*state)
+                                                           : options.consumed_samples;
+}
+
+BatchOptions starting_at(BatchOptions options, std::int64_t consumed_samples) {
+  options.consumed_samples = consumed_samples;
+  return options;
+}
+
+std::shared_ptr<const index::Job> job_of(const BatchOptions& options, const std::optional<index::Pin>& pin) {
+  auto job = std::make_shared<index::Job>(options.cache_options(),
+                                          pin ? pin->start : index::WorkingDirectory::current());
+  if (continued_state(options) != nullptr) index::apply_continue_from(*job, pin ? &*pin : nullptr);
+  return job;
+}
+
 }  // namespace
 
 Reader::Reader(const BatchOptions& options)
@@ -67,19 +92,29 @@ Reader::Reader(const BatchOptions& options)
              options.pin.transform([](const DataPin& pin) { return index::Pin::decode(pin.bytes); })) {}
 
 Reader::Reader(const BatchOptions& options, const std::optional<index::Pin>& pin)
-    : Reader(options,
-             std::make_shared<const index::Job>(options.cache_options(),
-                                                pin ? pin->start : index::WorkingDirectory::current()),
-             nullptr, pin ? &*pin : nullptr) {}
+    : Reader(starting_at(options, start_of(options)), job_of(options, pin), nullptr, pin ? &*pin : nullptr) {
+  if (const LoaderState* const state = continued_state(options))
+    index::check_plain_continuation(*state, set_->cached());
+}
 
-Reader::Reader(const Reader& other, std::int64_t consumed_samples)
-    : Reader(
-          [&] {
-            BatchOptions options = other.options_;
-            options.consumed_samples = consumed_samples;
-            return options;
-          }(),
-          other.set_->job, other.set_, &other.set_->files.pin()) {}
+Reader::Reader(const Reader& other, std::int64_t consumed_samples,
+               const std::shared_ptr<const index::Job>& job)
+    : Reader(starting_at(other.options_, consumed_samples), job, other.set_, &other.set_->files.pin()) {}
+
+std::shared_ptr<const Reader> Reader::resume(const LoaderState& state) const {
+  // The state that this reader was continued from fits it, although the options are no longer that state's.
+  const LoaderState* const origin = continued_state(options_);
+  if (origin != nullptr && *origin == state) {
+    auto job = std::make_shared<index::Job>(*set_->job);
+    job->begin_with(std::nullopt);
+    index::apply_continue_from(*job, nullptr);
+    return std::make_shared<const Reader>(*this, index::position_of(state), job);
+  }
+  auto resumed = std::make_shared<const Reader>(*this, index::position_of(state),
+                                                index::job_for_resume(set_->job, state));
+  index::check_same_order(state, resumed->set().cached());
+  return resumed;
+}
 
 Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
                const std::shared_ptr<const OpenedSet>& open, const index::Pin* pin)
@@ -100,6 +135,9 @@ Reader::Reader(BatchOptions options, std::shared_ptr<const index::Job> job,
   check_steps(*job, request);
   if (open && &open->set == &request) {
     set_ = open;
+  } else if (open && open->job != job) {
+    const index::Pin later = index::pin_later_phase(*job, request, start_policy(options_), open->files.pin());
+    set_ = std::make_shared<const OpenedSet>(options_, std::move(job), request, &later);
   } else {
     set_ = std::make_shared<const OpenedSet>(options_, std::move(job), request, pin);
   }
@@ -119,7 +157,7 @@ void Reader::check_steps(const index::Job& job, const index::SetRequest& set) co
   }
   const std::int64_t phase_end = set.first_sample + set.samples.value_or(0);
   const std::int64_t last = schedule_.consumed_after(schedule_.steps());
-  if (set.split == Split::kTrain && phase_end < job.train_samples && last != phase_end &&
+  if (set.split == Split::kTrain && phase_end < job.run_samples && last != phase_end &&
       !options_.to_end_of_data) {
     throw UsageError(
         std::format("steps from sample {} miss the next phase's start at sample {}. Resume with the batch "

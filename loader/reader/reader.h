@@ -19,16 +19,24 @@ using PrefetchUnit = std::vector<Batch>;
 class Reader {
  public:
   explicit Reader(const BatchOptions& options);
-  // Keeps the open files of `other`, unless the position is in another phase.
-  Reader(const Reader& other, std::int64_t consumed_samples);
+  // Keeps the open files of `other`, unless the position is in another phase. `job` is that of `other`, or
+  // differs from it only in its history.
+  Reader(const Reader& other, std::int64_t consumed_samples, const std::shared_ptr<const index::Job>& job);
+
+  // A reader of the same data that goes on from a state. Throws if the order of the samples would change.
+  std::shared_ptr<const Reader> resume(const LoaderState& state) const;
 
   const BatchOptions& options() const { return options_; }
   const OpenedSet& set() const { return *set_; }
   const RankView& view() const { return view_; }
   const Schedule& schedule() const { return schedule_; }
 
-  std::int64_t units() const { return by_step_ ? schedule_.steps() : schedule_.microbatches(); }
+  std::int64_t units() const { return units_before(schedule_.steps()); }
   std::int64_t units_per_step() const;
+  // The units of the schedule's first steps.
+  std::int64_t units_before(std::int64_t steps) const {
+    return by_step_ ? steps : schedule_.microbatches_before(steps);
+  }
   std::uint64_t unit_bytes() const;                                  // An estimate.
   PrefetchUnit read_unit(std::int64_t index, Device* device) const;  // Null is host memory.
   std::vector<Batch> read_step(std::int64_t index) const;

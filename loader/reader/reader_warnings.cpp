@@ -9,7 +9,9 @@ std::vector<std::string> BatchReader::warnings() const {
   index::SetSummary summary{set.samples(), {}, set.rules.facts};
   for (const index::DatasetRecord& dataset : set.files.record().datasets)
     summary.documents.push_back(dataset.documents);
-  return index::warnings_for(*set.job, set.set, summary);
+  std::vector<std::string> warnings = index::warnings_for(*set.job, set.set, summary);
+  warnings.append_range(set.masked.warnings());
+  return warnings;
 }
 
 }  // namespace dcp

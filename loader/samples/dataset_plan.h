@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "dcp/index_cache.h"
@@ -11,6 +12,7 @@
 
 namespace dcp::index {
 
+class ContinuedOrder;
 class OutputFile;
 
 // The size of a table of variable-length samples. The member names are keys of the stored record.
@@ -42,6 +44,9 @@ struct DatasetPlan {
   std::uint32_t seed = 0;
   std::int64_t planned_draws = 0;
   std::optional<std::int64_t> samples_requested;  // Nothing means one epoch.
+  // Set if the dataset goes on from a history. It then writes the arrays, and the shapes below are only
+  // estimates.
+  std::shared_ptr<const ContinuedOrder> continued;
 
   // The kind of sample fills in the rest.
   SplitPart part;

@@ -90,6 +90,10 @@ class SampleKind {
   // `job` and `sources` must outlive the planner and its plans.
   virtual std::unique_ptr<DatasetPlanner> make_planner(const Job& job, std::span<const SetRequest> sets,
                                                        const Sources& sources) const = 0;
+  // The order in which a dataset's training samples go on from its history. `fresh` is its plan without one.
+  virtual std::shared_ptr<const ContinuedOrder> continue_order(const DatasetPlan& fresh,
+                                                               SourceHistory history,
+                                                               const SampleLayout& layout) const = 0;
 
   // How samples become segments.
 

@@ -8,7 +8,7 @@ from dcp_data import _core
 from dcp_data._grid import Grid
 from dcp_data._indexed import position
 from dcp_data._launch import warn_on_rank_0
-from dcp_data._request import Batch, Framework, Subset, core_of, from_dlpack
+from dcp_data._request import Batch, Framework, Subset, config_of, from_dlpack
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from dcp_data._keywords import LoaderKeywords
 
 # The files that are read before the pin is, so the pin's working directory does not reach them.
-_FILE_KEYWORDS = ("tokenizer_model", "vocab_file", "merge_file", "train_config")
+_FILE_KEYWORDS = (
+    "tokenizer_model",
+    "vocab_file",
+    "merge_file",
+    "train_config",
+    "continue_from",
+    "mask_documents",
+)
 
 
 class Piece(NamedTuple):
@@ -64,7 +71,7 @@ class Dataset:
         """A copy opens at its first read, where a DataLoader's worker can pass an error to its parent."""
         keywords = self._keywords | self._pinned
         grid, framework = keywords.pop("grid", None), keywords.pop("framework")
-        return _core.Dataset(_core.LoaderConfig(keywords, core_of(grid)), from_dlpack(framework))
+        return _core.Dataset(config_of(keywords, grid), from_dlpack(framework))
 
     def _pinned_keywords(self) -> dict[str, Any]:
         """With these added to its keywords, another Dataset or a Loader reads the same data as this one."""
@@ -76,11 +83,18 @@ class Dataset:
         return self._samples.size()
 
     def __getitem__(self, index: SupportsIndex) -> Batch:
-        return self._samples.read(position(index, len(self), "sample"))
+        return self._samples.read(self._number_of(index))
 
     def pieces(self, index: SupportsIndex) -> list[Piece]:
         """Where a sample's inputs and its last label come from."""
-        return [Piece(*piece) for piece in self._samples.pieces(position(index, len(self), "sample"))]
+        return [Piece(*piece) for piece in self._samples.pieces(self._number_of(index))]
+
+    def _number_of(self, index: SupportsIndex) -> int:
+        return position(index, len(self), "sample")
+
+    def _state_at(self, consumed_samples: int, step: int) -> dict[str, int | str]:
+        """The state_dict() of a Loader at this position, for a framework that counts the steps itself."""
+        return self._samples.state_at(consumed_samples, step)
 
     def __getstate__(self) -> dict[str, Any]:
         self._pinned_keywords()

@@ -6,7 +6,7 @@ Generated from config/options. To update it, run: cmake --build build --target u
 # fmt: off
 # ruff: noqa: E501
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Literal, TypedDict
 
@@ -194,7 +194,7 @@ class LoaderKeywords(TypedDict, total=False):
     read each sample once. The last step may be smaller than the others."""
     phase_transition_iterations: int | Sequence[int] | None
     """The steps at which a new phase of training starts, such as 1000,5000. Each phase reads its
-    datasets from the start, so give each phase its own seed."""
+    datasets from the start, so give each phase its own seed, or go on with continue_from."""
     consumed_samples: int | None
     """Starts reading after this many samples. To resume, give a checkpoint's
     consumed_train_samples. Default: 0."""
@@ -255,6 +255,18 @@ class LoaderKeywords(TypedDict, total=False):
     """If False: Reads the .bin files with pread, instead of mapping them into memory."""
     log_all_ranks: bool | None
     """Logs on every rank. By default only rank 0 logs."""
+    continue_from: Path | Mapping[str, int | str] | None
+    """Goes on from a loader's state. If the datasets, the weights, the lengths or the batch size
+    have changed, each dataset goes on from where it stopped."""
+    epoch_by_epoch: bool | None
+    """Trains on all of a dataset before any of it comes again. By default, several epochs are
+    shuffled together, as in Megatron."""
+    skip_steps: int | str | Sequence[int | str | range] | None
+    """Leaves out these training steps, such as 120 or 120-135, counted from 0. No other sample
+    moves."""
+    mask_documents: Path | Sequence[Mapping[str, object]] | None
+    """Sets the loss mask to 0 on the documents in a JSONL file, whose lines have the keys dataset
+    and document. No sample moves."""
     data_parallel_size: int | None
     """The number of data-parallel replicas, which read different samples. Default: 1."""
     context_parallel_size: int | None

@@ -8,7 +8,7 @@ from dcp_data._core import UsageError
 from dcp_data._device import current_stream, device_ordinal
 from dcp_data._grid import Grid
 from dcp_data._launch import launched_rank
-from dcp_data._request import Batch, Framework, Subset, core_of, from_dlpack
+from dcp_data._request import Batch, Framework, Subset, checked_state, config_of, from_dlpack
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -81,7 +81,7 @@ class Loader:
                 options.setdefault("world_size", world_size)
             elif grid is None and not sizes:
                 grid = Grid(dp=world_size)
-        config = _core.LoaderConfig({"rank": rank, "subset": subset, **options}, core_of(grid))
+        config = config_of({"rank": rank, "subset": subset, **options}, grid)
         self.rank = rank
         self.grid = Grid._wrap(config.grid)
         if world_size not in (None, self.grid.world_size):
@@ -132,16 +132,14 @@ class Loader:
         return self._open().state()
 
     def load_state_dict(self, state_dict: Mapping[str, int | str]) -> None:
-        """Goes on from a state of any grid or micro-batch size, or refuses if the order would change."""
-        for key, value in state_dict.items():
-            if not isinstance(value, int | str):
-                raise UsageError(
-                    f"this is not a Loader's state_dict(): its {key!r} is a {type(value).__name__}"
-                )
-        self._open().load_state(dict(state_dict))
+        """Goes on from a state of any grid or micro-batch size, or refuses if the order would change.
+
+        To go on with other options, give the state to a new Loader as `continue_from`.
+        """
+        self._open().load_state(checked_state(state_dict))
 
     def stats(self) -> dict[str, Any]:
-        """What this rank has been handed so far, and the seconds that it has waited."""
+        """What this rank has been handed, how long it has waited, and how far each source has been read."""
         return self._open().stats()
 
     def close(self) -> None:

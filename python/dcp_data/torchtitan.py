@@ -1,5 +1,6 @@
 """A data loader for torchtitan 0.4 and later. See docs/python.md."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +27,8 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         """dcp_data.Loader's keywords. torchtitan gives the length, the micro-batch size and the ranks."""
         repeat: bool = False
         """Start again at the end. torchtitan's validator sets this."""
+        continue_data: bool = False
+        """If the options have changed since the checkpoint, each dataset goes on from where it stopped."""
 
     def __init__(
         self,
@@ -46,8 +49,10 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
             )
         self.max_num_documents = config.max_num_documents
         self._repeat = config.repeat
+        self._continues = config.continue_data
         # torchtitan slices for context parallelism itself.
-        self.loader = Loader(
+        self._open = functools.partial(
+            Loader,
             **config.flags,
             seq_length=max_context_length,
             micro_batch_size=rows,
@@ -55,6 +60,7 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
             rank=dp_rank,
             framework="numpy",
         )
+        self.loader = self._open()
         self._start = self.loader.state_dict()
         context = DatasetBuildContext(
             tokenizer=tokenizer,
@@ -80,7 +86,12 @@ class DataLoader(BaseDataLoader):  # type: ignore[misc]
         return self.loader.state_dict()
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        if state_dict:  # Empty where a checkpoint leaves the loader out.
+        if not state_dict:  # It is empty where a checkpoint leaves the loader out.
+            return
+        if self._continues:
+            earlier, self.loader = self.loader, self._open(continue_from=state_dict)
+            earlier.close()
+        else:
             self.loader.load_state_dict(state_dict)
 
     def close(self) -> None:

@@ -93,7 +93,9 @@ class Trial {
         expected[options_.rank].push_back(values_of(reader.read_step(step)));
       loaders.emplace_back(options_);
     }
-    const LoaderState state = loaders[0].state();
+    std::vector<LoaderState> states;
+    for (int step = 0; step <= kSteps; ++step)
+      states.push_back(loaders[0].reader().state_at(options_.samples_before(step)));
     options_.rank = 0;
     options_.pin = loaders[0].reader().pin();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));  // Files' times move in ticks.
@@ -105,9 +107,7 @@ class Trial {
         Loader& loader = loaders[rank];
         const std::int64_t step = kSteps - loader.steps_left();
         errors += count_error([&] { EXPECT_EQ(values_of(loader.next_step()), expected[rank][step]); });
-        LoaderState now = loader.state();
-        now["consumed_samples"] = 0;
-        EXPECT_EQ(now, state);
+        EXPECT_EQ(loader.state(), states.at(kSteps - loader.steps_left()));
       }
       // This stands for a spawned worker, which has none of the open files.
       if (round % 6 == 0 && !has_lost_checksums_)

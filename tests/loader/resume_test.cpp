@@ -124,6 +124,14 @@ TEST_F(ResumeTest, ARankThatHasNotYetReadANewDatasetHasTheSameState) {
   EXPECT_EQ(early.state(), state_after(0));
 }
 
+TEST_F(ResumeTest, SaysThatAStateIsAnotherSplits) {
+  options_.data.split = "9,1";
+  const LoaderState state = state_after(1);
+  options_.split = Split::kValid;
+  EXPECT_THAT([&] { Loader(options_).load_state(state); },
+              FailsWith("of the train split", "the valid split"));
+}
+
 TEST_F(ResumeTest, RefusesWhatIsNoState) {
   LoaderState state = state_after(1);
   Loader loader(options_);
@@ -131,8 +139,8 @@ TEST_F(ResumeTest, RefusesWhatIsNoState) {
   EXPECT_THAT([&] { loader.load_state(state); }, FailsWith<UsageError>("\"seed\" is missing"));
   state["consumed_samples"] = -1;
   EXPECT_THAT([&] { loader.load_state(state); }, FailsWith<UsageError>("not -1"));
-  state["version"] = 2;
-  EXPECT_THAT([&] { loader.load_state(state); }, FailsWith("version 2", "Upgrade"));
+  state["version"] = 3;
+  EXPECT_THAT([&] { loader.load_state(state); }, FailsWith("version 3", "Upgrade"));
 }
 
 TEST_F(ResumeTest, FollowsABatchSizeSchedule) {

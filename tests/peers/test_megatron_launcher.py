@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import dcp_data
 import pytest
 from megatron_job import RELEASE, needs_packing
 from pretrain_runs import SCRIPT, forked, prepare_job
@@ -64,6 +65,24 @@ def test_tensor_and_pipeline_parallelism():
     stock = forked(4, flags, dcp=False)
     assert forked(4, flags, dcp=True) == stock
     assert "loss" in stock[3][0]
+
+
+def test_a_stock_run_is_continued_and_its_state_stays_in_the_checkpoints():
+    saving = "--load checkpoint --save checkpoint --save-interval 4 --exit-interval 4"
+    forked(2, saving, dcp=False)
+    changed = f"{saving} --seq-length 48 --global-batch-size 4 --override-opt-param-scheduler"
+    blend = "--data-path 0.9 b_text_document 0.1 a_text_document"
+    first = forked(2, changed, dcp=True, data_path=blend, options=["--continue-data"])
+    second = forked(2, changed, dcp=True, data_path=blend)
+
+    job = {"split": "8,1,1", "train_iters": 12, "micro_batch_size": 2, "data_parallel_size": 2, "rank": 1}
+    old = {"data_path": [0.7, "a_text_document", 0.3, "b_text_document"], "seq_length": 32}
+    state = dcp_data.Loader(**job, **old, global_batch_size=8, consumed_samples=32).state_dict()
+    new = {"data_path": blend.split()[1:], "seq_length": 48, "global_batch_size": 4}
+    expected = [
+        batch["tokens"].tolist() for batch in dcp_data.Loader(**job, **new, continue_from=state).batches()
+    ]
+    assert [batch["tokens"] for batch in first[1] + second[1] if batch["is_training"]] == expected
 
 
 @needs_packing

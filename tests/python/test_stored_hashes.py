@@ -1,6 +1,8 @@
 """Hashes that release 0.1.0 stored. They depend on how numbers and strings are written as text."""
 
+import itertools
 import json
+import zlib
 from pathlib import Path
 
 import pytest
@@ -21,7 +23,13 @@ def test_the_loaders_state_and_the_cache_records_name():
     job |= {"split": "9998,1,1", "seq_length": 8, "micro_batch_size": 4, "train_iters": 5, "eval_iters": 0}
     with Loader(**job, data_cache_path="cache") as loader:
         next(loader)
-        assert loader.state_dict() == {
+        state = loader.state_dict()
+        state["shuffle"], _, history = state["shuffle"].partition(":")
+        assert history == (
+            "AAEBkv1u4yzn3nxmJ85v0q--1is2uEAAIymBAAADh8m_4vkh8l2Qm4g8iSBVD52wugjgx2p8wKm4g8iSBCB0rnx31_hw3y8D"
+            "m4g8iSBCA.0s8m25rtn-k2K"
+        )
+        assert state == {
             "blend": "234a66f464911771a73ce496ce191823",
             "consumed_samples": 4,
             "data": "3 datasets, a76aa57f74450b57f90edd76dc72e5fb",
@@ -31,7 +39,7 @@ def test_the_loaders_state_and_the_cache_records_name():
             "seq_length": "8",
             "shuffle": "f19ad84274cf6d1759763c989e1da515",
             "split": "train from 0 to 0.9998",
-            "version": 1,
+            "version": 2,
         }
     assert Path("cache/84395d90439fc62d62f363f79546f032-dcp-train-record.json").exists()
     with Loader(**job | {"data_path": "a", "split": "0.0001,0.9999"}, subset="valid") as loader:
@@ -49,3 +57,20 @@ def test_the_hash_of_a_tokenizer_with_unprintable_tokens():
         Path(preprocess("c", ["a"], "--tokenizer-model", "t.json") + ".dcp/manifest.json").read_text()
     )
     assert manifest["provenance"]["tokenizer"]["hash"] == "8dddda956422674fc5c1cd1550b280bb"
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"),
+    [({}, 316008716), ({"use_varlen_dataset": True, "overflow": "split", "sequence_packing_scheduler": "best_fit"}, 2246555650)],
+)
+def test_the_order_after_changes(kind, expected):
+    """A state says what was read only as long as every release repeats these shuffles exactly."""
+    write_documents("a", [range(20 * d, 20 * d + 3 + d % 17) for d in range(40)])
+    job = {"data_path": "a", "split": "1", "global_batch_size": 4, "train_iters": 60, **kind}
+    state, digest = None, 0
+    for length in (8, 12, 5, 16):
+        with Loader(**job, seq_length=length, continue_from=state) as loader:
+            for batch in itertools.islice(loader.batches(), 4 * 9):
+                digest = zlib.crc32(batch["tokens"].tobytes(), digest)
+            state = loader.state_dict()
+    assert digest == expected

@@ -49,9 +49,15 @@ def prepare_job():
     run("dcp-prepare-cache", *DATA.split(), *DATA_PATH.split())
 
 
-def _words(flags, device, record, dcp, script=SCRIPT, data_path=DATA_PATH):
+def _words(flags, device, record, dcp, script=SCRIPT, data_path=DATA_PATH, options=()):
     job = f"{DATA} {data_path} {MODEL} {ON_CPU if device == 'cpu' else ''} {flags}"
-    return [*(["-m", "dcp_data.megatron"] if dcp else []), str(script), *job.split(), "--record", record]
+    return [
+        *(["-m", "dcp_data.megatron", *options] if dcp else []),
+        str(script),
+        *job.split(),
+        "--record",
+        record,
+    ]
 
 
 def _records(folder, ranks):

@@ -97,3 +97,21 @@ def test_a_hugging_face_dataset_is_read_as_it_iterates(tmp_path, streamed):
     assert [bytes(ids.astype(np.uint8)).decode() for ids in written] == [row["text"] for row in source]
     with pytest.raises(dcp_data.UsageError, match="one split.*train"):
         dcp_data.preprocess(datasets.DatasetDict(train=source))
+
+
+def test_a_changed_run_goes_on_from_a_checkpoint_of_any_version(flags, tmp_path):
+    saved = build(DataLoader.Config(flags=flags))
+    list(itertools.islice(saved, 3))
+    state = saved.state_dict()
+    checkpoint.save({"dataloader": saved}, checkpoint_id=tmp_path / "new")
+    longer = flags | {"train_samples": 4000}
+    continued = build(DataLoader.Config(flags=longer, continue_data=True), tokens=16)
+    checkpoint.load({"dataloader": continued}, checkpoint_id=tmp_path / "new")
+    # The old run was within its first epoch, so that epoch simply goes on.
+    rest = torch.cat([batch.input for batch in saved])
+    assert torch.cat([batch.input for batch in itertools.islice(continued, 42)]).equal(rest)
+
+    old = state | {"version": 1, "shuffle": state["shuffle"].partition(":")[0]}
+    checkpoint.save({"dataloader": old}, checkpoint_id=tmp_path / "old")
+    checkpoint.load({"dataloader": saved}, checkpoint_id=tmp_path / "old")
+    assert saved.state_dict() == state

@@ -76,6 +76,17 @@ void print(const std::string& text) {
   if (std::fputs(text.c_str(), stdout) < 0) throw Error("cannot write standard output");
 }
 
+// With a state, a position of 0 would stand for that state's position.
+void start_at_step_0(BatchOptions& options) {
+  if (!options.data.continue_from || options.split != Split::kTrain) return;
+  const auto position = std::get<std::int64_t>(options.data.continue_from->at("consumed_samples"));
+  if (std::get<std::int64_t>(BatchReader(options).state_at(position).at("phase_start")) != 0) {
+    throw UsageError(
+        "step 0 is before the run was changed. To read it, give the flags that the run had then");
+  }
+  options.data.continue_from.reset();
+}
+
 }  // namespace
 
 void batches_main(const config::Settings& settings) {
@@ -91,6 +102,7 @@ void batches_main(const config::Settings& settings) {
     throw UsageError("--step must be from 0, and --steps from 1, up to 2147483647");
   }
   if (request.step) options.consumed_samples = options.samples_before(first_step);
+  if (request.step && options.consumed_samples == 0) start_at_step_0(options);
   options.all_fields = true;
   SampleDecoder decoder(options.data.tokenizer);
   // A loader ends with its phase of training.

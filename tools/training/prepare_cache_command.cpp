@@ -31,6 +31,30 @@ std::string table_of(const SampleSetReport& set) {
   return text + "\n";
 }
 
+std::string table_of(const RunProgress& progress) {
+  constexpr auto kRow = "{:>20} {:>12} {:>20} {:>16}  {}\n";
+  const auto count_or = [](std::optional<std::int64_t> count, std::string_view otherwise) {
+    return count ? format_count(*count) : std::string(otherwise);
+  };
+  const std::string change = progress.changed_at_step == progress.step ? "the run changes here"
+                             : progress.changed_at_step ? std::format("unchanged since step {}",
+                                                                      format_count(*progress.changed_at_step))
+                                                        : "unchanged";
+  std::string text = std::format("at step {} (sample {}): {}\n", format_count(progress.step),
+                                 format_count(progress.consumed_samples), change);
+  text += std::format(kRow, "tokens seen", "epochs done", "left in this epoch", "repeats at step", "source");
+  for (const SourceProgress& source : progress.sources) {
+    text += std::format(kRow, format_count(source.tokens_seen), count_or(source.epochs_done, "?"),
+                        count_or(source.tokens_left, "?"),
+                        count_or(source.repeats_at_step, source.mixes_epochs ? "any step" : "never"),
+                        printable(source.prefix));
+  }
+  if (progress.dropped_sources > 0)
+    text += std::format("sources that were read earlier and are not in this job: {}\n",
+                        format_count(progress.dropped_sources));
+  return text + "\n";
+}
+
 std::string verdict_of(const CacheReport& report) {
   std::string text = report.problems.empty() ? "ready" : "not ready";
   for (std::size_t i = 0; i < std::min(report.problems.size(), kMaxProblemsShown); ++i) {
@@ -44,6 +68,7 @@ std::string verdict_of(const CacheReport& report) {
 
 std::string report_table(const CacheReport& report, CacheAction action) {
   std::string text;
+  if (report.progress) text += table_of(*report.progress);
   for (const SampleSetReport& set : report.sets) text += table_of(set);
   text += std::format("cache: {}, ", format_bytes(static_cast<double>(report.cache_bytes)));
   if (action == CacheAction::kDryRun) return text + "not written\n";
@@ -78,6 +103,7 @@ std::string report_json(const CacheReport& report, CacheAction action) {
                             {"samples", set.samples},
                             {"sources", std::move(sources)}});
   }
+  if (report.progress) json["progress"] = config::describe_progress(*report.progress);
   if (action == CacheAction::kBuild) {
     json.update({{"built", report.built},
                  {"reused", report.reused},
@@ -89,6 +115,20 @@ std::string report_json(const CacheReport& report, CacheAction action) {
   return to_text(json) + "\n";
 }
 
+// At the start of a phase, the state is that of the phase which has ended, since that one says what has been
+// read.
+LoaderState state_of(BatchOptions options) {
+  if (options.consumed_samples == 0 && options.data.continue_from)
+    options.consumed_samples = std::get<std::int64_t>(options.data.continue_from->at("consumed_samples"));
+  const std::int64_t position = options.consumed_samples;
+  const BatchReader reader(options);
+  LoaderState state = reader.state_at(position);
+  if (position == 0 || options.data.continue_from || state.at("phase_start") != state.at("consumed_samples"))
+    return state;
+  options.consumed_samples = options.samples_before(reader.first_step() - 1);
+  return BatchReader(options).state_at(position);
+}
+
 }  // namespace
 
 void prepare_cache_main(const config::Settings& settings) {
@@ -96,8 +136,9 @@ void prepare_cache_main(const config::Settings& settings) {
   CacheAction action = CacheAction::kBuild;
   if (request.dry_run) action = CacheAction::kDryRun;
   if (request.check) action = CacheAction::kCheck;
-  const CacheReport report =
-      prepare_cache(config::resolve_job(settings).cache_options(), action, request.phase);
+  const LoaderOptions options = config::resolve_job(settings);
+  const CacheReport report = prepare_cache(options.cache_options(), action, request.phase);
+  if (!request.write_state.empty()) write_state(request.write_state, state_of(options));
   std::fputs((settings.json ? report_json : report_table)(report, action).c_str(), stdout);
   for (const std::string& warning : report.warnings) warn(settings, warning);
   if (!report.problems.empty())

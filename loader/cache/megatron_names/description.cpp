@@ -112,7 +112,8 @@ std::string describe_tokenizer(const DataOptions& options, const TokenizerOption
 }
 
 Description describe_dataset(const Job& job, const SetRequest& set, const std::string& prefix,
-                             std::optional<std::int64_t> samples, const std::string& tokenizer) {
+                             std::optional<std::int64_t> samples, const std::string& tokenizer,
+                             const std::string& history) {
   const SplitRule& rule = job.split_rule;
   Members members = {{"dataset_path", json_string(prefix)},
                      {"num_samples", json_integer(samples)},
@@ -126,6 +127,7 @@ Description describe_dataset(const Job& job, const SetRequest& set, const std::s
   if (const std::string kind = job.sample_kind(set); kind != kMegatronSamples)
     members.emplace_back("samples", json_string(kind));
   if (set.epochs > 1) members.emplace_back("epochs", json_integer(set.epochs));
+  if (!history.empty()) members.emplace_back("history", json_string(history));
   const std::string_view name = job.kind().traits().cache_class;
   return described(set.mixing == Mixing::kCorpora ? "CorpusFile" : name, set.split, std::move(members));
 }

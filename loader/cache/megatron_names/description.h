@@ -30,8 +30,10 @@ inline std::string file_name(const std::string& stem, std::string_view ending) {
 // The tokenizer's part of a description. Without a tokenizer it is "null", which no Megatron job looks for.
 std::string describe_tokenizer(const DataOptions& options, const TokenizerOptions* tokenizer, Naming naming);
 
+// `history` is empty for a dataset in Megatron's order.
 Description describe_dataset(const Job& job, const SetRequest& set, const std::string& prefix,
-                             std::optional<std::int64_t> samples, const std::string& tokenizer);
+                             std::optional<std::int64_t> samples, const std::string& tokenizer,
+                             const std::string& history = "");
 
 // Without a `size`, the weights are whole numbers of samples.
 Description describe_blend(const Job& job, const SetRequest& set, const std::vector<std::string>& datasets,

@@ -33,7 +33,9 @@ struct BatchOptions {
   int rank = 0;
   std::int64_t micro_batch_size = 1;
   std::optional<std::int64_t> eval_micro_batch_size;
-  std::int64_t consumed_samples = 0;  // Where to start: the samples that all ranks together have read.
+  // Where to start: the samples that all ranks together have read. With `data.continue_from`, 0 stands for
+  // that state's position.
+  std::int64_t consumed_samples = 0;
   bool to_end_of_data = false;  // Go on past the samples that the job asks for, as Megatron's sampler would.
   bool whole_rows = false;      // For a framework that slices for context parallelism itself.
   bool all_fields = false;      // On every pipeline stage, as multi-token prediction needs.
@@ -59,6 +61,9 @@ struct BatchOptions {
   PackPadding pack_padding;
   std::vector<int> dynamic_group_sizes;    // Default: all that the planner knows.
   CpLayout cp_layout = CpLayout::kZigzag;  // Of packs and of rows.
+
+  // These documents keep their places in the training data, but none of their tokens counts in the loss.
+  std::vector<DocumentId> mask_documents;
 
   bool mmap_bin_files = true;
   bool dataloader_fast_cache_load = false;  // Fail at once in place of building the cache.
@@ -111,6 +116,8 @@ class BatchReader {
   // The datasets that SampleId::source counts.
   const std::vector<std::string>& sources() const;
   DataPin pin() const;
+  // The state that a Loader has at this position. A framework that counts the steps itself gives `step`.
+  LoaderState state_at(std::int64_t consumed_samples, std::optional<std::int64_t> step = std::nullopt) const;
   // What is allowed but seldom meant, such as a blend that ends before the run does. A Loader logs these.
   std::vector<std::string> warnings() const;
 

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dcp/continuation.h"
 #include "dcp/megatron_version.h"
 #include "dcp/packing.h"
 #include "dcp/tokenizer_info.h"
@@ -45,6 +46,11 @@ struct DataOptions {
   bool blend_sample_in_corpus = false;
   bool shuffle_sample_in_corpus = false;
   bool drop_last_partial_validation_sequence = true;
+  // Trains on all of a dataset before any of it comes again. Megatron shuffles several epochs together.
+  bool epoch_by_epoch = false;
+  // Training goes on from this state. If the options or the data have changed, a new phase starts there, in
+  // which each source goes on from where it stopped. The other splits ignore it.
+  std::optional<LoaderState> continue_from;
 
   // In place of GPT's windows, each document is a sample: with a loss mask, or without.
   bool sft = false;

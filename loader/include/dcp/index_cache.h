@@ -51,6 +51,8 @@ struct SampleSetReport {
 
 struct CacheReport {
   std::vector<SampleSetReport> sets;
+  std::optional<RunProgress>
+      progress;  // With `continue_from`: where each source stands, unless it is a kCheck.
   std::uint64_t cache_bytes = 0;
   // Counts of entries. An entry is the files of one dataset's split, or of one blend.
   std::int64_t built = 0;

@@ -11,7 +11,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <variant>
 #include <vector>
 
 #include "dcp/batch_reader.h"
@@ -26,6 +25,9 @@ struct LoaderOptions : BatchOptions {
   int num_workers = 2;
   // Default: a step's, and at least four for each thread, within 256 MB, or 64 MB on a device.
   int prefetch_batches = 0;
+  // These training steps are left out. Their samples count as consumed, so every other step stays as it is.
+  std::vector<StepRange> skip_steps;
+
   std::shared_ptr<Device> device;  // Default: host memory.
 
   // Gets progress, and the list of BatchReader::warnings().
@@ -36,10 +38,6 @@ struct LoaderOptions : BatchOptions {
   std::function<void()> while_waiting;
 };
 
-// A position, and fingerprints of all that decides the order. It is the same on every rank, and always has
-// the same keys.
-using LoaderState = std::map<std::string, std::variant<std::int64_t, std::string>>;
-
 // Of what this rank has been handed since the Loader was made.
 struct LoaderStats {
   std::int64_t steps = 0;
@@ -48,6 +46,7 @@ struct LoaderStats {
   std::map<std::string, std::int64_t> samples_per_source;
   double wait_seconds = 0;
   int threads = 0;
+  RunProgress progress;  // Of the whole run and all its ranks. It lists sources only for training.
 };
 
 class Loader {
@@ -78,7 +77,7 @@ class Loader {
   std::int64_t steps_left() const;
   LoaderState state() const;
   // Goes on from a state that was saved on any grid. Throws, and stays where it was, if the order would
-  // differ.
+  // differ. To go on with other options, give the state to a new Loader as `data.continue_from`.
   void load_state(const LoaderState& state);
 
   LoaderStats stats() const;

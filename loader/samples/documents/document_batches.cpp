@@ -48,6 +48,7 @@ void gather(const OpenedSet& set, Documents documents, std::span<const Piece> pi
     read_tokens(cursor.dataset(), first * size_of(cursor.dataset().layout.dtype), tokens);
     if constexpr (std::is_same_v<Token, std::int32_t>) {
       if (set.encoding == Encoding::kFlagged) mark_unsupervised(cursor.dataset(), first, tokens);
+      if (!set.masked.empty()) set.masked.mark(cursor.source(), cursor.dataset(), first, tokens);
     }
     at += tokens.size();
     compact.token_bytes += tokens.size_bytes();
@@ -156,6 +157,7 @@ std::vector<LocatedDocument> locate_documents(const OpenedSet& set, std::int64_t
       dataset.sample_index.read(3 * row, std::span(stored));
       if (stored[0] < 0 || stored[1] < 1 || stored[1] > set.job->options.seq_length)
         fail_damaged(dataset, sample);
+      if (set.masked.covers(cursor.source(), dataset, stored[0])) stored[2] = 0;
       documents.push_back({{sample, cursor.source()}, {stored[0], stored[1], stored[2]}});
     }
   }

@@ -2,6 +2,7 @@
 
 #include <format>
 
+#include "continuation/continued_order.h"
 #include "dcp/error.h"
 #include "files/stored_tokens.h"
 #include "samples/documents/document_batches.h"
@@ -38,10 +39,20 @@ std::unique_ptr<DatasetPlanner> DocumentKind::make_planner(const Job& job, std::
   return std::make_unique<TablePlanner>(*this, job, sets, sources);
 }
 
-DocumentTable DocumentKind::build_table(const DataOptions& options, const Source& source, Split split) const {
+std::shared_ptr<const ContinuedOrder> DocumentKind::continue_order(const DatasetPlan& fresh,
+                                                                   SourceHistory history,
+                                                                   const SampleLayout& layout) const {
+  return continue_document_order(*this, fresh, std::move(history), layout);
+}
+
+DocumentTable DocumentKind::build_table(const DataOptions& options, const Source& source, Split split,
+                                        std::span<const SeenRange> seen) const {
   const DatasetIndex index(source.location);
   DocumentTable table;
-  add_samples(options, DocumentRange(source, index, split), table);
+  DocumentRange range(source, index, split);
+  range.seen = seen;
+  add_samples(options, range, table);
+  if (table.samples.empty() && !seen.empty()) return table;
   if (table.samples.size() >= UINT32_MAX)
     throw Error(source.prefix + ": it gives 2^32 samples or more; blend it in parts");
   if (table.samples.empty()) {

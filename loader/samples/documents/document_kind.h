@@ -19,6 +19,8 @@ class DocumentKind : public SampleKind {
   std::int64_t min_tokens(const Job& job, const SetRequest& set) const override;
   std::unique_ptr<DatasetPlanner> make_planner(const Job& job, std::span<const SetRequest> sets,
                                                const Sources& sources) const override;
+  std::shared_ptr<const ContinuedOrder> continue_order(const DatasetPlan& fresh, SourceHistory history,
+                                                       const SampleLayout& layout) const override;
 
   void check_opened(batch::PinnedDataset& dataset) const override;
   void choose_special_ids(const BatchOptions& options, batch::TokenRules& rules) const override;
@@ -34,8 +36,9 @@ class DocumentKind : public SampleKind {
                                             const batch::Step& step) const override;
 
   // Reads the lengths of the source's part of a split, and returns its samples in the dataset's order, or in
-  // the order of their packs.
-  DocumentTable build_table(const DataOptions& options, const Source& source, Split split) const;
+  // the order of their packs. The `seen` tokens are left out.
+  DocumentTable build_table(const DataOptions& options, const Source& source, Split split,
+                            std::span<const SeenRange> seen = {}) const;
 
  protected:
   // The first word of describe().

@@ -88,6 +88,19 @@ void refuse_long_document(const DataOptions& options, const Source& source, std:
 
 void add_documents(const DataOptions& options, const DocumentRange& range, DocumentTable& table,
                    const CountSupervised& count_supervised) {
+  const auto add_run = [&](std::int64_t at, std::int64_t end) {
+    for (; at < end; at += options.seq_length) {
+      const std::int64_t length = std::min(options.seq_length, end - at);
+      const std::int64_t supervised = count_supervised(at + 1, length);
+      if (supervised == 0) {
+        ++table.counts.without_labels;
+        continue;
+      }
+      table.samples.push_back({at, length, supervised});
+      table.tokens += length;
+    }
+  };
+  auto seen = range.seen.begin();
   for (std::int64_t document = range.first; document < range.end; ++document) {
     const auto [first, tokens] = range.extent_of(document);
     std::int64_t inputs = tokens - 1;
@@ -100,16 +113,14 @@ void add_documents(const DataOptions& options, const DocumentRange& range, Docum
         inputs = options.overflow == Overflow::kDrop ? 0 : options.seq_length;
       table.counts.tokens_cut += tokens - 1 - inputs;
     }
-    for (std::int64_t at = 0; at < inputs; at += options.seq_length) {
-      const std::int64_t length = std::min(options.seq_length, inputs - at);
-      const std::int64_t supervised = count_supervised(first + at + 1, length);
-      if (supervised == 0) {
-        ++table.counts.without_labels;
-        continue;
-      }
-      table.samples.push_back({first + at, length, supervised});
-      table.tokens += length;
+    // The rest of a document that was truncated has no context, so it is read only where documents are split.
+    std::int64_t at = first;
+    for (; seen != range.seen.end() && seen->first_token < first + tokens; ++seen) {
+      if (seen->stands_for_document && options.overflow != Overflow::kSplit) inputs = 0;
+      add_run(at, std::min(seen->first_token, first + inputs));
+      at = seen->first_token + seen->length;
     }
+    add_run(at, first + inputs);
   }
 }
 

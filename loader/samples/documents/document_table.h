@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -27,6 +28,13 @@ struct DocumentTable {
   TableSummary summary() const { return {{std::ssize(samples), std::ssize(pack_bounds), tokens}, counts}; }
 };
 
+// The inputs of a sample that a run read before it was changed.
+struct SeenRange {
+  std::int64_t first_token = 0;
+  std::int64_t length = 0;
+  bool stands_for_document = false;  // It was read under --overflow truncate.
+};
+
 // The documents of one split of a dataset. A document belongs to the split that has its first sequence.
 struct DocumentRange {
   // Checks the whole index. Both arguments must outlive this.
@@ -39,6 +47,7 @@ struct DocumentRange {
   const DatasetIndex& index;
   std::int64_t first = 0;
   std::int64_t end = 0;
+  std::span<const SeenRange> seen;  // In order. These tokens give no samples.
 };
 
 // Says how many of `size` tokens from `first_token` on count in the loss.

@@ -21,17 +21,6 @@ namespace {
 constexpr std::size_t kChunkDocuments = 32 << 10;
 constexpr std::size_t kChunksInFlight = 16;
 
-// What the arrays depend on, besides that which every kind of sample plans.
-struct Windows {
-  std::int64_t seq_length = 0;
-  // It is set if the last epoch is shuffled apart from the others.
-  std::optional<std::int64_t> samples_before_last_epoch;
-  bool keeps_partial_sample = false;
-  std::int64_t repeats = 1;
-};
-
-struct GptPlan : DatasetPlan, Windows {};
-
 // Small datasets are built side by side, and gain nothing from tasks of their own.
 template <typename... Work>
 void run_together(const GptPlan& plan, const Work&... work) {
@@ -40,37 +29,6 @@ void run_together(const GptPlan& plan, const Work&... work) {
   } else {
     (work(), ...);
   }
-}
-
-void read_lengths(const GptPlan& plan, std::span<std::int32_t> lengths) {
-  const File idx = File::open(plan.source->location + ".idx");
-  idx.read_at(IdxLayout::lengths_at() + plan.part.first_sequence * sizeof(std::int32_t),
-              std::as_writable_bytes(lengths));
-  plan.source->check_unchanged(idx.status());
-  std::int64_t tokens = 0;
-  std::int32_t shortest = 0;
-  for (const std::int32_t length : lengths) {
-    tokens += length;
-    shortest = std::min(shortest, length);
-  }
-  if (shortest < 0 || tokens != plan.part.tokens) {
-    throw Error(std::format(
-        "{}: sequences {} to {} span {} tokens by their offsets, but their lengths {}. The file is damaged: "
-        "copy "
-        "or preprocess it again",
-        idx.path(), plan.part.first_sequence, plan.part.first_sequence + plan.part.sequences - 1,
-        plan.part.tokens, shortest < 0 ? "include a negative one" : std::format("add up to {}", tokens)));
-  }
-}
-
-void shuffle_documents(const GptPlan& plan, NumpyRandom& random, std::span<std::int32_t> documents) {
-  const auto sequences = static_cast<std::size_t>(plan.part.sequences);
-  for (const auto epoch : documents | std::views::chunk(sequences)) {
-    std::ranges::iota(epoch, static_cast<std::int32_t>(plan.part.first_sequence));
-  }
-  const std::size_t apart = plan.samples_before_last_epoch ? sequences : 0;
-  random.shuffle(documents.first(documents.size() - apart));
-  random.shuffle(documents.last(apart));
 }
 
 // A run of the document index, on its way to the rows of the samples that start in it.
@@ -173,11 +131,8 @@ template <typename T>
 void write_shuffle(const GptPlan& plan, NumpyRandom& random, OutputFile& out) {
   const HugeArray<T> memory(plan.samples / plan.repeats);
   const std::span<T> order = memory.span();
-  const std::size_t together = plan.samples_before_last_epoch.value_or(order.size());
   for (std::int64_t repeat = 0; repeat < plan.repeats; ++repeat) {
-    std::ranges::iota(order, T{0});
-    random.shuffle(order.first(together));
-    random.shuffle(order.subspan(together));
+    shuffle_samples(plan, random, order);
     out.append(order);
   }
 }
@@ -209,9 +164,38 @@ void write_gpt_indices(const GptPlan& plan, OutputFile& document_index, OutputFi
 
 }  // namespace
 
-DatasetPlan plan_gpt_dataset(const SplitPart& part, std::int64_t seq_length,
-                             std::optional<std::int64_t> samples, bool keeps_partial_sample,
-                             std::int64_t repeats) {
+void read_lengths(const DatasetPlan& plan, std::span<std::int32_t> lengths) {
+  const File idx = File::open(plan.source->location + ".idx");
+  idx.read_at(IdxLayout::lengths_at() + plan.part.first_sequence * sizeof(std::int32_t),
+              std::as_writable_bytes(lengths));
+  plan.source->check_unchanged(idx.status());
+  std::int64_t tokens = 0;
+  std::int32_t shortest = 0;
+  for (const std::int32_t length : lengths) {
+    tokens += length;
+    shortest = std::min(shortest, length);
+  }
+  if (shortest < 0 || tokens != plan.part.tokens) {
+    throw Error(std::format(
+        "{}: sequences {} to {} span {} tokens by their offsets, but their lengths {}. The file is damaged: "
+        "copy or preprocess it again",
+        idx.path(), plan.part.first_sequence, plan.part.first_sequence + plan.part.sequences - 1,
+        plan.part.tokens, shortest < 0 ? "include a negative one" : std::format("add up to {}", tokens)));
+  }
+}
+
+void shuffle_documents(const GptPlan& plan, NumpyRandom& random, std::span<std::int32_t> documents) {
+  const auto sequences = static_cast<std::size_t>(plan.part.sequences);
+  for (const auto epoch : documents | std::views::chunk(sequences)) {
+    std::ranges::iota(epoch, static_cast<std::int32_t>(plan.part.first_sequence));
+  }
+  const std::size_t apart = plan.samples_before_last_epoch ? sequences : 0;
+  random.shuffle(documents.first(documents.size() - apart));
+  random.shuffle(documents.last(apart));
+}
+
+GptPlan plan_gpt_dataset(const SplitPart& part, std::int64_t seq_length, std::optional<std::int64_t> samples,
+                         bool keeps_partial_sample, std::int64_t repeats) {
   // A sample has one token more than `seq_length`, which is also the next sample's first.
   const auto samples_in = [&](std::int64_t epochs) { return (epochs * part.tokens - 1) / seq_length; };
   GptPlan plan;
@@ -246,7 +230,7 @@ DatasetPlan plan_gpt_dataset(const SplitPart& part, std::int64_t seq_length,
   plan.write_arrays = [windows = Windows(plan)](const DatasetPlan& complete, auto&... files) {
     write_gpt_indices({complete, windows}, files...);
   };
-  return static_cast<DatasetPlan&&>(plan);
+  return plan;
 }
 
 }  // namespace dcp::index

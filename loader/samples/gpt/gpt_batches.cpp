@@ -67,9 +67,12 @@ class RowGatherer {
     if (const std::optional<std::int32_t> eod = set_.rules.reset_after) {
       cursor_.gather(0, std::span(row, row_tokens_));
       add_segments(true, [&](std::int32_t begin) { return end_of_document(row, begin, row_end_, *eod); });
+      mask(0, std::span(row, row_tokens_));  // Only now, since a flag would hide an EOD.
     } else {
       for (Token* at = row; const Slice& slice : view_.slices) {
-        cursor_.gather(slice.first, std::span(std::exchange(at, at + slice.length + 1), slice.length + 1));
+        const std::span<Token> tokens(std::exchange(at, at + slice.length + 1), slice.length + 1);
+        cursor_.gather(slice.first, tokens);
+        mask(slice.first, tokens);
       }
       const std::int32_t row_start = set_.rules.marks_documents ? batch_.cu_seqlens[document - 1] : 0;
       add_segments(false, [&](std::int32_t) {
@@ -92,6 +95,12 @@ class RowGatherer {
   }
 
  private:
+  void mask([[maybe_unused]] std::int64_t first, [[maybe_unused]] std::span<Token> tokens) const {
+    if constexpr (std::is_same_v<Token, std::int32_t>) {
+      if (!set_.masked.empty()) cursor_.mask(first, tokens);
+    }
+  }
+
   // Adds a segment for each document's part of each slice. `end_of(begin)` gives the documents' ends in turn.
   template <typename EndOf>
   void add_segments(bool has_whole_row, EndOf end_of) {

@@ -1,5 +1,6 @@
 #include "samples/gpt/gpt_kind.h"
 
+#include "continuation/continued_order.h"
 #include "dcp/error.h"
 #include "dcp/internal/parallel.h"
 #include "job/schedule.h"
@@ -58,6 +59,11 @@ std::int64_t GptKind::min_tokens(const Job& job, const SetRequest& set) const {
 std::unique_ptr<DatasetPlanner> GptKind::make_planner(const Job& job, std::span<const SetRequest>,
                                                       const Sources&) const {
   return std::make_unique<GptPlanner>(job);
+}
+
+std::shared_ptr<const ContinuedOrder> GptKind::continue_order(const DatasetPlan& fresh, SourceHistory history,
+                                                              const SampleLayout& layout) const {
+  return continue_gpt_order(fresh, std::move(history), layout);
 }
 
 // Windows run over sequences, so the bounds of documents do not matter.

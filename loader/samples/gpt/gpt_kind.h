@@ -16,6 +16,8 @@ class GptKind final : public SampleKind {
   std::int64_t min_tokens(const Job& job, const SetRequest& set) const override;
   std::unique_ptr<DatasetPlanner> make_planner(const Job& job, std::span<const SetRequest> sets,
                                                const Sources& sources) const override;
+  std::shared_ptr<const ContinuedOrder> continue_order(const DatasetPlan& fresh, SourceHistory history,
+                                                       const SampleLayout& layout) const override;
 
   void check_opened(batch::PinnedDataset& dataset) const override;
   void choose_special_ids(const BatchOptions& options, batch::TokenRules& rules) const override;

@@ -25,11 +25,26 @@ class GptSampleCursor {
   // Copies the sample's tokens from `first` on. A partial sample is filled up with the pad id.
   template <typename Token>
   void gather(std::int64_t first, std::span<Token> out) const;
+  // Takes the masked documents among tokens that gather() has copied out of the loss.
+  void mask(std::int64_t first, std::span<std::int32_t> tokens) const;
 
  private:
+  // A run of one sequence's tokens. An end of -1 is the sequence's own end.
+  struct Part {
+    std::int64_t sequence = 0;
+    std::int64_t begin = 0;
+    std::int64_t end = -1;
+  };
+
+  void read_parts(std::int64_t sample, std::int64_t first_entry, std::int64_t last_entry);
+  // Calls visit(offset_bytes, run) for each run of `tokens` that lies in one extent. Returns what is left.
+  template <typename Token, typename Visit>
+  std::span<Token> for_each_run(std::int64_t first, std::span<Token> tokens, const Visit& visit) const;
+
   const OpenedSet& set_;
   SetCursor cursor_;
-  std::vector<std::int64_t> sequences_;
+  std::vector<std::int64_t> entries_;
+  std::vector<Part> parts_;
   std::vector<Extent> extents_;
 };
 

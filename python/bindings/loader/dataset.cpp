@@ -1,3 +1,6 @@
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/interruptible.h"
@@ -32,6 +35,10 @@ void bind_dataset(nb::module_& module) {
            [](const PythonDataset& self) {
              const DataPin pin = self.reader.pin();
              return nb::bytes(pin.bytes.data(), pin.bytes.size());
+           })
+      .def("state_at",
+           [](const PythonDataset& self, std::int64_t consumed_samples, std::int64_t step) {
+             return without_gil([&] { return self.reader.state_at(consumed_samples, step); });
            })
       .def("warnings",
            [](const PythonDataset& self) {

@@ -12,6 +12,7 @@
 #include "bindings/loader/batch_converter.h"
 #include "bindings/loader/cuda.h"
 #include "bindings/loader/loader_config.h"
+#include "dcp/config/summary.h"
 #include "dcp/error.h"
 
 namespace dcp::python {
@@ -153,6 +154,7 @@ nb::dict describe(PythonLoader& self) {
   fields["samples_per_source"] = stats.samples_per_source;
   fields["wait_seconds"] = stats.wait_seconds;
   fields["threads"] = stats.threads;
+  fields["progress"] = nb::module_::import_("json").attr("loads")(config::progress_json(stats.progress));
   fields["copied_bytes"] = self.copied_bytes();
   return fields;
 }

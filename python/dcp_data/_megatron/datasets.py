@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, SupportsIndex
 
 import torch
 from megatron.core.datasets import blended_megatron_dataset_builder, gpt_dataset
@@ -11,7 +11,8 @@ from megatron.core.datasets.utils import Split
 
 from dcp_data._core import UsageError
 from dcp_data._dataset import Dataset
-from dcp_data._megatron import interfaces, release
+from dcp_data._indexed import position
+from dcp_data._megatron import continuation, interfaces, release
 from dcp_data._megatron.config import config_keywords
 from dcp_data._megatron.guard import admit
 from dcp_data._megatron.packing import wrap_data_iterator
@@ -33,11 +34,32 @@ class GPTDataset(Dataset):
     """One split, with the items of Megatron's GPTDataset or, for a blend, of its BlendedDataset."""
 
     __module__ = "dcp_data.megatron"  # The name in pickles.
+    _shift = 0  # What to add to a number of Megatron's sampler to get a position in the run.
 
     def __init__(self, split: Split, keywords: dict[str, Any]) -> None:
         self.split = self.index_split = split
         self.keywords = {"subset": split.name, "framework": "torch", **keywords}
         super().__init__(**self.keywords, micro_batch_size=1)
+
+
+class ContinuedDataset(GPTDataset):
+    """The training data of a continued run. Its items have the numbers that Megatron's sampler gives them."""
+
+    def __init__(self, keywords: dict[str, Any]) -> None:
+        start, (size, *others) = keywords["consumed_samples"], keywords["sample_counts"]
+        sampler_start, left = release.sampler_range(size)
+        super().__init__(Split.train, keywords | {"sample_counts": [start + left, *others]})
+        self._shift = start - sampler_start
+        self._first_item: int = int(self._state_at(start, 0)["phase_start"]) - self._shift
+
+    def __len__(self) -> int:
+        return self._first_item + super().__len__()
+
+    def _number_of(self, index: SupportsIndex) -> int:
+        item = position(index, len(self), "sample")
+        if item < self._first_item:
+            raise IndexError(f"sample {item} was read before the run changed, at sample {self._first_item}")
+        return item - self._first_item
 
 
 class BlendedMegatronDatasetBuilder:
@@ -86,7 +108,12 @@ class BlendedMegatronDatasetBuilder:
         ):
             return [GPTDataset(split, self._keywords | {"validation_set": i}) for i in range(len(prefixes))]
         is_blend = len(prefixes) > 1 or bool(config.blend and weights)
-        return GPTDataset(split, self._keywords | {"dataset_id": is_blend})
+        keywords = self._keywords | {"dataset_id": is_blend}
+        if split == Split.train:
+            keywords |= continuation.training_keywords(keywords)
+            if continuation.job.continues and "continue_from" in keywords:
+                return ContinuedDataset(keywords)
+        return GPTDataset(split, keywords)
 
     def _build_with_megatron(self) -> list[Any]:
         for blend in filter(None, [self.config.blend, *(self.config.blend_per_split or [])]):

@@ -13,18 +13,31 @@ from typing import Any
 
 from dcp_data._core import __version__, name_flags_in_messages
 from dcp_data._import_hooks import after_import, rebind
+from dcp_data._megatron import continuation
 from dcp_data._megatron.guard import Guard, admit
 from dcp_data._megatron.log import log_on_rank_0
 
 _guard = Guard()
 
 
-def install() -> None:
+def install(
+    *,
+    continue_data: bool = False,
+    continue_from: continuation.Path | None = None,
+    epoch_by_epoch: bool = False,
+    mask_documents: continuation.Path | None = None,
+) -> None:
     """Makes Megatron and Megatron-Bridge use dcp's datasets, loader, packing and planner in this process.
 
     Call it before the job builds its datasets. Modules that are already imported are changed too. From then
-    on, it is an error to train on data that dcp did not supply. Further calls do nothing.
+    on, it is an error to train on data that dcp did not supply. Further calls only set options.
+
+    With `continue_data`, a run whose data flags have changed since its checkpoint goes on from where each
+    dataset stopped. `continue_from` names a state file for a checkpoint that does not say enough. The other
+    two options are the Loader's, and apply to the training data.
     """
+    keywords = {"epoch_by_epoch": epoch_by_epoch, "mask_documents": mask_documents}
+    continuation.ask(continuation.Request(continue_data, continue_from, keywords))
     install_on_import()
     importlib.import_module("megatron.core")
     # A changed interface is then reported here. A job that uses only megatron.core may lack the module.
@@ -38,6 +51,7 @@ def install_on_import() -> None:
     after_import(
         {
             "megatron.core": _replace_in_core,
+            "megatron.training.checkpointing": continuation.follow_checkpoints,
             "megatron.training.datasets.data_samplers": _replace_megatrons_loader,
             "megatron.training.training": _guard_megatrons_training,
             "megatron.bridge.data.samplers": _replace_loader,

@@ -12,8 +12,8 @@ from megatron.core.datasets.utils import Split
 from dcp_data._core import UsageError
 from dcp_data._grid import Grid
 from dcp_data._loader import Loader
-from dcp_data._megatron import release
-from dcp_data._megatron.datasets import GPTDataset
+from dcp_data._megatron import continuation, release
+from dcp_data._megatron.datasets import ContinuedDataset, GPTDataset
 from dcp_data._request import Batch
 
 Collate = Callable[[list[Batch]], Any]
@@ -45,7 +45,7 @@ class DataLoader:
             **dataset._pinned_keywords(),
             # Megatron groups micro-batches into steps itself, so each round of the ranks is a step here.
             "micro_batch_size": micro_batch_size,
-            "consumed_samples": consumed_samples,
+            "consumed_samples": consumed_samples + dataset._shift,
             "grid": Grid(dp=data_parallel_size),
             "rank": data_parallel_rank,
             "device": device,
@@ -99,12 +99,18 @@ def replace_workers(loader: Any, device: Any = None) -> Any:
         return loader
     settings = _settings_of(loader.batch_sampler, loader.dataset)
     if settings is None:
+        if isinstance(loader.dataset, ContinuedDataset):
+            raise UsageError("a continued run must read its samples in turn: give --dataloader-type single")
         if device is not None:
             raise UsageError(
                 f"dcp cannot make batches on {device} under {type(loader.batch_sampler).__name__}: leave out "
                 "device, or give --dataloader-type single"
             )
         return loader
+    if loader.dataset.split == Split.train and release.has_progress():
+        dataset = loader.dataset
+        shift = settings[0] + dataset._shift - release.consumed_samples("train")
+        continuation.job.state_at = lambda consumed, step: dataset._state_at(consumed + shift, step)
     collate = None if loader.collate_fn is torch.utils.data.default_collate else loader.collate_fn
     return DataLoader(loader.dataset, *settings, loader.num_workers, device, collate)
 

@@ -11,7 +11,7 @@ from megatron.core.rerun_state_machine import RerunDataIterator
 from dcp_data._core import Error, UsageError
 from dcp_data._grid import Grid
 from dcp_data._loader import Loader, Step
-from dcp_data._megatron import release
+from dcp_data._megatron import continuation, release
 from dcp_data._megatron.groups import TIMEOUT, Groups, host_group
 from dcp_data._megatron.packing_config import cost_keywords, has_weight_shards, packing_keywords
 from dcp_data._megatron.samples import samples_in
@@ -55,6 +55,9 @@ class PackedLoader(Loader):
         if flags.get("consumed_samples") is None:
             self._job_position = release.consumed_samples(self._subset)
             keywords["consumed_samples"] = self._job_position
+            if self._subset == "train":
+                keywords |= continuation.training_keywords(None)
+                continuation.job.state_at = lambda *_: self.state_dict()
         super().__init__(grid=grid, rank=rank, framework="torch", **keywords)
         rows = flags.get("eval_micro_batch_size") if self._subset != "train" else None
         self._microbatch_samples = int(rows or flags.get("micro_batch_size") or 1) * grid.sizes.dp

@@ -126,6 +126,30 @@ def consumed_samples(subset: str) -> int:
     return int(attribute(progress, f"consumed_{subset}_samples"))
 
 
+def has_progress() -> bool:
+    """Whether the job keeps its counters in Megatron's global variables."""
+    return _progress() is not None
+
+
+def iteration() -> int:
+    return int(attribute(_progress(), "iteration"))
+
+
+def sampler_range(samples: int) -> tuple[int, int]:
+    """Where Megatron's sampler will start, and how many training samples the phase has left.
+
+    `samples` is the size that Megatron asks of the training data. Without --train-samples, Megatron counts it
+    as if the batch size had never changed.
+    """
+    args = attribute(sys.modules[_GLOBAL_VARIABLES], "_GLOBAL_ARGS")
+    consumed, transitions = consumed_samples("train"), attribute(args, "phase_transition_iterations")
+    phase_start = max(step for step in (0, *(transitions or ())) if step <= iteration())
+    counted = (iteration() - phase_start) * int(_setting("train", "global_batch_size"))
+    if transitions:
+        return counted, samples - counted
+    return consumed, samples - (consumed if _setting("train", "train_samples") else counted)
+
+
 def job_skips_training() -> bool:
     return _progress() is not None and _is_set("validation", "skip_train")
 
@@ -151,11 +175,15 @@ def _progress() -> Any:
 
 
 def _is_set(section: str, flag: str) -> bool:
+    return bool(_setting(section, flag))
+
+
+def _setting(section: str, flag: str) -> Any:
     variables = sys.modules[_GLOBAL_VARIABLES]
     if installed().has_run_config and attribute(variables, "is_run_config_initialized")():
-        return bool(attribute(attribute(variables, "get_run_config")(), f"{section}.{flag}"))
+        return attribute(attribute(variables, "get_run_config")(), f"{section}.{flag}")
     args = attribute(variables, "_GLOBAL_ARGS")
     # A known release's parser always adds the flag, so args without it are the user's own, and leave it off.
     if is_known() and not hasattr(args, flag):
-        return False
-    return bool(attribute(args, flag))
+        return None
+    return attribute(args, flag)

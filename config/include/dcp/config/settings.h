@@ -43,6 +43,7 @@ struct JobSettings {
   std::optional<std::int64_t> global_batch_size;
   std::optional<std::int64_t> max_seq_length_per_sample;
   int mtp_num_layers = 0;
+  std::vector<std::string> skip_steps;
   std::vector<std::int64_t> sample_counts;  // For train, valid and test. A negative count means one epoch.
 };
 
@@ -75,6 +76,7 @@ struct PrepareCacheSettings {
   bool dry_run = false;
   bool check = false;
   std::optional<int> phase;
+  std::string write_state;
 };
 
 struct BatchesSettings {

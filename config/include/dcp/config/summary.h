@@ -5,6 +5,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
+#include "dcp/continuation.h"
 #include "dcp/manifest.h"
 
 namespace dcp::config {
@@ -15,6 +16,10 @@ std::string summary_json(const PreprocessResult& result);
 
 nlohmann::ordered_json describe_dataset(const std::string& prefix, DType dtype, const DatasetCounts& counts);
 nlohmann::ordered_json describe_tokenizer(const TokenizerInfo& tokenizer);
+
+// What `dcp-prepare-cache --json` and a Python loader's stats() give as "progress", and the same as text.
+nlohmann::ordered_json describe_progress(const RunProgress& progress);
+std::string progress_json(const RunProgress& progress);
 
 // Writes JSON on one line. File names and decoded text need not be UTF-8, and cannot control a terminal.
 std::string to_text(const nlohmann::ordered_json& json);
