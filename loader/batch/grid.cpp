@@ -11,7 +11,7 @@
 namespace dcp {
 namespace {
 
-constexpr std::int64_t kMaxRanks = 1 << 24;
+constexpr std::int64_t kMaxGridRanks = 1 << 24;
 
 using Kind = int GridPlace::*;
 
@@ -105,8 +105,8 @@ Grid::Grid(std::vector<Axis> axes) : axes_(std::move(axes)) {
   for (const Axis& axis : axes_) {
     if (axis.size < 1) throw UsageError("each parallel size must be at least 1, not " + to_string());
     ranks *= axis.size;
-    if (ranks > kMaxRanks)
-      throw UsageError(std::format("{} is past the limit of {} ranks", to_string(), kMaxRanks));
+    if (ranks > kMaxGridRanks)
+      throw UsageError(std::format("{} is past the limit of {} ranks", to_string(), kMaxGridRanks));
     if (!names.insert(axis.name).second)
       throw UsageError(std::format("the axis {} is given twice", axis.name));
     if (kind_of(axis.name) == &GridPlace::cp && axis.size > 1) ++slicing_axes;

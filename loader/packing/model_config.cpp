@@ -13,7 +13,6 @@
 namespace dcp {
 namespace {
 
-using nlohmann::json;
 using Names = std::initializer_list<const char*>;
 
 // The file does not say how many matrices a feed-forward block has. These families have two.
@@ -40,7 +39,7 @@ struct Config {
   }
 
   const std::string& path;
-  const json& values;
+  const nlohmann::json& values;
 };
 
 void read_attention(const Config& config, ModelShape& shape) {
@@ -57,9 +56,9 @@ void read_attention(const Config& config, ModelShape& shape) {
                           : config.size({"head_dim"});
   if (const auto types = config.values.find("layer_types");
       types != config.values.end() && types->is_array()) {
-    shape.local_attention_layers = std::count_if(types->begin(), types->end(), [](const json& type) {
-      return type != "full_attention" && type != "attention";
-    });
+    shape.local_attention_layers = std::count_if(
+        types->begin(), types->end(),
+        [](const nlohmann::json& type) { return type != "full_attention" && type != "attention"; });
   } else if (const std::int64_t period = config.size({"sliding_window_pattern"})) {
     shape.local_attention_layers = shape.num_layers - shape.num_layers / period;
   }
@@ -82,7 +81,7 @@ ModelShape read_model_shape(const std::string& path) {
   const std::optional<FileStatus> status = file_status(path);
   const std::string file = status && status->is_directory ? path + "/config.json" : path;
   try {
-    const json root = json::parse(read_text_file(file));
+    const nlohmann::json root = nlohmann::json::parse(read_text_file(file));
     // A multimodal model keeps its language model one level down.
     const Config config{file, root.contains("text_config") ? root["text_config"] : root};
     ModelShape shape;
@@ -91,7 +90,7 @@ ModelShape read_model_shape(const std::string& path) {
     read_attention(config, shape);
     read_feed_forward(config, shape);
     return shape;
-  } catch (const json::exception& error) {
+  } catch (const nlohmann::json::exception& error) {
     throw Error(std::format("{}: not a model's config.json in UTF-8: {}", file, error.what()));
   }
 }

@@ -7,10 +7,10 @@ namespace dcp {
 
 BadRecord missing_key(std::string_view key, const std::vector<std::string_view>& present) {
   constexpr std::size_t kMostListed = 20;
-  constexpr std::size_t kMostBytes = 60;
+  constexpr std::size_t kMaxNameBytes = 60;
   std::string list;
   for (std::size_t i = 0; i < std::min(present.size(), kMostListed); ++i) {
-    std::string name(present[i].substr(0, kMostBytes));
+    std::string name(present[i].substr(0, kMaxNameBytes));
     std::ranges::replace_if(name, [](unsigned char c) { return c < ' '; }, '?');  // It may reach a terminal.
     list += std::format("{}\"{}\"", i == 0 ? "" : ", ", name);
   }

@@ -8,7 +8,7 @@
 namespace dcp::tools {
 namespace {
 
-constexpr double kWidth = 900;
+constexpr double kPictureWidth = 900;
 constexpr double kLeft = 62;
 constexpr double kRight = 20;
 constexpr double kHeading = 40;
@@ -39,8 +39,8 @@ class Drawing {
     write(R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}" )"
           R"(font-family="Helvetica,Arial,sans-serif" font-size="12" fill="#333">)"
           "\n<title>Each rank's estimated work in one training step</title>\n",
-          kWidth, bottom + kLegend);
-    rectangle(0, 0, kWidth, bottom + kLegend, "#fff");
+          kPictureWidth, bottom + kLegend);
+    rectangle(0, 0, kPictureWidth, bottom + kLegend, "#fff");
     double top = kHeading;
     for (const Timeline& timeline : timelines) {
       draw_panel(timeline, top);
@@ -68,7 +68,7 @@ class Drawing {
           "\n",
           x, y, anchor, markup);
   }
-  double pixels(double time) const { return time / longest_ * (kWidth - kLeft - kRight); }
+  double pixels(double time) const { return time / longest_ * (kPictureWidth - kLeft - kRight); }
 
   void draw_panel(const Timeline& timeline, double top) {
     const PackingOptions& options = timeline.options;

@@ -278,9 +278,9 @@ void read_message(const JsonNode& object, std::string_view list_key, std::option
 }
 
 bool is_interpreted(const JsonNode& member) {
-  constexpr std::array kKeys = {"role"sv,       "from"sv,      "content"sv,      "value"sv,
-                                "tool_calls"sv, "tool_call"sv, "function_call"sv};
-  return member.is_null() || std::ranges::contains(kKeys, member.key) || is_reasoning(member);
+  constexpr std::array kMessageKeys = {"role"sv,       "from"sv,      "content"sv,      "value"sv,
+                                       "tool_calls"sv, "tool_call"sv, "function_call"sv};
+  return member.is_null() || std::ranges::contains(kMessageKeys, member.key) || is_reasoning(member);
 }
 
 bool is_media(const JsonNode& member) {
@@ -289,8 +289,8 @@ bool is_media(const JsonNode& member) {
 }
 
 bool must_be_rendered(const JsonNode& member) {
-  constexpr std::array kKeys = {"tools"sv, "functions"sv, "function_calls"sv, "tool_responses"sv};
-  return std::ranges::contains(kKeys, member.key) && !member.is_blank();
+  constexpr std::array kToolKeys = {"tools"sv, "functions"sv, "function_calls"sv, "tool_responses"sv};
+  return std::ranges::contains(kToolKeys, member.key) && !member.is_blank();
 }
 
 }  // namespace dcp

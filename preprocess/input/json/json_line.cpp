@@ -10,8 +10,6 @@
 namespace dcp {
 namespace {
 
-using simdjson::dom::element;
-
 static_assert(ByteBuffer::kPadding >= simdjson::SIMDJSON_PADDING &&
               simdjson::SIMDJSON_PADDING >= kTextPadding);
 
@@ -20,7 +18,7 @@ constexpr std::size_t kLargeOutlineBytes = 256 << 10;
 
 }  // namespace
 
-std::string_view describe(element value) {
+std::string_view describe(JsonLine::Element value) {
   if (value.is_null()) return "null";
   if (value.is_object()) return "an object";
   if (value.is_array()) return "a list";
@@ -28,17 +26,17 @@ std::string_view describe(element value) {
   return value.is_bool() ? "a boolean" : "a number";
 }
 
-element JsonLine::parse_value(std::string_view text) {
+JsonLine::Element JsonLine::parse_value(std::string_view text) {
   blanked_numbers_.clear();
   lifted_.clear();
-  element root;
+  Element root;
   if (text.size() <= kShortLineBytes && parse_json(text, root) == simdjson::SUCCESS) return root;
   lift_strings(text);
   return parse_outline();
 }
 
-element JsonLine::parse(std::string_view line) {
-  const element root = parse_value(line);
+JsonLine::Element JsonLine::parse(std::string_view line) {
+  const Element root = parse_value(line);
   if (!root.is_object()) throw BadRecord(std::format("the record is {}, not a JSON object", describe(root)));
   return root;
 }
@@ -50,7 +48,7 @@ void JsonLine::trim() {
   if (blanked_numbers_.capacity() > kLargeOutlineBytes) blanked_numbers_ = std::string();
 }
 
-std::vector<std::string_view> JsonLine::keys_of(element object) const {
+std::vector<std::string_view> JsonLine::keys_of(Element object) const {
   std::vector<std::string_view> keys;
   for (const auto pair : simdjson::dom::object(object)) keys.push_back(restore(pair.key).text);
   return keys;
@@ -61,7 +59,7 @@ void JsonLine::reset_parser() {
   if (parser_.allocate(kShortLineBytes, kMostJsonLevels + 1) != simdjson::SUCCESS) throw std::bad_alloc();
 }
 
-simdjson::error_code JsonLine::parse_json(std::string_view json, element& root) {
+simdjson::error_code JsonLine::parse_json(std::string_view json, Element& root) {
   const simdjson::error_code error = parser_.parse(json.data(), json.size(), false).get(root);
   if (error != simdjson::MEMALLOC) return error;
   reset_parser();
@@ -93,10 +91,10 @@ void JsonLine::lift_strings(std::string_view line) {
   outline_.append(line.substr(copied));
 }
 
-element JsonLine::parse_outline() {
+JsonLine::Element JsonLine::parse_outline() {
   // simdjson takes many times a text's size before it finds such faults.
   if (outline_.size() > kLargeOutlineBytes) check_json_outline(outline_.text());
-  element root;
+  Element root;
   if (parse_json(outline_.text(), root) == simdjson::SUCCESS) return root;
   blank_json_numbers({outline_.data(), outline_.size()}, blanked_numbers_);
   const simdjson::error_code error = parse_json(outline_.text(), root);

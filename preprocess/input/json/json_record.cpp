@@ -7,8 +7,6 @@
 
 namespace dcp {
 
-using simdjson::dom::element;
-
 class JsonRecordParser::Impl {
  public:
   Impl(std::vector<std::string> keys, SpareMemory& spare) : keys_(std::move(keys)), json_(spare) {
@@ -16,7 +14,7 @@ class JsonRecordParser::Impl {
   }
 
   RecordResult<const Record*> parse(std::string_view line) {
-    const element root = json_.parse(line);
+    const JsonLine::Element root = json_.parse(line);
     record_.replaced_surrogates = 0;
     for (auto&& [key, texts] : std::views::zip(keys_, record_.fields)) {
       if (const auto read = read_field(root, key, texts); !read) return std::unexpected(read.error());
@@ -27,11 +25,13 @@ class JsonRecordParser::Impl {
   void trim() { json_.trim(); }
 
  private:
-  RecordResult<void> read_field(element root, const std::string& key, std::vector<std::string_view>& texts) {
-    const std::optional<element> field = follow_key(
-        root, key, [this](element parent, std::string_view name) { return json_.find_child(parent, name); });
+  RecordResult<void> read_field(JsonLine::Element root, const std::string& key,
+                                std::vector<std::string_view>& texts) {
+    const std::optional<JsonLine::Element> field = follow_key(
+        root, key,
+        [this](JsonLine::Element parent, std::string_view name) { return json_.find_child(parent, name); });
     if (!field) return std::unexpected(missing_key(key, json_.keys_of(root)));
-    const auto add = [&](element value) -> RecordResult<void> {
+    const auto add = [&](JsonLine::Element value) -> RecordResult<void> {
       if (!value.is_string()) return std::unexpected(not_text(key, describe(value), field->is_array()));
       const JsonLine::Text text = json_.restore(value.get_string().value_unsafe());
       texts.push_back(text.text);
@@ -40,7 +40,7 @@ class JsonRecordParser::Impl {
     };
     texts.clear();
     if (!field->is_array()) return add(*field);
-    for (const element value : simdjson::dom::array(*field)) {
+    for (const JsonLine::Element value : simdjson::dom::array(*field)) {
       if (auto added = add(value); !added) return added;
     }
     return {};

@@ -11,7 +11,7 @@ namespace {
 
 struct Malformed {};
 
-struct Field {
+struct ProtoField {
   std::uint64_t number = 0;
   std::uint64_t integer = 0;
   std::string_view bytes;
@@ -40,7 +40,7 @@ void for_each_field(std::string_view message, Visit visit) {
   enum WireType { kVarint = 0, kFixed64 = 1, kSized = 2, kFixed32 = 5 };
   while (!message.empty()) {
     const std::uint64_t key = take_varint(message);
-    Field field{.number = key >> 3, .integer = 0, .bytes = {}};
+    ProtoField field{.number = key >> 3, .integer = 0, .bytes = {}};
     switch (key & 7) {
       case kVarint:
         field.integer = take_varint(message);
@@ -71,14 +71,14 @@ Trie SentencePieceProto::trie_of(std::initializer_list<PieceType> types) const {
 
 std::optional<SentencePieceProto> parse_sentencepiece(std::string_view bytes) {
   SentencePieceProto model;
-  const auto read_piece = [&](const Field& field) {
+  const auto read_piece = [&](const ProtoField& field) {
     SentencePieceProto::Piece& piece = model.pieces.back();
     if (field.number == 1) piece.text = field.bytes;
     if (field.number == 2 && field.bytes.size() == sizeof(float))
       std::memcpy(&piece.score, field.bytes.data(), sizeof(float));
     if (field.number == 3) piece.type = field.integer;
   };
-  const auto read_trainer = [&](const Field& field) {
+  const auto read_trainer = [&](const ProtoField& field) {
     if (field.number == 3) model.model_type = field.integer;
     if (field.number == 24) model.whitespace_as_suffix = field.integer != 0;
     if (field.number == 35) model.byte_fallback = field.integer != 0;
@@ -86,19 +86,19 @@ std::optional<SentencePieceProto> parse_sentencepiece(std::string_view bytes) {
     if (field.number == 47 && !field.bytes.empty()) model.eos_piece = field.bytes;
     if (field.number == 48 && !field.bytes.empty()) model.pad_piece = field.bytes;
   };
-  const auto read_normalizer = [&](const Field& field) {
+  const auto read_normalizer = [&](const ProtoField& field) {
     if (field.number == 2) model.character_map = field.bytes;
     if (field.number == 3) model.add_dummy_prefix = field.integer != 0;
     if (field.number == 4) model.remove_extra_whitespaces = field.integer != 0;
     if (field.number == 5) model.escape_whitespaces = field.integer != 0;
   };
-  const auto read_denormalizer = [&](const Field& field) {
+  const auto read_denormalizer = [&](const ProtoField& field) {
     if (field.number == 2) model.decoding_map = field.bytes;
   };
   // The settings come last, so a file that was cut between two pieces lacks them.
   bool has_normalizer = false;
   try {
-    for_each_field(bytes, [&](const Field& field) {
+    for_each_field(bytes, [&](const ProtoField& field) {
       if (field.number == 1) {
         model.pieces.emplace_back();
         for_each_field(field.bytes, read_piece);
