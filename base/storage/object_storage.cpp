@@ -1,6 +1,6 @@
 #include "storage/object_storage.h"
 
-#include "dcp/internal/object_cache.h"
+#include "dcp/internal/objects/object_cache.h"
 #include "storage/objects/local_copy.h"
 #include "storage/objects/object_file.h"
 #include "storage/objects/requests.h"

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <format>
 
-#include "dcp/internal/object_cache.h"
+#include "dcp/internal/objects/object_cache.h"
 #include "dcp/storage.h"
 
 namespace dcp {

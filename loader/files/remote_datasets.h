@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "dcp/internal/object_cache.h"
+#include "dcp/internal/objects/object_cache.h"
 #include "job/job.h"
 
 namespace dcp::index {

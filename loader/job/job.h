@@ -10,7 +10,7 @@
 
 #include "continuation/history.h"
 #include "dcp/data_options.h"
-#include "dcp/internal/object_cache.h"
+#include "dcp/internal/objects/object_cache.h"
 #include "job/blend_list.h"
 #include "job/split_rule.h"
 #include "job/step_sizes.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "dcp/internal/object_listing.h"
+#include "dcp/internal/objects/object_listing.h"
 
 namespace dcp {
 

@@ -1,6 +1,7 @@
 # The same tests run on a GPU, with the label gpu, and on a simulated runtime, with the label simulated.
 add_library(gpu_cases OBJECT batches_test.cpp thd_test.cpp)
 target_compile_options(gpu_cases PRIVATE -O0)
+target_include_directories(gpu_cases PRIVATE ${PROJECT_SOURCE_DIR}/loader)
 target_link_libraries(gpu_cases PUBLIC gpu_host GTest::gmock)
 if(DCP_NCCL_INCLUDE_DIR)
   target_sources(gpu_cases PRIVATE nccl_test.cpp)

@@ -1,4 +1,4 @@
-#include "dcp/internal/object_cache.h"
+#include "dcp/internal/objects/object_cache.h"
 
 #include <pthread.h>
 

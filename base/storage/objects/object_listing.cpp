@@ -1,4 +1,4 @@
-#include "dcp/internal/object_listing.h"
+#include "dcp/internal/objects/object_listing.h"
 
 #include <algorithm>
 #include <future>
