@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import cache_suite
+from suites import cache as cache_suite
 import numpy as np
 from harness import Bench
-from planner_suite import time_best_fit
+from suites.planner import time_best_fit
 from synthetic import write_dataset, write_loss_mask, write_shards
 from timing import Finished, run_call, run_process, run_self_timed
 from training_job import TrainingJob, corners

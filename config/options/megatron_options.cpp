@@ -1,6 +1,6 @@
 // The flags of a Megatron job that dcp does not implement. Each is refused by name, or is known to leave the
 // data alone. The many harmless flags that need --ignore-unknown are in command_line/harmless_flags.h.
-// tests/peers/test_megatron_flags.py fails if a release of Megatron has a flag that is in neither place.
+// A test fails if a release of Megatron has a flag that is in neither place.
 #include "options/rows.h"
 
 namespace dcp::config {

@@ -159,7 +159,7 @@ def test_the_loader_is_dcps_and_other_data_is_refused(ranks):
 def test_the_launcher_changes_megatron_bridge_as_it_is_imported(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        f"import sys; sys.path.append({str(Path(__file__).parents[1] / 'support')!r})\n"
+        f"import sys; sys.path.append({str(Path(__file__).parents[1] / 'support/megatron_jobs')!r})\n"
         "import bridge_on_cpu\n"
         "from megatron.bridge.data import loaders, utils\n"
         "from megatron.bridge.training import pretrain\n"

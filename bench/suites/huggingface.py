@@ -29,7 +29,7 @@ def first_step(bench: Bench) -> None:
 
     def run(side: str) -> dict[str, float]:
         settings = [f"PYTHONPATH={bench.build / 'python'}", "HF_HUB_OFFLINE=1", "HF_HUB_DISABLE_TELEMETRY=1"]
-        job = [Path(__file__).with_name("huggingface_job.py"), side, chats, bench.tokenizer("qwen3")]
+        job = [Path(__file__).parents[1] / "huggingface_job.py", side, chats, bench.tokenizer("qwen3")]
         output = run_process("env", *settings, python, *job, bench.emptied("run")).output
         result: dict[str, float] = json.loads(output.splitlines()[-1])
         return result

@@ -8,9 +8,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from cache_suite import time_dcp
+from suites.cache import time_dcp
 from harness import Bench
-from loader_suite import TOKENS, time_cpp, write_checked_dataset
+from suites.loader import TOKENS, time_cpp, write_checked_dataset
 from synthetic import write_shards
 from timing import Finished, run_process
 from training_job import TrainingJob

@@ -1,12 +1,12 @@
-"""Finds the suites. A suite is a file NAME_suite.py whose PARTS lists functions that take a Bench.
+"""Finds the suites. A suite is a module in this folder whose PARTS lists functions that take a Bench.
 
 The docstrings of a suite and of its parts are the page's prose: a heading, then the method. A suite imports
 its peers inside its parts, so that the page can be written where they are missing.
 """
 
 import importlib
+import pkgutil
 from collections.abc import Callable
-from pathlib import Path
 from types import ModuleType
 
 from harness import Bench
@@ -18,12 +18,12 @@ FIRST = ["tokenizer", "inputs", "chat", "cache", "loader", "continuation", "plan
 
 
 def names() -> list[str]:
-    found = sorted(path.stem.removesuffix("_suite") for path in Path(__file__).parent.glob("*_suite.py"))
+    found = sorted(module.name for module in pkgutil.iter_modules(__path__))
     return [name for name in dict.fromkeys(FIRST + found) if name in found]
 
 
 def module(suite: str) -> ModuleType:
-    return importlib.import_module(f"{suite}_suite")
+    return importlib.import_module(f"suites.{suite}")
 
 
 def parts(suite: str) -> dict[str, Part]:

@@ -220,7 +220,7 @@ def slow_reads(bench: Bench) -> None:
     write_checked_dataset(bench, bench.scratch / "data", seed=0)
     open_loader(PLAIN.job(bench.scratch)).close()  # Builds the cache at full speed.
     faults = [f"LD_PRELOAD={bench.build / 'tests/bin/libfilesystem_faults.so'}", "FAULT_READ_DELAY_MS=5"]
-    found = json.loads(run_process("env", *faults, sys.executable, __file__, bench.scratch).output)
+    found = json.loads(run_process("env", *faults, sys.executable, "-m", __name__, bench.scratch).output)
     row = [f"{found['first']:.2f}", f"{found['share']:.2%}", found["threads"]]
     bench.table(["First batch (s)", "Time spent waiting after that", "Threads"], [row])
     bench.target("Share of the time spent waiting after the first batch", 100 * found["share"], "%", most=1)
