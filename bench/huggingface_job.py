@@ -23,8 +23,9 @@ class FirstStep(Exception):
     """Ends the run when the model is given its first batch."""
 
 
-def stop(*_: Any, **__: Any) -> None:
-    raise FirstStep
+def stop(model: Any, _: Any) -> None:
+    if model.training:  # Before that, dcp tries whether the model keeps packed samples apart.
+        raise FirstStep
 
 
 def main() -> None:

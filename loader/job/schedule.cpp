@@ -135,8 +135,15 @@ Step Schedule::step(std::int64_t index) const {
   const std::int64_t start = consumed_after(index);
   const std::int64_t samples = consumed_after(index + 1) - start;
   std::int64_t microbatches = (samples + microbatch_samples_ - 1) / microbatch_samples_;
-  if (start + samples == end_)
-    microbatches = (microbatches + microbatch_multiple_ - 1) / microbatch_multiple_ * microbatch_multiple_;
+  if (start + samples == end_) {
+    // Virtual pipeline stages take micro-batches in groups, but a partial step never has more than a whole
+    // one.
+    const auto stretch =
+        std::ranges::find_if(stretches_, [&](const Stretch& each) { return start < each.end_sample(); });
+    const std::int64_t whole = stretch == stretches_.end() ? 0 : stretch->step_samples / microbatch_samples_;
+    microbatches = std::min(
+        (microbatches + microbatch_multiple_ - 1) / microbatch_multiple_ * microbatch_multiple_, whole);
+  }
   return {first_step_ + index, start - set_.first_sample, samples, microbatches};
 }
 

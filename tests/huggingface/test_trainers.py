@@ -195,6 +195,23 @@ def test_max_length_truncates_as_in_trl():
     assert trainer.evaluate()["eval_loss"] == pytest.approx(expected, rel=1e-5)
 
 
+def test_packs_are_refused_for_a_model_that_mixes_their_samples():
+    write("Trainer", 9)
+    sizes = {"vocab_size": 64, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
+    configs = [
+        transformers.Qwen3_5TextConfig(**sizes, layer_types=["linear_attention", "full_attention"]),
+        transformers.OpenAIGPTConfig(vocab_size=64, n_embd=8, n_layer=1, n_head=2),
+        transformers.BloomConfig(vocab_size=64, hidden_size=8, n_layer=1, n_head=2),
+    ]
+    data = Data(**CHATS, sequence_packing_scheduler="best_fit")
+    for config in configs:
+        model = transformers.AutoModelForCausalLM.from_config(config)
+        trainer = huggingface.Trainer(model, transformers.TrainingArguments(**ARGUMENTS), train_dataset=data)
+        # transformers itself refuses the first model, because its optional kernels are missing.
+        with pytest.raises(ValueError, match="see each other|can't keep packed sequences apart"):
+            trainer.train()
+
+
 def test_what_would_train_on_other_data_is_refused():
     write("Trainer", 9)
     write("DPOTrainer", 9)

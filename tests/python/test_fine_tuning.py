@@ -7,7 +7,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from dcp_data import DatasetWriter, Error, Grid, Loader, UsageError
+from dcp_data import DatasetWriter, Error, Grid, Loader, UsageError, preprocess
 
 JOB = {"data_cache_path": "cache", "split": "1,0,0", "seq_length": 16, "framework": "numpy"}
 SCHEDULERS = [None, "dp_balanced", "best_fit", "default_dynamic_cp"]
@@ -91,6 +91,14 @@ def test_epochs_repeat_the_same_gpt_samples_in_other_orders():
     assert (len(steps), len(steps[-1]), len(rows)) == (5, 8, 48)
     assert set(rows[:16]) == set(rows[16:32]) == set(rows[32:]) and len(set(rows)) == 16
     assert rows[:16] != rows[16:32]
+
+
+@pytest.mark.parametrize(("samples", "last_step"), [(7, 4), (11, 6), (12, 6)])
+def test_the_last_step_has_whole_groups_of_micro_batches_but_is_never_larger(samples, last_step):
+    write("a", [[16]] * samples + [[1]])
+    groups = {"microbatch_group_size_per_virtual_pipeline_stage": 4}
+    steps = read(Grid(), data_path="a", epochs=1, global_batch_size=6, **groups)
+    assert [len(step) for step in steps] == [6, last_step]
 
 
 @pytest.mark.parametrize("kind", [{}, {"use_varlen_dataset": True}])
@@ -186,10 +194,12 @@ def test_data_of_another_kind_is_refused():
     write("text", [[5]])
     write("lost_messages_document", [[5]])
     write("pairs_messages_document", [[5, 5]], prompt=2)
+    preprocess([{"dialog": "Hello."}], json_keys=["dialog"], output_prefix="x")
     os.rename("pairs_messages_document.dcp", "left_behind")
     for options, message in [
         ({"sft": True, "data_path": "text"}, "needs this loss mask"),
         ({"sft": True, "data_path": ["chats", "lost_messages_document"]}, "needs this loss mask"),
+        ({"sft": True, "data_path": ["chats", "x_dialog_document"]}, "may hold chats"),
         ({"sft": True, "data_path": "pairs_messages_document"}, "holds preference pairs"),
         ({"preference": True, "data_path": "chats"}, "document 0 has 1 sequences"),
         ({"preference": True, "data_path": "text"}, "does not hold preference pairs"),

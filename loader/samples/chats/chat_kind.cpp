@@ -1,6 +1,7 @@
 #include "samples/chats/chat_kind.h"
 
 #include <algorithm>
+#include <format>
 #include <ranges>
 
 #include "dcp/error.h"
@@ -39,10 +40,19 @@ void ChatKind::examine(const IdxFile& idx, Source& source) const {
   }
   const std::string mask = loss_mask_prefix(source.location);
   source.mask_status = file_status(mask + ".bin");
-  const bool has_chat_key = source.json_key == "messages" || source.json_key == "conversations";
+  if (source.mask_status) return;
+
   // Chats that have lost their mask must not pass for plain text.
-  if (!source.mask_status && (is_named_as_chats || has_chat_key || file_status(mask + ".idx")))
+  const std::string& key = source.json_key;
+  if (is_named_as_chats || key == "messages" || key == "conversations" || file_status(mask + ".idx"))
     refuse_missing_mask(source.location);
+  // Chats can come from any key but "text", and their template ends them in place of an EOD.
+  if (!key.empty() && key != "text" && !source.eod_written) {
+    throw Error(std::format(
+        "{}.bin: --sft needs this loss mask, because {} may hold chats: it was made from the key \"{}\", "
+        "without an EOD. If it is plain text, make it again with dcp-preprocess --append-eod",
+        mask, source.prefix, key));
+  }
 }
 
 std::unique_ptr<DatasetPlanner> ChatKind::make_planner(const Job& job, std::span<const SetRequest> sets,

@@ -1,6 +1,5 @@
 """transformers' Trainer on dcp's loader."""
 
-import inspect
 import json
 import os
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ from dcp_data._request import Batch, Subset
 from dcp_data.huggingface._data import Data
 from dcp_data.huggingface._dataloader import DataLoader
 from dcp_data.huggingface._inputs import IGNORED, Inputs, model_inputs, pack_inputs
+from dcp_data.huggingface._pack_check import has_recurrent_layers, keeps_samples_apart
 
 STATE_FILE = "dcp_loader_state.json"
 
@@ -40,6 +40,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         super().__init__(*values, train_dataset=self._placeholder(train_dataset), **kwargs)
         self.train_dataset = train_dataset
         self._check_arguments()
+        self._takes_packs: bool | None = None
         self._train_data: DataLoader | None = None
         self._checkpoint: str | None = None  # The one that training resumes from.
         self._step_units = 1  # The tokens that carry loss in this step, on all ranks. DPO counts pairs.
@@ -86,9 +87,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             )
         # Attention with a mask takes time for the square of a row's width, so each pack gets a row. Kernels
         # that read the offsets of the samples want a single row.
-        config = self.model.config.get_text_config()
-        layers = set(getattr(config, "layer_types", None) or ()) - {"full_attention", "sliding_attention"}
-        as_rows = config._attn_implementation in ("eager", "sdpa") and not layers
+        attention = self.model.config.get_text_config()._attn_implementation
+        as_rows = attention in ("eager", "sdpa") and not has_recurrent_layers(self.model)
         return pack_inputs(batches, multiple, self._takes_shifted_labels(), as_rows)
 
     def _units_in(self, inputs: Inputs) -> torch.Tensor:
@@ -156,12 +156,19 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 raise UsageError(f"dcp's {type(self).__name__} does not support {name}")
 
     def _check_model_takes_packs(self) -> None:
-        model = self.accelerator.unwrap_model(self.model, keep_torch_compile=False)
-        model = model.get_base_model() if hasattr(model, "get_base_model") else model
-        if "position_ids" not in inspect.signature(type(model).forward).parameters:
+        if self._takes_packs is None:
+            model = self.accelerator.unwrap_model(self.model, keep_torch_compile=False)
+            is_sharded = (
+                self.is_deepspeed_enabled
+                or self.is_fsdp_enabled
+                or self.is_distributed_loading_by_transformers
+            )
+            with self.accelerator.autocast():
+                self._takes_packs = keeps_samples_apart(model, can_run=not is_sharded)
+        if not self._takes_packs:
             raise UsageError(
-                f"{type(model).__name__} takes no position_ids, so the samples of a pack would attend to "
-                "each other. Train it on padded rows"
+                f"{type(self.model).__name__} would let the samples of a pack see each other. Train it on "
+                "padded rows"
             )
 
     # The loss.
