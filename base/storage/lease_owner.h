@@ -1,4 +1,5 @@
-// The line in a lease's file that says who holds it (see docs/formats.md), and what it proves to a rival.
+// The line in a lease's file that says who holds it (see docs/reference/formats.md), and what it proves to a
+// rival.
 #pragma once
 
 #include <sys/types.h>

@@ -1,4 +1,4 @@
-// Where things are in PREFIX.dcp/checksums, for its reader and its writer (see docs/formats.md).
+// Where things are in PREFIX.dcp/checksums, for its reader and its writer (see docs/reference/formats.md).
 #pragma once
 
 #include <array>

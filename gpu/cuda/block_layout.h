@@ -12,15 +12,16 @@ namespace dcp::gpu {
 
 class BlockLayout {
  public:
-  // Both must outlive the layout.
+  // `batches` and `outgoing` must outlive the layout.
   BlockLayout(std::span<batch::CompactBatch> batches, std::span<const std::byte> outgoing);
 
   std::size_t copied_bytes() const { return copied_bytes_; }
   std::size_t bytes() const { return bytes_; }
   std::size_t outgoing_at() const { return outgoing_at_; }
 
-  // Writes the copied part of `block` to `staged`, and points the batches' spans into `block`. It starts
-  // with a BatchTask for each batch. Their tokens are their own, unless `incoming` is given.
+  // Writes the part of `block` that comes from the host to `staged`, and points the batches' spans into
+  // `block`. That part starts with a BatchTask for each batch. The tasks read their tokens from `incoming` if
+  // it is given, and otherwise from the batches' own tokens.
   void fill(std::byte* staged, std::byte* block, const std::byte* incoming) const;
 
  private:

@@ -1,5 +1,6 @@
-// Freeing what CUDA and NCCL hold waits for the job's kernels, or for peers, and either may hang on a dead
-// rank. So it is done on a thread of its own, and the caller goes on after a while, to report its error.
+// Freeing CUDA and NCCL resources waits for the job's kernels or for other ranks, so it can hang if a rank
+// has died. It therefore runs on a separate thread. The caller stops waiting after a time limit, so that it
+// can report its error.
 #pragma once
 
 #include <chrono>
@@ -10,7 +11,7 @@ namespace dcp::gpu {
 
 inline constexpr std::chrono::milliseconds kClosingTime = std::chrono::seconds(10);
 
-// Waits for at most `limit`, so `close` must own all that it uses.
+// Waits for at most `limit`. `close` may keep running after that, so it must own everything that it uses.
 void close_in_time(int ordinal, std::move_only_function<void()> close,
                    std::chrono::milliseconds limit = kClosingTime);
 

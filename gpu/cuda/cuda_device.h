@@ -11,11 +11,11 @@
 
 namespace dcp::gpu {
 
-// For batches whose tokens are spread over the ranks.
+// Describes the exchange between ranks, for batches whose tokens are held by other ranks.
 struct Exchange {
   std::span<const std::byte> outgoing;
   std::size_t incoming_bytes = 0;
-  // Gets both on the device, between the copy and the kernel.
+  // Runs between the copy and the kernel. Both pointers are device memory.
   std::function<void(const std::byte* outgoing, std::byte* incoming, cudaStream_t stream)> run;
 };
 

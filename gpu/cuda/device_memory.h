@@ -16,7 +16,7 @@ namespace dcp::gpu {
 struct Block {
   std::byte* data = nullptr;
   Event written;
-  std::vector<cudaStream_t> readers;  // That it has been lent to.
+  std::vector<cudaStream_t> readers;  // The streams that the block has been lent to.
 };
 
 // Every method but the destructor needs its device to be current.
@@ -27,8 +27,8 @@ class DeviceMemory : public std::enable_shared_from_this<DeviceMemory> {
 
   cudaStream_t stream() const { return stream_.get(); }
   std::shared_ptr<Block> allocate(std::size_t bytes);
-  // Makes `reader` wait for `block.written`, and frees the blocks that have been dropped since the last call.
-  // Only the thread that uses a stream knows that it is not capturing, so this is the time to touch it.
+  // Makes `reader` wait for `block.written`, and frees the blocks that were dropped since the last call. They
+  // are freed here because only the thread that uses a stream knows that the stream is not capturing a graph.
   void lend(Block& block, cudaStream_t reader);
 
  private:

@@ -1,5 +1,5 @@
-// Pinned buffers from which copies to the device start. A buffer goes round once its copy is over; if none
-// is free the ring grows, so that no thread waits for the device. Thread-safe.
+// A ring of pinned host buffers for copies to the device. A buffer is reused once its copy has finished. If
+// no buffer is free, the ring grows, so no thread waits for the device. It is thread-safe.
 #pragma once
 
 #include <cstddef>

@@ -23,13 +23,14 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Closer<Handle, kClo
 using Event = Owned<cudaEvent_t, cudaEventDestroy>;
 
 Event make_event();
-// Marks all that `stream` has been given so far.
+// Records an event after all the work that is queued on `stream`.
 Event mark(cudaStream_t stream);
 bool is_done(const Event& event);
 // Later work on `follower` waits for the earlier work on `leader`. The host does not.
 void order(cudaStream_t leader, cudaStream_t follower);
 
-// As OnDevice below, but for the whole life of a thread of dcp's own. A failure shows in its next CUDA call.
+// Works like OnDevice, but lasts for the whole life of one of dcp's own threads. A failure shows in the
+// thread's next CUDA call.
 void dedicate_thread_to(int ordinal);
 
 // Makes a device the thread's current one. It also lets the thread allocate and query while another captures
@@ -42,7 +43,7 @@ class OnDevice {
   ~OnDevice();
 
  private:
-  int previous_ = -1;  // Where there is none to go back to.
+  int previous_ = -1;  // It stays -1 if the thread had no current device.
   cudaStreamCaptureMode mode_ = cudaStreamCaptureModeRelaxed;
 };
 

@@ -16,13 +16,14 @@ namespace dcp::gpu {
 
 inline constexpr int kBlockThreads = 256;
 inline constexpr int kTileSlots = 8 * kBlockThreads;
-inline constexpr int kMaxRows = 65535;  // Of a CUDA grid.
-// The host notes the segment of one slot in this many, so that a thread searches only the few segments
-// between two notes. With short samples, a search of the whole table would take longer than the stores.
+inline constexpr int kMaxRows = 65535;  // The most rows of blocks that a CUDA grid can have.
+// The host records the segment of every kStripeSlots-th slot, so a thread searches only the few segments
+// between two records. With short samples, searching the whole table would take longer than the stores.
 inline constexpr int kStripeSlots = 256;
 
 struct Thread {
-  std::int64_t first_slot;  // It takes every kBlockThreads-th from here to the end of its tile.
+  // The thread handles every kBlockThreads-th slot from here to the end of its tile.
+  std::int64_t first_slot;
   int row;
 
   DCP_HOST_DEVICE std::int64_t end(std::int64_t slots) const {

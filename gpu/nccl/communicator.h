@@ -25,7 +25,7 @@ namespace dcp::gpu {
 
 class Communicator {
  public:
-  // It must own all that it reads on the host, since it may run after a time-out.
+  // The function must own all the host memory that it reads, because it may run after a timeout.
   using Enqueue = std::move_only_function<ncclResult_t(const NcclLibrary&, ncclComm_t) const>;
 
   explicit Communicator(const NcclOptions& options) : options_(options), thread_(options.device) {}
@@ -37,8 +37,9 @@ class Communicator {
   void connect(HostGroup& group);
   void split(ncclComm_t parent, int color, int key);
 
-  // Runs the operations that `enqueue` gives to `stream` as one group, and returns when they have ended. A
-  // collective that is aborted leaves rubbish behind, so none of its output may be used before that.
+  // Runs the operations that `enqueue` queues on `stream` as one NCCL group, and returns when they have
+  // finished. An aborted collective leaves garbage in its output, so do not use the output before this
+  // returns.
   void run(cudaStream_t stream, Enqueue enqueue);
 
   int rank() const { return rank_; }
@@ -55,7 +56,7 @@ class Communicator {
   // These three run on the thread.
   void finish_connecting();
   void require(ncclResult_t result) const;
-  // Until `watched` has no call in progress, and `is_over` says so too.
+  // Waits until `watched` has no call in progress and `is_over` returns true.
   void wait(ncclComm_t watched, const std::function<bool()>& is_over = [] { return true; }) const;
 
   const NcclLibrary& nccl_ = NcclLibrary::get();
@@ -72,7 +73,7 @@ class Communicator {
   int rank_ = 0;
   int size_ = 0;
 
-  DeviceThread thread_;  // Last, so that its tasks end before the other members do.
+  DeviceThread thread_;  // It is declared last, so that its tasks end before the other members are destroyed.
 };
 
 }  // namespace dcp::gpu

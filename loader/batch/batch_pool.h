@@ -1,5 +1,6 @@
-// Memory for batches. A batch's memory comes back when its last copy goes, since fresh pages
-// cost more than filling them. The pool is thread-safe, and its batches may outlive it.
+// A pool of memory for batches. A batch's memory returns to the pool when its last copy is destroyed, because
+// faulting in fresh pages takes longer than filling them. The pool is thread-safe, and its batches may
+// outlive it.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@ class BatchPool {
   BatchPool();
 
   static std::uint64_t bytes_for(std::int64_t slots);
-  // Gives a batch that has its shape all five spans, uninitialised.
+  // Allocates all five spans of a batch whose rows and columns are set. The memory is not initialized.
   void allocate(Batch& batch) const;
 
  private:

@@ -8,7 +8,7 @@
 
 namespace dcp::batch {
 
-// Its segments point into `tokens` if that is given, and else into its own.
+// The segments' offsets refer to `tokens` if it is given, and otherwise to the compact batch's own tokens.
 Batch expand(CompactBatch compact, const BatchPool& pool, const std::byte* tokens = nullptr);
 std::vector<Batch> expand(std::vector<CompactBatch> step, const BatchPool& pool,
                           const std::byte* tokens = nullptr);

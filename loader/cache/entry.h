@@ -19,7 +19,7 @@ namespace dcp::index {
 struct Entry {
   enum class State {
     kMissing,
-    kUnchecked,  // No record vouches for the files.
+    kUnchecked,  // The files exist, but no record describes them.
     kStale,      // The files or their source changed after they were recorded.
     kReused,
     kAdopted,  // Was unchecked or stale, and equals a fresh build.
@@ -32,10 +32,10 @@ struct Entry {
   void inspect(const EntryRecord* recorded, bool source_unchanged);
   bool needs_work() const { return state < State::kReused; }
   bool has_ready_twin() const { return twin != nullptr && !twin->needs_work(); }
-  // Compares files that are there with a ready twin's, or else with a fresh build, which is hashed and not
-  // stored. Returns whether that made this entry or its twin ready.
+  // Compares the existing files with those of a ready twin, or else with a fresh build that is only hashed.
+  // Returns whether this entry or its twin became ready.
   bool adopt();
-  // Takes a ready twin's arrays, or else builds them.
+  // Links the arrays of a ready twin into the staging folder, or else builds them there.
   void stage(const StagingDirectory& staging);
   std::vector<std::string> file_names() const;
   void publish(const StagingDirectory& staging);

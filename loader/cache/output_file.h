@@ -24,7 +24,7 @@ class OutputFile {
   void append(std::span<T> values) {
     append_bytes(std::as_bytes(values));
   }
-  // Closes the file. The stamp has a time that no file has, so its hash decides.
+  // Closes the file. The stamp has an impossible modification time, which forces a comparison of the hash.
   Stamp finish();
 
  private:
@@ -35,7 +35,7 @@ class OutputFile {
   std::optional<File> file_;
   std::stop_token stop_;
   Hasher hasher_;
-  std::string held_;  // Small pieces, so that a small file takes one write.
+  std::string held_;  // Buffers small pieces, so that a small file needs only one write.
   std::uint64_t size_bytes_ = 0;
   std::uint64_t writeback_end_ = 0;
 };

@@ -1,5 +1,5 @@
 // What dcp stores beside a sample set's cache files: all that a warm start needs, and the stamps that show
-// whether the files and their sources are still the same. See docs/index-cache.md.
+// whether the files and their sources are still the same. See docs/reference/formats.md.
 //
 // The member names are the stored keys: changing one needs a new version.
 #pragma once

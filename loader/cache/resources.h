@@ -1,4 +1,4 @@
-// What this process may use.
+// The threads, memory and disk space that this process may use.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,8 @@ void throw_if_stopped(const std::stop_token& stop);
 std::uint64_t memory_limit_bytes();
 std::uint64_t memory_budget_bytes(const DataOptions& options);
 bool is_writable(const std::string& directory);
-// On the filesystem of an existing folder. Nothing where it does not say.
+// Returns the free space on the filesystem of an existing folder, or nothing if the filesystem does not
+// report it.
 std::optional<std::uint64_t> free_disk_bytes(const std::string& directory);
 
 }  // namespace dcp::index

@@ -1,4 +1,5 @@
-// Recognises a file again: quickly by its size and time, and for certain by its hash.
+// A stamp identifies a file. Its size and modification time give a quick check, and its hash gives a certain
+// one.
 #pragma once
 
 #include <cstddef>
@@ -48,8 +49,8 @@ class Hasher {
 // Reads the whole file.
 Stamp stamp_of(const File& file);
 
-// Reads only a few blocks, the first and the last among them. For a .bin file, which is too large to hash:
-// that tells apart datasets whose lengths, and so whose .idx files, are equal.
+// Hashes only a few blocks, including the first and the last, because a .bin file is too large to hash in
+// full. This tells apart datasets that have equal lengths, and therefore equal .idx files.
 Stamp sampled_stamp_of(const File& file);
 
 // The stamp of a dataset's checksum file, whose hash is the identity in its header. It is empty if there is

@@ -8,7 +8,8 @@
 namespace dcp::index {
 
 struct StartPolicy {
-  bool is_first_rank = true;  // It checks every file. The others do so only for a small blend.
+  // The first rank checks every file. The other ranks do so only for a small blend.
+  bool is_first_rank = true;
   bool has_other_ranks = false;
   bool may_build = true;
 };

@@ -1,5 +1,6 @@
 // The identity of a sample set's data, as it was when a job started. Every later open is checked against it.
-// It is a plain value that holds no open file, so it can go to another process. See docs/loader.md.
+// It is a plain value that holds no open file, so it can go to another process. See
+// docs/guides/data-integrity.md.
 #pragma once
 
 #include <chrono>

@@ -13,14 +13,15 @@ inline constexpr std::size_t kMaxInRegisters = 48;
 
 // Datasets of equal weight take turns in list order, so they count as one candidate.
 struct WeightGroup {
-  std::int64_t rounds = 0;  // What the member whose turn it is has given.
+  std::int64_t rounds = 0;  // The samples drawn so far from the dataset whose turn it is.
   std::int64_t limit = -1;
   std::uint16_t first = 0;  // These three are places in BlendState::members.
   std::uint16_t end = 0;
   std::uint16_t next = 0;
 };
 
-// Groups that may win. Past `size` come entries that cannot, so that whole vectors can be loaded.
+// The groups that may be drawn next. The entries past `size` can never be drawn, and let whole vectors be
+// loaded.
 struct Candidates {
   static constexpr std::size_t kPadding = 8;
 
@@ -46,8 +47,9 @@ struct BlendState {
 
   std::vector<WeightGroup> groups;
   std::vector<std::int16_t> members;
-  // The least weight. A group's lead is its error less drift * step, the growth that all errors share;
-  // without that, nearly equal weights would all pass any floor together.
+  // The smallest weight. All errors grow by at least drift * step, so a group's lead is defined as its error
+  // minus that amount. Without the subtraction, nearly equal weights would all cross any floor at the same
+  // time.
   double drift = 0;
   std::int64_t step = 0;
   std::int16_t* datasets = nullptr;  // Where the next draw goes.

@@ -1,4 +1,4 @@
-// NumPy's RandomState(seed).shuffle, permutation for permutation.
+// Gives exactly the permutations of NumPy's RandomState(seed).shuffle.
 #pragma once
 
 #include <algorithm>

@@ -22,7 +22,7 @@ class SetCursor {
 
   void open(std::int64_t source) {
     if (source == source_ && source >= 0) return;
-    dataset_ = {};  // Its descriptors may be needed.
+    dataset_ = {};  // Releases the previous dataset first, because its descriptors may be needed.
     source_ = -1;
     dataset_ = files_.open(source);
     source_ = source;

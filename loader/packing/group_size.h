@@ -73,8 +73,9 @@ class GroupSize {
   double ring_;
 };
 
-// Sizes in rising order, ending with all ranks. Each of the others divides the next but for that last, so
-// groups laid out from the largest down all start at a multiple of their size.
+// Group sizes in increasing order, ending with the group of all ranks. Apart from that last size, each size
+// is a multiple of the one before. Groups that are placed from the largest down therefore all start at a
+// multiple of their size.
 using GroupSizes = std::vector<GroupSize>;
 
 // The sets of sizes that Megatron's process groups allow. The last is the one group of all ranks.

@@ -10,12 +10,13 @@
 
 namespace dcp::packing {
 
-// With the pool, this decides the micro-batch, so the search stores choices and not their results.
+// A choice and a pool together determine a micro-batch, so the search stores choices instead of
+// micro-batches.
 struct PackingChoice {
   const GroupSizes* group_sizes = nullptr;
   double budget = 0;
-  // After the first group, which the longest sample leads, open whichever size does the most work for each
-  // rank. Otherwise the longest sample left leads every group.
+  // The first group always starts with the longest sample. If this is true, each later group has the size
+  // that does the most work for each rank. Otherwise each group starts with the longest sample that is left.
   bool densest_first = false;
   // Ranges of samples that must wait for a later micro-batch.
   std::array<std::pair<int, int>, 3> held_back = {};
@@ -38,7 +39,7 @@ struct Microbatch {
 
 class MicrobatchPacker {
  public:
-  // `worths` gives each sample's claim on a place, and must outlive the packer.
+  // `worths` gives each sample's priority, and must outlive the packer.
   MicrobatchPacker(std::span<const double> worths, int ranks) : worths_(worths), ranks_(ranks) {}
 
   // Takes samples out of `pool`, the longest among them. Returns null if they cannot occupy every rank.

@@ -15,7 +15,8 @@ class VariableAllGather {
   std::vector<std::string> gather(HostGroup& group, std::string_view mine);
 
  private:
-  // Every rank sends this much. All see every message's length, so all raise it together.
+  // Every rank sends this many bytes. All ranks see every message's length, so they all raise this size
+  // together.
   std::size_t room_ = 256;
 };
 

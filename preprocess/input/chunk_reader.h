@@ -20,7 +20,8 @@ struct Reject {
 };
 
 struct ChunkTally {
-  std::uint64_t lines = 0;  // Or rows. After an exception, the one that was being read is the last.
+  // The number of lines or rows. After an exception, the last one counted is the one that failed.
+  std::uint64_t lines = 0;
   std::uint64_t replaced_surrogates = 0;
   NamedCounts chat_counts;
   std::vector<Reject> rejects;

@@ -1,5 +1,5 @@
-// For a source that works in bursts, as Parquet does when it decompresses a page of several megabytes. Read
-// only on demand, it would leave every other worker without a chunk for that long.
+// Reads ahead from a source that works in bursts, as Parquet does when it decompresses a page of several
+// megabytes. Without reading ahead, all the other workers would wait for the whole burst.
 #pragma once
 
 #include <memory>

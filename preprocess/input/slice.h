@@ -1,4 +1,4 @@
-// A part of one input file, and the way from it to chunks.
+// A slice is a part of one input file. These functions open a slice as a source of chunks.
 #pragma once
 
 #include <cstdint>
@@ -25,8 +25,8 @@ std::unique_ptr<ChunkSource> open_slice(const InputFile& input, const InputSlice
                                         std::uint64_t position, const ReadSettings& settings,
                                         TextStream& stream);
 
-// The same from its start, for a slice whose turn is next, if it is one that reads ahead. Otherwise null, as
-// it is after any failure: open_slice() then reports that in its turn.
+// Opens the next slice ahead of its turn, if it is of a kind that reads ahead. Otherwise returns null. It
+// also returns null after a failure, which open_slice() reports when the slice's turn comes.
 std::unique_ptr<ChunkSource> open_slice_early(const InputFile& input, const InputSlice& slice,
                                               const ReadSettings& settings);
 

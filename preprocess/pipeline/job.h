@@ -1,5 +1,5 @@
-// A job: checked options, the inputs that they name, and where its work is kept (see docs/formats.md).
-// It is immutable.
+// A job: checked options, the inputs that they name, and where its work is kept (see
+// docs/reference/formats.md). It is immutable.
 #pragma once
 
 #include <cstdint>

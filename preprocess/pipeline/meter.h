@@ -1,4 +1,4 @@
-// What the lanes of one run report to, and learn from that they should stop.
+// The lanes of a run report their progress to a Meter, which also tells them when to stop.
 //
 // Thread safety: all methods may run concurrently.
 #pragma once

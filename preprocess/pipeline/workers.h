@@ -32,7 +32,8 @@ class Workers {
   // What the options ask for. count() is less if the system's limits do not allow that many.
   int wanted_count() const { return wanted_count_; }
   void run(const std::function<void()>& work) { team_.run(work); }
-  // That of the calling thread, inside run(). It is made on first use, since an encoder is large.
+  // Returns the calling thread's Worker, and must be called inside run(). It is created on first use, because
+  // an encoder is large.
   Worker& current();
   // The control tokens that messages have spelt. Call it outside run().
   std::uint64_t ignored_token_count() const;

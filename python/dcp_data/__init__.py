@@ -1,4 +1,7 @@
-"""The data path of language-model training: Megatron's tokens in Megatron's order. See docs/python.md."""
+"""The data path of language-model training: Megatron's tokens in Megatron's order.
+
+See docs/reference/python.md.
+"""
 
 from dcp_data._core import Error, UsageError, __version__
 from dcp_data._dataset import Dataset, Piece

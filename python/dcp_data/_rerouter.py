@@ -1,4 +1,4 @@
-"""Packs samples that only one rank holds. See docs/rerouting.md."""
+"""Packs samples that only one rank holds. See docs/guides/rerouting.md."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial

@@ -1,4 +1,7 @@
-"""One rank's part of a pack that is already in torch tensors, on the host or a GPU. See docs/gpu.md."""
+"""One rank's part of a pack that is already in torch tensors, on the host or a GPU.
+
+See docs/guides/gpu.md.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,6 @@
-"""Stands in for Megatron's dataset builder, its DataLoader and its sequence packing. See docs/megatron.md.
+"""Stands in for Megatron's dataset builder, its DataLoader and its sequence packing.
+
+See docs/guides/megatron.md.
 
 `python -m dcp_data.megatron SCRIPT ARGS...` runs an unmodified script on them.
 """

@@ -1,4 +1,4 @@
-"""A data loader for torchtitan 0.4 and later. See docs/python.md."""
+"""A data loader for torchtitan 0.4 and later. See docs/guides/training-loop.md."""
 
 import functools
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The checksum file as docs/formats.md describes it, made with zlib alone."""
+"""The checksum file as docs/reference/formats.md describes it, made with zlib alone."""
 
 import struct
 import zlib

@@ -1,5 +1,5 @@
 // The checksums of the small blocks of a dataset's .idx and .bin files, in PREFIX.dcp/checksums (see
-// docs/formats.md). CheckedReader uses them to check each read.
+// docs/reference/formats.md). CheckedReader uses them to check each read.
 //
 // A BlockChecksums is an immutable value that may be copied, shared between threads and used after a fork.
 #pragma once
@@ -25,7 +25,7 @@ std::uint32_t crc32_of(std::span<const std::byte> bytes);
 
 std::string checksums_path(const std::string& prefix);
 
-// What a checksum file says about the whole pair.
+// The header of a checksum file, which describes the .idx and .bin files as a whole.
 struct ChecksumHeader {
   Checksum idx;
   Checksum bin;
@@ -35,8 +35,8 @@ struct ChecksumHeader {
   // Reads the first 64 bytes. A damaged file, or one from a later release, is an Error.
   static ChecksumHeader read(const File& file);
 
-  // Damage to bits never changes a size. So if this is false, and the .idx and the .bin agree with each
-  // other, another tool has replaced the pair and left the checksums behind.
+  // Returns whether the files have the recorded sizes. A flipped bit never changes a size. So if the sizes
+  // differ, and the .idx and .bin are consistent with each other, another tool has replaced the dataset.
   bool describes(std::uint64_t idx_bytes, std::uint64_t bin_bytes) const {
     return idx.size_bytes == idx_bytes && bin.size_bytes == bin_bytes;
   }
@@ -45,7 +45,8 @@ struct ChecksumHeader {
 
 class BlockChecksums {
  public:
-  // Nothing if the dataset has no checksums, or if they were left behind by a pair of other sizes.
+  // Returns nothing if the dataset has no checksums, or if they belong to an earlier dataset with other file
+  // sizes.
   static std::optional<BlockChecksums> find(const std::string& prefix, std::uint64_t idx_bytes,
                                             std::uint64_t bin_bytes, Access access = Access::kResident);
   // `file` reads checksums_path(prefix), and `header` comes from that file or from an earlier opening of it.
@@ -59,8 +60,9 @@ class BlockChecksums {
   }
   std::string path_of(PairFile file) const { return prefix_ + (file == PairFile::kIdx ? ".idx" : ".bin"); }
 
-  // `blocks` are the bytes of `file` from `offset_bytes` on. They start at the start of a block, and end at
-  // the end of a block or of the file. Throws an Error that names the damaged file and the offset.
+  // Checks `blocks`, which are the bytes of `file` from `offset_bytes` on. They must start at a block
+  // boundary, and end at a block boundary or at the end of the file. Throws an Error that names the damaged
+  // file and the offset.
   void check(PairFile file, std::uint64_t offset_bytes, std::span<const std::byte> blocks) const;
   // Starts fetching the checksum for this offset into the processor's cache.
   void prefetch(PairFile file, std::uint64_t offset_bytes) const;

@@ -1,5 +1,6 @@
-// Random access to a dataset's .idx or .bin file that checks every block that a read touches. It copies
-// first and checks the copy, so what it returns is right even if the file is being written over.
+// CheckedReader reads from a dataset's .idx or .bin file, and verifies the checksum of every block that a
+// read touches. It copies the bytes first and checks the copy, so its result is right even if the file is
+// being overwritten.
 //
 // A CheckedReader is an immutable value that may be copied, shared between threads and used after a fork.
 #pragma once
@@ -24,7 +25,7 @@ class CheckedReader {
 
   bool is_checked() const { return checksums_ != nullptr; }
   bool is_remote() const { return data_.remote_file() != nullptr; }
-  // Whether the data file does. The checksums answer for their own file.
+  // Returns whether the data file holds a file descriptor. The checksum file is not counted.
   bool holds_descriptor() const { return data_.holds_descriptor(); }
 
   // Fills `out`. A damaged block, or a range past the end, is an Error that names the file and the offset.
@@ -41,7 +42,7 @@ class CheckedReader {
     return value;
   }
 
-  // Starts fetching what a read at this offset needs into the processor's cache.
+  // Prefetches the bytes that a read at this offset needs into the CPU cache.
   void prefetch(std::uint64_t offset_bytes) const {
     checksums_ ? prefetch_checked(offset_bytes) : data_.prefetch(offset_bytes);
   }

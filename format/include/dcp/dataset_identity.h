@@ -1,4 +1,4 @@
-// Opens a dataset again, perhaps in another process, and only if it still is the same data.
+// These functions reopen a dataset, perhaps in another process, and check that it still holds the same data.
 //
 // Thread safety: the functions only read, and may run concurrently.
 #pragma once
@@ -11,12 +11,12 @@ namespace dcp {
 
 struct IdentifiedDataset {
   IndexedDataset dataset;
-  // A line of text. It holds the identity in the dataset's checksums. Without checksums, it holds the size,
-  // the modification time and a sample of each file.
+  // One line of text that identifies the data. It is the identity from the dataset's checksums if it has
+  // them. Otherwise it holds each file's size, modification time and sampled hash.
   std::string identity;
 };
 
-// Both take constant time.
+// Both functions take constant time.
 IdentifiedDataset open_identified(const std::string& prefix, Access access);
 // Throws an Error that names the file, if the dataset no longer has this identity.
 IdentifiedDataset reopen_identified(const std::string& prefix, Access access, const std::string& identity);

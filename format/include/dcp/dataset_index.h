@@ -1,8 +1,9 @@
-// The reader of a dataset's .idx file (see docs/formats.md).
+// The reader of a dataset's .idx file (see docs/reference/formats.md).
 //
-// Opening takes constant time: it checks the header and the file's size. An index in the older TNTIDX layout
-// is converted in memory instead. If the dataset has block checksums, locate() and sequences_of() check the
-// entries that they use. The arrays are unchecked: call check_all() before you rely on them.
+// Opening takes constant time, and checks the header and the file's size. An index in the older TNTIDX layout
+// is converted in memory instead. If the dataset has block checksums, locate() and sequences_of() verify the
+// entries that they use. Direct access to the arrays is not verified, so call check_all() before you rely on
+// them.
 //
 // A DatasetIndex is an immutable value that holds no descriptor, and may be copied, shared between threads
 // and used after a fork.
@@ -34,7 +35,7 @@ class PackedArray {
   std::size_t size() const { return bytes_.size() / sizeof(T); }
   bool empty() const { return bytes_.empty(); }
   std::span<const std::byte> bytes() const { return bytes_; }
-  // Unchecked.
+  // The index is not bounds-checked.
   T operator[](std::size_t i) const {
     T value;
     std::memcpy(&value, bytes_.data() + i * sizeof(T), sizeof(T));
@@ -45,7 +46,7 @@ class PackedArray {
   std::span<const std::byte> bytes_;
 };
 
-// An .idx file alone, for work that needs lengths and no tokens.
+// Reads only the .idx file, for work that needs the lengths but not the tokens.
 class DatasetIndex {
  public:
   enum class Checksums : bool { kIgnore, kUse };
@@ -53,18 +54,19 @@ class DatasetIndex {
   explicit DatasetIndex(const std::string& prefix, Checksums checksums = Checksums::kUse);
 
   const std::string& prefix() const { return prefix_; }
-  // Of the .idx file, when it was opened.
+  // Returns the status that the .idx file had when it was opened.
   const FileStatus& status() const { return status_; }
   std::span<const std::byte> bytes() const { return file_.bytes(); }
 
-  // Null if the dataset has none.
+  // Returns null if the dataset has no checksums.
   const std::shared_ptr<const BlockChecksums>& checksums() const { return checksums_; }
   bool is_legacy() const { return converted_ != nullptr; }
 
   DType dtype() const { return dtype_; }
   std::uint64_t sequence_count() const { return lengths_.size(); }
   std::uint64_t document_count() const { return document_bounds_.size() - 1; }
-  // The sequences after the last document. Some merge tools leave such an index, and Megatron rejects it.
+  // Returns the number of sequences after the last document. Some merge tools write such an index, and
+  // Megatron rejects it.
   std::uint64_t uncovered_sequences() const { return sequence_count() - document_bounds_[document_count()]; }
   // The size that the .bin file must have.
   std::uint64_t bin_bytes() const { return bin_bytes_; }
@@ -77,9 +79,10 @@ class DatasetIndex {
   // Empty unless the dataset is multimodal.
   const PackedArray<std::int8_t>& modes() const { return modes_; }
 
-  // Where tokens [first, first + count) of a sequence start in the .bin file. Checks the whole range.
+  // Returns the byte offset in the .bin file of tokens [first, first + count) of a sequence. Throws if the
+  // range is not inside the sequence.
   std::uint64_t locate(std::uint64_t sequence, std::uint64_t first, std::uint64_t count) const;
-  // A document's first sequence, and the one after its last.
+  // Returns a document's first sequence, and the sequence after its last.
   std::pair<std::uint64_t, std::uint64_t> sequences_of(std::uint64_t document) const;
 
   // Checks the whole file against its block checksums, if it has them.

@@ -1,6 +1,6 @@
-// Streams a dataset to disk in constant memory, and publishes it whole or not at all: until finish()
-// returns, readers see the previous dataset or none. A writer that is destroyed unfinished leaves nothing.
-// It holds the dataset's lease, so a second writer of the same prefix is refused.
+// DatasetWriter streams a dataset to disk in constant memory. Until finish() returns, readers see the
+// previous dataset or none. A writer that is destroyed before finish() leaves no files. It holds the
+// dataset's lease, so a second writer of the same prefix is refused.
 //
 // Thread safety: write() may run on many threads at once, and beside reserve(). No other calls may overlap.
 #pragma once
@@ -16,7 +16,7 @@
 
 namespace dcp {
 
-// A run of whole documents.
+// Several consecutive whole documents.
 struct DocumentBlock {
   std::span<const std::byte> tokens;  // In the dataset's dtype.
   std::span<const std::int32_t> sequence_lengths;
@@ -26,7 +26,7 @@ struct DocumentBlock {
 
 class DatasetWriter {
  public:
-  // A block's place in the dataset: the counts of all that comes before it.
+  // A block's position in the dataset, as the counts of everything before it.
   using Reservation = DatasetCounts;
 
   DatasetWriter(const std::string& prefix, DType dtype, bool multimodal = false);
@@ -34,19 +34,20 @@ class DatasetWriter {
   DatasetWriter& operator=(DatasetWriter&&) noexcept;
   ~DatasetWriter();
 
-  // One sequence at a time, buffered. T must be the dataset's dtype.
+  // Adds one sequence to the current document, through a buffer. T must match the dataset's dtype.
   template <typename T>
   void add_sequence(std::span<const T> tokens, std::int8_t mode = 0) {
     add_sequence_bytes(std::as_bytes(tokens), is_dtype<T>(dtype()), mode);
   }
   void end_document();
 
-  // Blocks at a time. reserve() fixes the order and does no I/O; write() then stores the same block.
+  // These two methods add whole blocks. reserve() fixes a block's position and does no I/O. write() then
+  // stores that same block.
   Reservation reserve(const DocumentBlock& block);
   void write(const Reservation& place, const DocumentBlock& block);
 
   DType dtype() const;
-  // Replaces any dataset with this prefix.
+  // Completes the dataset, and replaces any existing dataset with this prefix.
   Manifest finish(Provenance provenance = {});
 
  private:

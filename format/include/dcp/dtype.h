@@ -41,12 +41,12 @@ constexpr std::size_t size_of(DType dtype) {
   return visit_dtype(dtype, [](auto value) { return sizeof(value); });
 }
 
-// Megatron's choice: 16 bits below 65,500 entries, else 32.
+// Follows Megatron: 16 bits for a vocabulary of fewer than 65,500 entries, and 32 bits otherwise.
 constexpr DType dtype_for_vocabulary(std::int64_t vocab_size) {
   return vocab_size < 65500 ? DType::kUInt16 : DType::kInt32;
 }
 
-// NumPy's names: "uint16", "int32" and so on.
+// These functions use NumPy's names, such as "uint16" and "int32".
 std::string_view name_of(DType dtype);
 std::optional<DType> dtype_named(std::string_view name);
 std::optional<DType> dtype_with_code(std::uint8_t code);

@@ -1,5 +1,5 @@
-// An .idx file read in pieces, for work on thousands of datasets, where mappings may run out or be refused.
-// DatasetIndex is the convenient reader.
+// IdxFile reads an .idx file without mapping it. Use it for work on thousands of datasets, where the process
+// could run out of mappings. Otherwise DatasetIndex is more convenient.
 //
 // Thread safety: the methods may run concurrently.
 #pragma once
@@ -13,11 +13,11 @@
 
 namespace dcp {
 
-// Enough to find any sequence without reading the header again.
+// Holds enough of the header to find any sequence without reading the header again.
 struct IdxLayout {
   DType dtype = DType::kUInt16;
   std::uint64_t sequences = 0;
-  std::uint64_t document_bounds = 0;  // Documents + 1.
+  std::uint64_t document_bounds = 0;  // The number of documents plus 1.
   std::uint64_t bin_bytes = 0;
 
   // Where the arrays of 32-bit lengths and 64-bit byte offsets start in the file.

@@ -1,4 +1,4 @@
-// The reader of Megatron's MMapIndexedDataset: PREFIX.idx and PREFIX.bin (see docs/formats.md).
+// The reader of Megatron's MMapIndexedDataset: PREFIX.idx and PREFIX.bin (see docs/reference/formats.md).
 //
 // Opening takes constant time: it checks the header and both file sizes. Each read checks its own range,
 // and the block checksums of what it reads, if the dataset has them.
@@ -32,13 +32,13 @@ class IndexedDataset {
     std::uint64_t tokens = 0;
   };
 
-  // Checks a sequence's entries in the index, and starts fetching its first tokens.
+  // Checks a sequence's entries in the index, and prefetches its first tokens.
   Place find(std::uint64_t sequence) const;
   // Fills `out` from token `first` of a place that find() gave. This saves checking the index a second time.
   void read(const Place& place, std::uint64_t first, std::span<std::byte> out) const;
   // Copies stored tokens of one sequence, from token `first` on, until `out` is full.
   void read(std::uint64_t sequence, std::uint64_t first, std::span<std::byte> out) const;
-  // A whole sequence, or all the sequences of a document, converted to 64-bit integers.
+  // These methods return a whole sequence or a whole document, converted to 64-bit integers.
   std::vector<std::int64_t> sequence(std::uint64_t sequence) const;
   std::vector<std::int64_t> document(std::uint64_t document) const;
 

@@ -12,11 +12,12 @@
 
 namespace dcp {
 
-// Of documents, in tokens.
+// Statistics of the documents' lengths, in tokens.
 struct LengthStatistics {
   std::uint64_t shortest = 0;
   std::uint64_t longest = 0;
-  std::uint64_t tokens = 0;  // Of all the documents. Sequences that none of them covers do not count.
+  // The total of all documents. Sequences that belong to no document are not counted.
+  std::uint64_t tokens = 0;
   // Entry 0 counts the empty documents, and entry b those with 2^(b-1) to 2^b - 1 tokens.
   std::vector<std::uint64_t> histogram;
 };

@@ -13,12 +13,13 @@ inline constexpr const char* kLossMaskSuffix = "_loss_mask";
 
 inline std::string loss_mask_prefix(const std::string& prefix) { return prefix + kLossMaskSuffix; }
 
-// Whether either of the mask's files exists.
+// Returns whether the mask's .bin or .idx file exists.
 bool has_loss_mask(const std::string& prefix);
 
-// Throws unless the mask has the shape of `tokens` and, as far as manifests tell, was made with them.
+// Throws unless the mask has the same sequence lengths as `tokens`. If both have manifests, it also throws
+// unless they were made together.
 void check_loss_mask(const DatasetIndex& tokens);
-// `prefix` is that of the tokens.
+// Throws an Error about the loss mask of a dataset. `prefix` names the dataset of tokens, not the mask.
 [[noreturn]] void refuse_loss_mask(const std::string& prefix, const std::string& cause);
 
 }  // namespace dcp

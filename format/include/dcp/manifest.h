@@ -1,4 +1,4 @@
-// What dcp records about a dataset, in PREFIX.dcp/manifest.json (see docs/formats.md).
+// What dcp records about a dataset, in PREFIX.dcp/manifest.json (see docs/reference/formats.md).
 // Datasets that other tools wrote have none, and everything works without it.
 #pragma once
 
@@ -36,7 +36,8 @@ struct Provenance {
   bool eod_written = false;  // Whether every non-empty document ends with `tokenizer->eod_id`.
   std::string json_key;
   std::vector<InputRecord> inputs;
-  std::string job = {};  // A fingerprint of the inputs and settings, by which a rerun knows its own result.
+  // A fingerprint of the inputs and settings, by which a rerun recognizes its own output.
+  std::string job = {};
   std::uint64_t skipped_records = 0;
   std::uint64_t replaced_surrogates = 0;
   NamedCounts chat_counts = {};  // What was left out of chat records, for example "dropped_reasoning".
@@ -48,7 +49,7 @@ struct Provenance {
 
 struct DatasetCounts {
   std::uint64_t documents = 0;
-  std::uint64_t empty_documents = 0;  // Those without a sequence.
+  std::uint64_t empty_documents = 0;  // Documents that have no sequence.
   std::uint64_t sequences = 0;
   std::uint64_t tokens = 0;
 
@@ -56,7 +57,7 @@ struct DatasetCounts {
   bool operator==(const DatasetCounts&) const = default;
 };
 
-// Recognises a file without reading all of it. Older manifests lack either member.
+// Identifies a file without reading all of it. In an older manifest, either member may be missing.
 struct FileFingerprint {
   std::int64_t modified_ns = 0;
   std::string sample;  // From sampled_fingerprint().
@@ -73,7 +74,7 @@ struct Manifest {
   FileFingerprint bin_fingerprint = {};
   FileFingerprint idx_fingerprint = {};
 
-  // Whether the sizes are the recorded ones. read_current_manifest() looks closer.
+  // Returns whether the files have the recorded sizes. read_current_manifest() checks more than the sizes.
   bool describes(std::uint64_t idx_bytes, std::uint64_t bin_bytes) const {
     return idx.size_bytes == idx_bytes && bin.size_bytes == bin_bytes;
   }
@@ -87,27 +88,29 @@ struct Manifest {
 // Returns an absolute prefix that names the same files, even if `prefix` ends in "/" or ".".
 std::string absolute_prefix(const std::string& prefix);
 
-// PREFIX.dcp, the folder for everything that dcp adds. A stray file beside the pair would break Megatron's
-// merge tool.
+// Returns PREFIX.dcp, the folder for everything that dcp adds. An extra file beside the .bin and .idx would
+// break Megatron's merge tool.
 std::string sidecar_directory(const std::string& prefix);
 std::string manifest_path(const std::string& prefix);
 
-// Nothing if the dataset has no manifest. A damaged one, or one from a later release, is an Error.
+// Returns nothing if the dataset has no manifest. Throws Error if the manifest is damaged or comes from a
+// later release.
 std::optional<Manifest> read_manifest(const std::string& prefix);
 Manifest read_manifest_file(const std::string& path);
-// Like read_manifest(), but nothing also where another tool has replaced the pair and left the manifest
-// behind. A file whose time is not the recorded one, such as a copy, is judged by its sample.
+// Works like read_manifest(), but also returns nothing if another tool has replaced the dataset and left the
+// manifest behind. If a file has a new modification time, as a copy does, its sampled hash decides.
 std::optional<Manifest> read_current_manifest(const std::string& prefix);
 
-// What a writer finds at the prefix that it is to write.
+// Describes what is already at the prefix that a writer wants to write.
 enum class ExistingOutput {
   kNothing,
-  kOwn,         // The result of this very job, as it was written.
+  kOwn,         // This same job's output, unmodified.
   kUnfinished,  // This job was interrupted while publishing.
   kOtherJob,
   kForeign,  // Another tool wrote or changed it, and may have left a manifest behind.
 };
-// `job` is as in Provenance. This reads a file whose time is not the recorded one, for its checksum.
+// `job` is the fingerprint in Provenance::job. If a file has a new modification time, this function reads the
+// whole file to compare its checksum.
 ExistingOutput find_existing_output(const std::string& prefix, const std::string& job);
 
 std::string to_json(const Manifest& manifest);

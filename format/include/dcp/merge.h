@@ -1,5 +1,5 @@
-// Joins datasets end to end, with the bytes of Megatron's merge_datasets.py. The output appears whole or not
-// at all. The loss masks of chat datasets are joined too.
+// merge_datasets() joins datasets end to end, and writes the same bytes as Megatron's merge_datasets.py. It
+// also joins the loss masks of chat datasets. The output appears only when it is complete.
 //
 // Thread safety: calls may run concurrently; a second one with the same output is refused.
 #pragma once
@@ -14,7 +14,7 @@
 namespace dcp {
 
 struct MergeOptions {
-  // Prefixes, and folders that stand for the datasets in them in the order of their names.
+  // Each input is a prefix or a folder. A folder stands for its datasets, sorted by name.
   std::vector<std::string> inputs;
   std::string output_prefix;
   bool multimodal = false;

@@ -1,4 +1,5 @@
-// NumPy's .npy files, as far as index caches use them: C-ordered integer arrays of one or two dimensions.
+// Support for the .npy files of the index cache, which hold C-ordered integer arrays of one or two
+// dimensions.
 //
 // An NpyArray is an immutable value that may be copied, shared between threads and used after a fork.
 #pragma once
@@ -16,7 +17,7 @@ enum class NpyType : std::uint8_t { kInt16, kInt32, kUInt32, kInt64 };
 struct NpyShape {
   NpyType type = NpyType::kInt64;
   std::uint64_t rows = 0;
-  std::uint64_t columns = 0;  // 0 for one dimension.
+  std::uint64_t columns = 0;  // This is 0 for a one-dimensional array.
 
   std::uint64_t element_count() const { return rows * (columns == 0 ? 1 : columns); }
   std::uint64_t element_bytes() const;

@@ -1,5 +1,5 @@
-// How a tokenizer is named and what is known about it, as plain values. Manifests store them, so the loader
-// needs no tokenizer.
+// These plain values name a tokenizer and describe it. Manifests store them, so the loader does not have to
+// load the tokenizer.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +27,7 @@ struct TokenizerOptions {
   std::int64_t tiktoken_num_special_tokens = 1000;
   std::optional<std::int64_t> null_eod_id;
   std::int64_t null_pad_id = -1;
-  std::string eod_token;  // dcp's own: a token to use as EOD in place of the tokenizer's EOS.
+  std::string eod_token;  // A token to use as EOD instead of the tokenizer's EOS. Megatron has no such flag.
 
   // Whether any flag names a tokenizer.
   bool named() const { return !type.empty() || !model.empty() || !vocab_file.empty(); }
@@ -36,12 +36,13 @@ struct TokenizerOptions {
 
 struct TokenizerInfo {
   TokenizerOptions options;  // `type` is filled in even where the user left it out.
-  std::string hash;          // Of the files and settings that define the ids; independent of any path.
-  // The folder that relative paths in `options` start from. Empty where they name a hub model, or nothing.
+  // A hash of the files and settings that decide the ids. It does not depend on any path.
+  std::string hash;
+  // The folder that relative paths in `options` start from. It is empty if the options name no local file.
   std::string directory;
   std::int64_t vocab_size = 0;
   std::optional<std::int32_t> bos_id;
-  std::optional<std::int32_t> eos_id;  // What stock Megatron takes as EOD.
+  std::optional<std::int32_t> eos_id;  // Stock Megatron uses this id as EOD.
   std::optional<std::int32_t> eod_id;  // `options.eod_token` if given, else the same as `eos_id`.
   std::optional<std::int32_t> pad_id;
 

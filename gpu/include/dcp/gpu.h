@@ -1,7 +1,8 @@
-// Batches on a CUDA device (see docs/gpu.md). Link dcp::gpu; this header needs none of CUDA's.
+// These functions make batches on a CUDA device (see docs/guides/gpu.md). Link dcp::gpu. This header needs no
+// CUDA headers. A CUDA failure is thrown as Error.
 //
-// Every function may run concurrently, and leaves the thread's current device as it was, if it had one.
-// CUDA's failures are thrown as Error.
+// Thread safety: every function may run concurrently. If the calling thread has a current device, it is left
+// unchanged.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +14,12 @@
 
 namespace dcp::gpu {
 
-// For LoaderOptions::device. It has a stream, a ring of pinned buffers and a memory pool of its own.
+// Opens a GPU for LoaderOptions::device. The Device has its own stream, pinned buffers and memory pool.
 std::shared_ptr<Device> open_device(int ordinal);
 
-// As in dcp/thd.h, with the offsets and all the tensors on that device. They are enqueued on `stream`, and
-// the host does not wait. So wrong offsets fail an assertion on the device, as in TransformerEngine.
+// These functions work like those in dcp/thd.h, but the offsets and all the tensors are on the GPU. They
+// queue their work on `stream` and do not wait, so wrong offsets fail an assertion in the kernel, as in
+// TransformerEngine.
 void thd_partitioned_indices(const ThdSplit& split, std::int32_t* indices, int ordinal, Stream stream);
 void thd_partition(const ThdSplit& split, std::span<const ThdTensor> tensors, int ordinal, Stream stream);
 

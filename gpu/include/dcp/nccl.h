@@ -1,9 +1,10 @@
-// Rerouting between GPUs, for RerouteOptions::transport (see docs/rerouting.md). The communicator is dcp's
-// own, and so is the thread that calls NCCL, so that every wait can time out. The library is the
-// libnccl.so.2 that the process has loaded, such as torch's, or else the one on the library path.
+// These functions make an NCCL transport for RerouteOptions::transport (see docs/guides/rerouting.md). dcp
+// uses its own communicator and calls NCCL from its own thread, so that every wait can time out. It uses the
+// libnccl.so.2 that the process has already loaded, such as torch's, or else the one on the library path.
 //
-// Both functions are collective, and throw Error if the ranks do not meet within `timeout`. A process
-// with several ranks needs NCCL_P2P_DIRECT_DISABLE=1, since one GPU cannot reach another's pool of memory.
+// Every rank must make the call, which throws Error if the ranks do not meet within `timeout`. A process that
+// runs several ranks needs NCCL_P2P_DIRECT_DISABLE=1, because one GPU cannot access another GPU's memory
+// pool.
 #pragma once
 
 #include <chrono>
@@ -21,8 +22,9 @@ struct NcclOptions {
 };
 
 std::shared_ptr<DeviceTransport> connect_nccl(HostGroup& group, const NcclOptions& options);
-// Every rank of the job's communicator calls this. Those with one `color` reroute together, and `key` orders
-// them as their HostGroup does. After a time-out, NCCL may still be using `parent`, so do not destroy it.
+// Splits a communicator off the job's, whose ranks must all make this call. Ranks with the same `color`
+// reroute together, and `key` must order them as their HostGroup does. After a timeout, do not destroy
+// `parent`, because NCCL may still be using it.
 std::shared_ptr<DeviceTransport> split_nccl(ncclComm* parent, int color, int key, const NcclOptions& options);
 
 }  // namespace dcp::gpu

@@ -12,7 +12,7 @@
 
 namespace dcp::index {
 
-// The files of an entry, by the ends of their names.
+// The endings of the file names of an entry.
 inline constexpr std::array<std::string_view, 4> kDatasetFiles = {"description.txt", "document_index.npy",
                                                                   "sample_index.npy", "shuffle_index.npy"};
 inline constexpr std::array<std::string_view, 3> kBlendFiles = {"description.txt", "dataset_index.npy",

@@ -1,5 +1,7 @@
-// One rank's micro-batch. It owns its memory, so it stays valid after its loader is gone; copies share the
-// memory of the spans. A Batch may move between threads.
+// A Batch is one rank's micro-batch. It owns its memory, so it stays valid after its loader is destroyed.
+// Copies of a Batch share the memory that the spans point to.
+//
+// Thread safety: a Batch may be moved between threads.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +12,10 @@
 
 namespace dcp {
 
-// Over a whole global batch of variable-length samples, so the same on every rank. Padding is not counted.
+// Sums over a whole global batch of variable-length samples, without padding. They are the same on every
+// rank.
 struct StepTotals {
-  std::int64_t supervised_tokens = 0;  // What to divide the summed loss by.
+  std::int64_t supervised_tokens = 0;  // Divide the summed loss by this count.
   std::int64_t length_sum = 0;
   std::int64_t squared_length_sum = 0;
 
@@ -24,7 +27,7 @@ struct StepTotals {
   bool operator==(const StepTotals&) const = default;
 };
 
-// Over a whole global batch of packs, with the padding that the plan gave each sample.
+// Sums over a whole global batch of packs, including the padding that the plan gave each sample.
 struct LengthSums {
   std::int64_t length_sum = 0;
   std::int64_t squared_length_sum = 0;
@@ -33,8 +36,8 @@ struct LengthSums {
 };
 
 struct SampleId {
-  std::int64_t number = 0;  // In the order of its split or phase.
-  std::int64_t source = 0;  // Its dataset's place in the data path.
+  std::int64_t number = 0;  // The sample's position in its split or phase.
+  std::int64_t source = 0;  // The position of its dataset in the data path.
 
   bool operator==(const SampleId&) const = default;
 };
@@ -42,35 +45,37 @@ struct SampleId {
 struct Batch {
   std::int64_t step = 0;  // Step 0 is Megatron's iteration 1.
   std::int64_t microbatch = 0;
-  std::int64_t microbatches = 0;  // In this step.
-  std::int64_t rows = 0;          // 1 for a pack.
-  std::int64_t columns = 0;       // This rank's part of a row or a pack.
+  std::int64_t microbatches = 0;  // The number of micro-batches in this step.
+  std::int64_t rows = 0;          // A pack has one row.
+  std::int64_t columns = 0;       // The number of tokens that this rank gets of each row.
 
-  std::optional<int> device;  // The GPU whose memory the spans are in. All else is always on the host.
+  // The GPU that holds the spans' memory, if any. All other members are always in host memory.
+  std::optional<int> device;
 
-  // Each is rows x columns, row after row, and starts on a 64-byte boundary; or is empty where this pipeline
-  // stage does not use it.
+  // Each span holds rows x columns values in row-major order, and starts on a 64-byte boundary. A span is
+  // empty if this pipeline stage does not use it.
   std::span<std::int64_t> tokens;
   std::span<std::int64_t> labels;
   std::span<float> loss_mask;
   std::span<std::int64_t> position_ids;
-  std::span<bool> padding_mask;  // True on padding. Only for variable-length samples.
+  std::span<bool> padding_mask;  // True on padding. Only variable-length samples have it.
 
-  // For packs and for inter-document masking, else empty. These describe whole sequences, not this rank's
-  // slices; with several rows they run on from one row to the next.
+  // The offsets of the sequences, for packs and for inter-document masking. Otherwise they are empty. They
+  // describe whole sequences, not this rank's slices, and they continue from one row to the next.
   std::vector<std::int32_t> cu_seqlens;
   std::vector<std::int32_t> cu_seqlens_padded;
-  std::span<std::int32_t> device_cu_seqlens;  // Their copies on `device`.
+  std::span<std::int32_t> device_cu_seqlens;  // Copies of the offsets on `device`.
   std::span<std::int32_t> device_cu_seqlens_padded;
-  std::int32_t max_seqlen = 0;    // Padded.
-  std::int32_t dummy_tokens = 0;  // Of the sequence without a sample that ends a padded pack, on all ranks.
-  // The ranks that share these samples. This one is number `local_cp_rank` among them.
+  std::int32_t max_seqlen = 0;  // The longest padded length.
+  // The length of the dummy sequence that ends a padded pack, summed over all ranks.
+  std::int32_t dummy_tokens = 0;
+  // `local_cp_size` ranks share these samples, and this rank is number `local_cp_rank` among them.
   std::int32_t local_cp_size = 1;
   std::int32_t local_cp_rank = 0;
 
-  std::optional<StepTotals> totals;         // Only for variable-length samples.
-  std::optional<LengthSums> padded_totals;  // Only for packs.
-  std::vector<SampleId> samples;            // In order. A row of padding has none.
+  std::optional<StepTotals> totals;         // Set for variable-length samples.
+  std::optional<LengthSums> padded_totals;  // Set for packs.
+  std::vector<SampleId> samples;            // The samples in order. A row of pure padding has no entry.
 
   std::shared_ptr<void> memory;
 };

@@ -1,6 +1,6 @@
-// Fits the planner's cost model to measured times of micro-batches (see docs/packing.md).
+// Fits the planner's cost model to measured times of micro-batches (see docs/guides/packing.md).
 //
-// Thread safety: plain values and pure functions.
+// Thread safety: the functions are pure, and may run concurrently.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 
 namespace dcp {
 
-// The forward and backward pass of one pack, on the group of `cp_size` ranks that shared it.
+// The measured time of one pack's forward and backward pass, on the `cp_size` ranks that shared it.
 struct TimedPack {
   std::vector<std::int32_t> lengths;
   int cp_size = 1;
@@ -29,8 +29,9 @@ struct CostFit {
   CostModel cost;
   double seconds_per_token = 0;  // The cost model's unit of time.
   std::size_t held_out_packs = 0;
-  PredictionError error;          // On the held-out packs.
-  PredictionError initial_error;  // The same for the initial model, with only its unit of time fitted.
+  PredictionError error;  // The fitted model's error on the held-out packs.
+  // The initial model's error on those packs, with only its unit of time fitted.
+  PredictionError initial_error;
 };
 
 inline constexpr std::size_t kMinTimedPacks = 20;

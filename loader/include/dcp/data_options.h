@@ -1,5 +1,6 @@
-// What a training job reads, as plain values. Each member is the flag of that name, with Megatron's meaning
-// and default (see docs/index-cache.md). An empty string or list is a flag that was not given.
+// DataOptions says what a training job reads. Each member is the flag of the same name, with Megatron's
+// meaning and default (see docs/reference/options.md). An empty string or list means that the flag was not
+// given.
 #pragma once
 
 #include <array>
@@ -24,22 +25,23 @@ constexpr std::string_view name_of(Split split) {
   return split == Split::kTrain ? "train" : split == Split::kValid ? "valid" : "test";
 }
 
-// What becomes of a document that is too long for one variable-length sample.
+// What to do with a document that is too long for one variable-length sample.
 enum class Overflow { kError, kTruncate, kDrop, kSplit };
 inline constexpr std::array<std::string_view, 4> kOverflowNames = {"error", "truncate", "drop", "split"};
 
 struct DataOptions {
-  // The sources, in one of five ways. A list holds prefixes, or weights and prefixes in turn.
+  // Name the datasets in one of these ways. A list holds prefixes, or alternating weights and prefixes.
   std::vector<std::string> data_path;
   std::string data_args_path;
   std::vector<std::string> train_data_path;
   std::vector<std::string> valid_data_path;
   std::vector<std::string> test_data_path;
   std::string per_split_data_args_path;
-  std::string data_file_list;  // Argonne's Megatron-DeepSpeed: lines of `weight prefix [corpus]`.
+  // A file of `weight prefix [corpus]` lines, as in Argonne's Megatron-DeepSpeed.
+  std::string data_file_list;
 
-  // The samples and their order.
-  std::string split;  // Default: "969, 30, 1", unless each split has its own sources.
+  // These options decide the samples and their order.
+  std::string split;  // The default is "969, 30, 1", unless each split has its own list of datasets.
   std::int64_t seq_length = 0;
   std::int64_t seed = 1234;
   double mid_level_dataset_surplus = 0.005;
@@ -52,7 +54,7 @@ struct DataOptions {
   // which each source goes on from where it stopped. The other splits ignore it.
   std::optional<LoaderState> continue_from;
 
-  // In place of GPT's windows, each document is a sample: with a loss mask, or without.
+  // With either flag, each document is one sample. `sft` also reads the dataset's loss mask.
   bool sft = false;
   bool use_varlen_dataset = false;
   // Each document is a preference pair, which gives two samples: the chosen answer, then the rejected one.
@@ -61,9 +63,9 @@ struct DataOptions {
   std::optional<PackingOptions> best_fit;  // Set by BatchOptions::cache_options().
   bool has_document_samples() const { return sft || use_varlen_dataset || preference; }
 
-  // How many samples.
+  // These options decide the number of samples.
   std::int64_t global_batch_size = 0;
-  std::string step_batch_size_schedule;  // For training, in place of `global_batch_size`.
+  std::string step_batch_size_schedule;  // Replaces `global_batch_size` for training.
   std::optional<std::int64_t> train_iters;
   std::optional<std::int64_t> train_samples;
   // In place of `train_iters`, it makes training read each sample exactly this many times, and validation and
@@ -77,14 +79,14 @@ struct DataOptions {
   bool skip_train = false;
   bool full_validation = false;
   bool multiple_validation_sets = false;
-  // The samples of each split, for a caller that has counted them itself, in place of all the iterations
-  // above. No count means one epoch.
+  // The number of samples in each split, for a caller that has computed them itself. It replaces the
+  // iteration counts above. A split without a count is read for one epoch.
   std::optional<std::array<std::optional<std::int64_t>, 3>> sample_counts;
 
-  // The job's tokenizer. Without one, the datasets' manifests say what it is.
+  // The job's tokenizer. If it is not set, dcp uses the tokenizer in the datasets' manifests.
   std::optional<TokenizerInfo> tokenizer;
 
-  // The index cache.
+  // These options control the index cache.
   std::string data_cache_path;  // Default: PREFIX/cache/GPTDataset_indices.
   // The local folder for the .idx files of datasets in object storage, and the size of the cache of their
   // tokens there. With 0, tokens are not cached.
@@ -92,11 +94,13 @@ struct DataOptions {
   std::uint64_t object_storage_cache_bytes = 0;
   std::string per_dataset_sequences_path;
   std::optional<MegatronVersion> megatron_version;  // Without it, the files get every release's names.
-  std::optional<std::string> chat_template;         // This and the next only enter Megatron's file names.
+  // `chat_template` and `use_gigatoken` affect only Megatron's cache file names.
+  std::optional<std::string> chat_template;
   bool use_gigatoken = false;
-  int builder_threads = 0;                // 0: the cores that this process may use.
-  std::uint64_t memory_budget_bytes = 0;  // For indices built at the same time. 0: half of the memory.
-  std::stop_token stop;  // Once a stop is requested, a build throws Error and leaves nothing partial.
+  int builder_threads = 0;  // 0 uses all the cores that this process may run on.
+  // Limits the indices that are built at the same time. 0 means half of the memory.
+  std::uint64_t memory_budget_bytes = 0;
+  std::stop_token stop;  // Once a stop is requested, a build throws Error and leaves no partial file.
 };
 
 }  // namespace dcp

@@ -1,4 +1,4 @@
-// A place other than host memory where batches are made. dcp::gpu::open_device() in dcp/gpu.h gives one.
+// A Device makes batches outside host memory. To get one, call dcp::gpu::open_device() in dcp/gpu.h.
 //
 // Thread safety: any number of loaders and threads may share a Device.
 #pragma once
@@ -22,12 +22,14 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  // All that has been copied from the host so far.
+  // Returns the number of bytes that have been copied from the host so far.
   virtual std::uint64_t copied_bytes() const = 0;
 
-  // The next two are the loader's. The first starts making the batches, and does not wait for them.
+  // Only the loader calls assemble() and hand_over(). assemble() starts making the batches, and does not
+  // wait.
   virtual std::vector<Batch> assemble(std::vector<batch::CompactBatch> batches) = 0;
-  // Makes `stream` wait for the batch, and the batch's memory wait for `stream`.
+  // Makes `stream` wait until the batch is ready. The batch's memory is not reused until `stream` is done
+  // with it.
   virtual void hand_over(const Batch& batch, Stream stream) = 0;
 };
 

@@ -1,4 +1,6 @@
-// How a job's ranks are laid out: named axes in any order, as a plain value (see docs/loader.md).
+// A Grid describes the layout of a job's ranks as a list of named axes (see docs/reference/loader.md).
+//
+// Thread safety: a Grid is an immutable value.
 #pragma once
 
 #include <cstdint>
@@ -25,10 +27,11 @@ struct Axis {
   bool operator==(const Axis&) const = default;
 };
 
-// What the axes of each kind amount to: sizes from Grid::sizes(), or a rank's indices from place_of().
+// One number for each kind of axis. Grid::sizes() gives the sizes, and Grid::place_of() gives a rank's
+// indices.
 struct GridPlace {
   int dp = 0;
-  int cp = 0;  // Of either kind of slice.
+  int cp = 0;  // Covers both zigzag and contiguous slices.
   int tp = 0;
   int pp = 0;
 
@@ -46,19 +49,21 @@ struct Slice {
 struct MegatronSizes {
   int tp = 1;
   int cp = 1;
-  int ep = 1;  // Experts regroup the same ranks, so this never changes the data.
+  int ep = 1;  // Expert parallelism regroups the same ranks, so it never changes the data.
   int dp = 1;
   int pp = 1;
-  bool use_tp_pp_dp_mapping = false;  // Makes dp slower than pp.
+  bool use_tp_pp_dp_mapping = false;  // Makes dp the slowest-varying axis, instead of pp.
 
-  // --tensor-parallel-num-weight-shards, a multiple of tp. Each weight is split over weight_shards / tp
-  // tensor-parallel groups, which read different samples. `dp` does not count those groups.
+  // This is --tensor-parallel-num-weight-shards, which must be a multiple of tp. Each weight is split over
+  // weight_shards / tp tensor-parallel groups, which read different samples. `dp` does not count those
+  // groups.
   std::optional<int> weight_shards = std::nullopt;
-  // --tensor-parallel-num-sequence-shards: some of those groups read slices of the same samples instead. It
-  // counts tp too if `sequence_parallel` is set.
+  // This is --tensor-parallel-num-sequence-shards. It makes some of the weight shards' groups read slices of
+  // the same samples instead. If `sequence_parallel` is set, the value includes tp.
   std::optional<int> sequence_shards = std::nullopt;
   bool sequence_parallel = false;
-  // Needed for weight shards with context parallelism, since 0.20 changed the order of those two axes.
+  // Weight shards with context parallelism need the version, because 0.20 changed the order of those two
+  // axes.
   std::optional<MegatronVersion> version = std::nullopt;
 };
 
@@ -68,13 +73,13 @@ struct PaddleSizes {
   int pp = 1;
   int sharding = 1;
   int sep = 1;
-  bool hybrid_4d = false;  // The order of Hybrid4DCommGroup, in place of HybridCommunicateGroup's.
+  bool hybrid_4d = false;  // Uses the order of Hybrid4DCommGroup instead of HybridCommunicateGroup.
 };
 
-// Whatever is impossible, such as an unknown axis or a rank outside the grid, is a UsageError.
+// The methods throw UsageError for an invalid argument, such as an unknown axis or a rank outside the grid.
 class Grid {
  public:
-  Grid() = default;  // One rank.
+  Grid() = default;  // The default grid has one rank.
   // The last axis varies fastest, as in a torch DeviceMesh.
   explicit Grid(std::vector<Axis> axes);
   static Grid megatron(const MegatronSizes& sizes);
@@ -86,11 +91,12 @@ class Grid {
   int world_size() const;
   GridPlace sizes() const;
   GridPlace place_of(int rank) const;
-  // The ranks, in order, that differ from `rank` only along these axes. "dp" and "cp" stand for their kinds.
+  // Returns the ranks that differ from `rank` only along the named axes, in order. The names "dp" and "cp"
+  // stand for all the axes of that kind.
   std::vector<int> peers(int rank, const std::vector<std::string>& names) const;
 
   bool has_contiguous_slices() const;
-  // The parts that `rank` gets of a row of this length, in order.
+  // Returns the slices that `rank` gets of a row of this length, in order.
   std::vector<Slice> slices_of(int rank, std::int64_t length) const;
 
   std::string to_string() const;
@@ -100,8 +106,9 @@ class Grid {
   std::vector<Axis> axes_;
 };
 
-// Megatron's head-tail split, which evens out the cost of causal attention: of 2 x cp_size equal parts, rank
-// r gets part r and the r-th from the end. A single rank gets the whole.
+// Returns Megatron's zigzag slices, which balance the cost of causal attention. The row is cut into 2 x
+// cp_size equal parts, and rank r gets part r from the start and part r from the end. For example, rank 0 of
+// 2 gets parts 0 and 3. If `cp_size` is 1, the rank gets the whole row.
 std::vector<Slice> head_tail_slices(std::int32_t length, int cp_size, int cp_rank);
 
 }  // namespace dcp

@@ -1,8 +1,8 @@
-// What rerouting needs of a job's ranks on the host. Implement it over MPI, gloo or the like; the Python
-// package does so over torch.distributed.
+// HostGroup has the two collectives that rerouting needs in host memory. Implement it with MPI, gloo or a
+// similar library. The Python package implements it with torch.distributed.
 //
-// Every rank makes the same calls in the same order, from one thread at a time. A call returns when it is
-// done, and must throw if a peer has died or does not come in time.
+// Every rank makes the same calls in the same order, from one thread at a time. A call blocks until it is
+// done. It must throw if a peer has died or does not arrive in time.
 #pragma once
 
 #include <cstddef>
@@ -17,10 +17,10 @@ class HostGroup {
 
   virtual int rank() const = 0;
   virtual int size() const = 0;
-  // `mine` is equally long on every rank. `all` gets each rank's in turn.
+  // `mine` has the same size on every rank. `all` receives every rank's bytes, in rank order.
   virtual void all_gather(std::span<const std::byte> mine, std::span<std::byte> all) = 0;
-  // Both buffers hold each rank's part in turn, and parts may be empty. Only Route::kSendReceive on the host
-  // needs this.
+  // Both buffers hold one part for each rank, in rank order, and a part may be empty. Only
+  // Route::kSendReceive without a device transport calls this method.
   virtual void all_to_all(std::span<const std::byte> outgoing, std::span<const std::uint64_t> outgoing_bytes,
                           std::span<std::byte> incoming, std::span<const std::uint64_t> incoming_bytes) = 0;
 };

@@ -1,7 +1,7 @@
-// Builds and checks the index cache that fixes a job's sample order, in Megatron's files and under its names
-// (see docs/index-cache.md).
+// prepare_cache() builds or checks the index cache, which fixes the order of a job's samples. It writes the
+// same files as Megatron, under the same names (see docs/guides/index-cache.md).
 //
-// Any number of threads, processes and hosts may call prepare_cache() on the same cache at once.
+// Thread safety: any number of threads, processes and hosts may prepare the same cache at once.
 #pragma once
 
 #include <cstdint>
@@ -16,16 +16,16 @@ namespace dcp {
 enum class CacheAction {
   kBuild,   // Build what is missing or stale.
   kCheck,   // Write nothing, and list what kBuild would have to do.
-  kDryRun,  // Only plan: the cache is not looked at.
+  kDryRun,  // Only compute the sizes, without looking at the cache.
 };
 
-// What variable-length samples leave out of one split of a dataset.
+// Counts what variable-length samples leave out of one split of a dataset.
 struct DocumentCounts {
   std::int64_t overflowing = 0;     // Documents that were truncated, dropped or split.
-  std::int64_t tokens_cut = 0;      // By truncating or dropping.
+  std::int64_t tokens_cut = 0;      // Tokens that were lost by truncating or dropping.
   std::int64_t without_labels = 0;  // Documents, or parts of them, that had no supervised token.
 
-  // Empty if all are 0.
+  // Returns a sentence for the user, or an empty string if all the counts are 0.
   std::string describe(Overflow overflow) const;
   bool operator==(const DocumentCounts&) const = default;
 };
@@ -33,15 +33,15 @@ struct DocumentCounts {
 struct SourceReport {
   std::string prefix;
   std::string corpus;
-  std::int64_t tokens_available = 0;  // In this split.
-  std::int64_t tokens_drawn = 0;      // By the weights; the exact order may differ by a few samples.
+  std::int64_t tokens_available = 0;  // The dataset's tokens in this split.
+  std::int64_t tokens_drawn = 0;      // Estimated from the weights, so it can be off by a few samples.
   double share = 0;
   DocumentCounts documents;
 
   double epochs() const { return static_cast<double>(tokens_drawn) / static_cast<double>(tokens_available); }
 };
 
-// One stream of samples: a split, one phase of training, or one of several validation sets.
+// Describes one stream of samples: a split, one phase of training, or one of several validation sets.
 struct SampleSetReport {
   std::string name;
   std::optional<std::int64_t> samples_requested;
@@ -54,16 +54,16 @@ struct CacheReport {
   std::optional<RunProgress>
       progress;  // With `continue_from`: where each source stands, unless it is a kCheck.
   std::uint64_t cache_bytes = 0;
-  // Counts of entries. An entry is the files of one dataset's split, or of one blend.
+  // These members count entries. An entry is the set of files for one split of a dataset, or for one blend.
   std::int64_t built = 0;
   std::int64_t reused = 0;
-  std::int64_t adopted = 0;  // Found without a record, and equal to a fresh build.
-  std::int64_t linked = 0;   // Of the reused and adopted entries, those that gained another release's names.
-  std::vector<std::string> problems;  // Only from kCheck. The cache is ready if there are none.
+  std::int64_t adopted = 0;  // Entries that had no record, and equalled a fresh build.
+  std::int64_t linked = 0;   // Reused or adopted entries that got the file names of another Megatron release.
+  std::vector<std::string> problems;  // Filled only by kCheck. The cache is ready if there are none.
   std::vector<std::string> warnings;
 };
 
-// `phase`, counted from 0, limits training to one of the phases of `phase_transition_iterations`.
+// If `phase` is given, only that phase of `phase_transition_iterations` is prepared. Phases count from 0.
 CacheReport prepare_cache(const DataOptions& options, CacheAction action = CacheAction::kBuild,
                           std::optional<int> phase = std::nullopt);
 

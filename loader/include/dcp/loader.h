@@ -1,5 +1,5 @@
-// Yields one rank's micro-batches in order, while its own threads read ahead (see docs/loader.md). The
-// batches are the same for any number of threads.
+// A Loader returns one rank's micro-batches in order, while its own threads read ahead (see
+// docs/reference/loader.md). The batches are the same for any number of threads.
 //
 // Thread safety: one thread at a time may use a Loader, and its callbacks run on that thread. In a forked
 // child it can only be destroyed; any other use throws.
@@ -21,28 +21,30 @@ namespace dcp {
 enum class LogLevel { kDebug, kInfo, kWarning };
 
 struct LoaderOptions : BatchOptions {
-  // With 0, the calling thread does all the reading. Otherwise more start if reads wait on storage.
+  // The initial number of reading threads. The loader adds more while reads wait on storage. With 0, the
+  // calling thread does all the reading.
   int num_workers = 2;
-  // Default: a step's, and at least four for each thread, within 256 MB, or 64 MB on a device.
+  // How many micro-batches to read ahead. By default it is one step, and at least four for each thread,
+  // within 256 MB of host memory or 64 MB on a device.
   int prefetch_batches = 0;
   // These training steps are left out. Their samples count as consumed, so every other step stays as it is.
   std::vector<StepRange> skip_steps;
 
-  std::shared_ptr<Device> device;  // Default: host memory.
+  std::shared_ptr<Device> device;  // If null, batches are in host memory.
 
-  // Gets progress, and the list of BatchReader::warnings().
+  // Receives progress messages, and the messages of BatchReader::warnings().
   std::function<void(LogLevel, const std::string&)> log;
   bool log_all_ranks = false;  // Otherwise only rank 0 logs.
-  // Called ten times a second while the caller waits for a batch. It may throw to end the wait; nothing is
-  // lost.
+  // The loader calls this function ten times a second while the caller waits for a batch. The function may
+  // throw to end the wait, and no batch is lost.
   std::function<void()> while_waiting;
 };
 
-// Of what this rank has been handed since the Loader was made.
+// Counts what this rank has received since the Loader was created.
 struct LoaderStats {
   std::int64_t steps = 0;
   std::int64_t batches = 0;
-  std::int64_t tokens = 0;  // Slots, padding included.
+  std::int64_t tokens = 0;  // Includes padding.
   std::map<std::string, std::int64_t> samples_per_source;
   double wait_seconds = 0;
   int threads = 0;
@@ -57,22 +59,24 @@ class Loader {
   Loader& operator=(Loader&&) noexcept;
   ~Loader();
 
-  // Nothing at the end. An error in reading a batch is thrown when that batch's turn comes, and the next call
-  // tries the same batch again, so no sample is ever skipped.
+  // Returns the next micro-batch, or nothing at the end. If reading a batch fails, the call that would return
+  // that batch throws. The next call tries the same batch again, so no sample is ever skipped.
   //
-  // A batch on a device is ready for the work that `stream` is given from now on, and its memory is reused
-  // only after what `stream` was given while the batch was held. The stream must outlive batch and Device.
+  // On a device, any work that you queue on `stream` after this call may use the batch. The batch's memory is
+  // reused only after the work that was queued while you held the batch. The stream must outlive both the
+  // batch and the Device.
   std::optional<Batch> next_batch(Stream stream = nullptr);
-  // The remaining micro-batches of the current step; none at the end. After an error, the next call returns
-  // the whole of that same step.
+  // Returns the remaining micro-batches of the current step, or none at the end. After an error, the next
+  // call returns the whole of the same step.
   std::vector<Batch> next_step(Stream stream = nullptr);
-  // What next_batch() and next_step() would return, without moving on. A caller whose own work on the batches
-  // may fail calls advance() afterwards, with their number, and so loses none.
+  // These methods return the same as next_batch() and next_step(), but do not move the position. If your own
+  // work on the batches can fail, peek first, and call advance() with the number of batches once it has
+  // succeeded.
   std::optional<Batch> peek_batch(Stream stream = nullptr);
   std::vector<Batch> peek_step(Stream stream = nullptr);
   void advance(std::size_t batches);
 
-  // The position after the last whole step that was returned.
+  // Returns the position after the last whole step that was returned.
   std::int64_t consumed_samples() const;
   std::int64_t steps_left() const;
   LoaderState state() const;

@@ -1,8 +1,10 @@
-// Plans which ranks work on which samples of a global batch (see docs/packing.md).
+// Plans which ranks work on which samples of a global batch (see docs/guides/packing.md).
 //
-// Every function here is pure and may run concurrently. A result depends only on the arguments, never on the
-// machine, the compiler or the clock, so ranks that plan alone agree. They also fail alike: with UsageError
-// for impossible options, and with Error for lengths that cannot be planned.
+// A result depends only on the arguments, never on the machine, the compiler or the clock. Ranks that plan
+// separately therefore get the same plan or the same error. Impossible options throw UsageError, and lengths
+// that cannot be planned throw Error.
+//
+// Thread safety: every function is pure, and may run concurrently.
 #pragma once
 
 #include <array>
@@ -20,7 +22,7 @@ enum class Scheduler { kDpBalanced, kBestFit, kDefaultDynamicCp };
 inline constexpr std::array kSchedulers = {Scheduler::kDpBalanced, Scheduler::kBestFit,
                                            Scheduler::kDefaultDynamicCp};
 
-// As --sequence-packing-scheduler spells it.
+// These functions use the names that --sequence-packing-scheduler takes.
 std::string_view name_of(Scheduler scheduler);
 Scheduler scheduler_named(std::string_view name);
 
@@ -30,12 +32,13 @@ enum class CpLayout {
   kContiguous,  // The whole pack or row is cut into one part for each rank.
 };
 
-// Megatron's padding of a whole pack, with one dummy sequence at its end.
+// Megatron's options for padding a whole pack, which add one dummy sequence at its end.
 struct PackPadding {
   std::optional<std::int32_t> alignment = {};  // --pad-packed-seq-alignment N
   bool to_max = false;                         // --pad-packed-seq-alignment max
   bool mxfp8 = false;
-  std::optional<std::int32_t> max_sequences = {};  // --cuda-graph-thd-max-packed-sequences, with the dummy.
+  // This is --cuda-graph-thd-max-packed-sequences. It counts the dummy sequence.
+  std::optional<std::int32_t> max_sequences = {};
 
   bool adds_dummy() const { return alignment || to_max || mxfp8; }
 };
@@ -44,10 +47,13 @@ struct PackingOptions {
   Scheduler scheduler = Scheduler::kDefaultDynamicCp;
   int dp = 1;
   int cp = 1;
-  std::int32_t max_seqlen_per_dp_cp_rank = 0;  // One rank's padded tokens in one micro-batch.
+  // The most tokens, including padding, that a rank holds in one micro-batch.
+  std::int32_t max_seqlen_per_dp_cp_rank = 0;
   int min_dynamic_context_parallel_size = 1;
-  int microbatch_multiple = 1;     // With virtual pipeline stages, the micro-batch group size of a stage.
-  int sequence_parallel_size = 1;  // The tensor-parallel size under sequence parallelism: it widens padding.
+  // A step's number of micro-batches is a multiple of this, as virtual pipeline stages require.
+  int microbatch_multiple = 1;
+  // With sequence parallelism, this is the tensor-parallel size. It multiplies the padding multiple.
+  int sequence_parallel_size = 1;
   CostModel cost = {};
   PackPadding padding = {};
   CpLayout cp_layout = CpLayout::kZigzag;
@@ -56,22 +62,26 @@ struct PackingOptions {
 
   int ranks() const { return dp * cp; }
   int largest_group() const { return scheduler == Scheduler::kDefaultDynamicCp ? ranks() : cp; }
-  // A rank's share of the largest group's pack is a multiple of this.
+  // In a pack of the largest group, each rank's number of tokens is a multiple of this value.
   std::int64_t rank_multiple() const;
-  // The dummy sequence brings a rank's share of each pack to a multiple of this. It is 1 without a dummy.
+  // The dummy sequence pads each rank's number of tokens to a multiple of this value. It is 1 if there is no
+  // dummy.
   std::int64_t pack_alignment() const;
-  // What the planners may fill: `max_seqlen_per_dp_cp_rank`, rounded down to the pack alignment.
+  // Returns the tokens that a scheduler may put on a rank: `max_seqlen_per_dp_cp_rank`, rounded down to the
+  // pack alignment.
   std::int32_t rank_capacity() const;
 };
 
-// The sizes of the dynamic groups that Megatron makes of so many ranks: 1, 2, 4 and 12 of twelve.
+// Returns the sizes of the dynamic process groups that Megatron creates. For 12 ranks, they are 1, 2, 4 and
+// 12.
 std::vector<int> megatron_group_sizes(int ranks);
 
 // Consecutive ranks that share one pack. A rank's number here is dp_rank * cp + cp_rank.
 struct PlanGroup {
-  int first_rank = 0;                        // A multiple of cp_size.
-  int cp_size = 1;                           // The batch's local_cp_size.
-  std::vector<std::int32_t> samples;         // Positions in the lengths, in the pack's order. Never empty.
+  int first_rank = 0;  // A multiple of cp_size.
+  int cp_size = 1;     // The batch's local_cp_size.
+  // Indices into the step's lengths, in pack order. It is never empty.
+  std::vector<std::int32_t> samples;
   std::vector<std::int32_t> padded_lengths;  // One for each sample.
 
   bool operator==(const PlanGroup&) const = default;
@@ -85,18 +95,19 @@ struct StepPlan {
   bool operator==(const StepPlan&) const = default;
 };
 
-// Throws what plan_step() would throw for these options, whatever the lengths.
+// Throws if plan_step() would refuse these options for any lengths.
 void check_options(const PackingOptions& options);
-// The longest sample that plan_step() accepts.
+// Returns the length of the longest sample that plan_step() accepts.
 std::int32_t longest_sample(const PackingOptions& options);
-// A sample's length in a group of `cp_size` ranks, which cut it into two equal pieces each.
+// Returns a sample's length after padding for a group of `cp_size` ranks, each of which takes two equal
+// pieces. For example, 698 tokens on 4 ranks are padded to 704.
 std::int64_t padded_length(std::int64_t length, int cp_size, int sequence_parallel_size = 1);
 
 // Places each sample of one global batch once. Lengths count input tokens, and are at least 1. To get
 // Megatron's dp_balanced plan, list data-parallel rank 0's samples first, then rank 1's, and so on.
 StepPlan plan_step(std::span<const std::int32_t> lengths, const PackingOptions& options);
 
-// What the cost model expects of a plan, in its unit of time.
+// The cost model's estimate for a plan, in the cost model's unit of time.
 struct PlanEstimate {
   std::int64_t tokens = 0;
   std::int64_t padding_tokens = 0;
@@ -111,7 +122,8 @@ PlanEstimate estimate(const StepPlan& plan, std::span<const std::int32_t> length
                       const PackingOptions& options);
 double group_time(const PlanGroup& group, const CostModel& cost);
 
-// Pack p holds samples[bounds[p]] up to samples[bounds[p + 1]], longest first. Both are flat, to be stored.
+// Pack p holds samples[bounds[p]] up to samples[bounds[p + 1]], longest first. The arrays are flat so that
+// they can be stored in the cache.
 struct Packs {
   std::vector<std::uint32_t> bounds = {0};
   std::vector<std::uint32_t> samples;
@@ -122,8 +134,8 @@ struct Packs {
   }
 };
 
-// Best-fit-decreasing over a whole dataset, into packs for the static context-parallel group. Packs come in
-// the order of their longest samples, so shuffle them before training. `options.scheduler` is not read.
+// Packs a whole dataset by best-fit-decreasing, for the fixed context-parallel group. The packs are sorted by
+// their longest samples, so shuffle them before training. `options.scheduler` is ignored.
 Packs best_fit(std::span<const std::int32_t> lengths, const PackingOptions& options);
 
 }  // namespace dcp

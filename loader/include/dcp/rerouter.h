@@ -1,8 +1,9 @@
-// Packs samples that only one rank holds (see docs/rerouting.md). The batches equal those of a Loader that
-// could read rank 0's samples, then rank 1's, and so on.
+// A Rerouter packs samples that only one rank holds (see docs/guides/rerouting.md). Its batches equal those
+// of a Loader that could read rank 0's samples, then rank 1's, and so on.
 //
-// Every call is collective. Wrong samples, different settings or an impossible plan give the same error on
-// every rank, and the next step may follow. After a failure of the transport, every later call throws.
+// Every rank must make every call. An invalid sample, differing settings or an impossible plan throws the
+// same error on every rank, and you can continue with the next step. After the transport fails, every later
+// call throws.
 //
 // Thread safety: one thread at a time may prepare, and one at a time may deliver.
 #pragma once
@@ -20,14 +21,16 @@
 
 namespace dcp {
 
-// Without `labels`, n tokens are a whole document: n - 1 inputs, each labelled with the next, and `loss_mask`
-// says of each token whether it is learnt. With them, all four have an entry for each input.
+// If `labels` is empty, the n tokens are a whole document. It has n - 1 inputs, each labelled with the next
+// token, and `loss_mask` marks the tokens that the model should predict. If `labels` is given, each of the
+// four spans has one entry for each input.
 struct Sample {
   std::span<const std::int64_t> tokens;
   std::span<const std::int64_t> labels = {};
-  std::span<const float> loss_mask = {};            // Default: 1, but 0 where the label is -100.
-  std::span<const std::int64_t> position_ids = {};  // Default: from 0.
-  std::int64_t padded_seq_len = 0;  // If more than its inputs, the least room that it takes in a pack.
+  std::span<const float> loss_mask = {};            // If empty, it is 1, or 0 where the label is -100.
+  std::span<const std::int64_t> position_ids = {};  // If empty, positions count from 0.
+  // The least room that the sample takes in a pack, if that exceeds its inputs.
+  std::int64_t padded_seq_len = 0;
 };
 
 enum class Route {
@@ -39,7 +42,8 @@ namespace parallel {
 struct ExchangePlan;
 }
 
-// Moves tokens between devices, and makes batches there. dcp::gpu::connect_nccl() gives one.
+// A DeviceTransport moves tokens between devices and makes the batches there. To get one, call
+// dcp::gpu::connect_nccl().
 class DeviceTransport {
  public:
   virtual ~DeviceTransport() = default;
@@ -50,14 +54,15 @@ class DeviceTransport {
 };
 
 struct RerouteOptions {
-  PackingOptions packing;  // Its rank dp_rank * cp + cp_rank is the group's.
+  PackingOptions packing;  // Rank dp_rank * cp + cp_rank of the plan is that same rank of the HostGroup.
   std::optional<std::int64_t> fixed_shape_sequences = {};
   Route route = Route::kAllGather;
-  std::shared_ptr<DeviceTransport> transport = {};  // Default: the host group, and batches in host memory.
+  // If null, tokens travel over the HostGroup, and the batches are in host memory.
+  std::shared_ptr<DeviceTransport> transport = {};
   bool whole_rows = false;  // Each rank of a group gets the whole pack, for a framework that slices it.
 };
 
-// Of this rank's tokens in the steps prepared so far. What it sends to itself counts.
+// Counts this rank's bytes of tokens in the steps prepared so far, including those that it sends to itself.
 struct RerouteStats {
   std::int64_t steps = 0;
   std::uint64_t sent_bytes = 0;
@@ -69,7 +74,7 @@ class Rerouter {
   class PreparedStep {
    public:
     std::int64_t number() const { return number_; }  // Counts the calls of prepare() and fail() from 0.
-    bool empty() const { return !shipment_ && batches_.empty(); }  // Whether no rank had a sample.
+    bool empty() const { return !shipment_ && batches_.empty(); }  // True if no rank had a sample.
 
    private:
     friend class Rerouter;
@@ -83,12 +88,14 @@ class Rerouter {
   Rerouter& operator=(Rerouter&&) noexcept;
   ~Rerouter();
 
-  // All the work on the host, which may run ahead on another thread. `samples` may be empty, and is copied.
+  // Does all of a step's work on the host. You may call it ahead of time, on another thread. `samples` is
+  // copied, and may be empty.
   PreparedStep prepare(std::span<const Sample> samples);
-  // In place of prepare(), where this rank could not get its samples. Throws on every rank.
+  // Call this instead of prepare() if this rank could not get its samples. It throws on every rank.
   void fail(const std::string& reason);
-  // This rank's micro-batches, of which an empty step has none. In `samples`, a source is the rank that held
-  // it. With a transport, call this from the training thread between steps, in the order of prepare().
+  // Returns this rank's micro-batches, or none for an empty step. In Batch::samples, `source` is the rank
+  // that held the sample. With a device transport, call this from the training thread between steps, in the
+  // same order as prepare().
   std::vector<Batch> deliver(PreparedStep step, Stream stream = nullptr);
 
   RerouteStats stats() const;

@@ -1,6 +1,9 @@
-// One rank's part of a pack that is already whole, as TransformerEngine takes it: of each sequence's 2 x
-// cp_size equal parts, part cp_rank and the one as far from the end. These work in host memory, and dcp/gpu.h
-// has the same for a GPU. They may run concurrently, and throw UsageError for wrong offsets or sizes.
+// These functions pick one context-parallel rank's part of a whole pack, as TransformerEngine does. Each
+// sequence is cut into 2 x cp_size equal parts, and the rank gets part cp_rank from the start and part
+// cp_rank from the end. They work in host memory, and dcp/gpu.h has versions for a GPU. Wrong offsets or
+// sizes throw UsageError.
+//
+// Thread safety: the functions may run concurrently.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +19,8 @@ struct ThdSplit {
   int cp_rank = 0;
 };
 
-// `whole` is outer x total_tokens x token_bytes, and `part` has room for 1 / cp_size of that.
+// `whole` has the shape outer x total_tokens x token_bytes. `part` must have room for 1 / cp_size of its
+// bytes.
 struct ThdTensor {
   const void* whole = nullptr;
   void* part = nullptr;

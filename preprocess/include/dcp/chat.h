@@ -28,8 +28,9 @@ std::vector<std::string> chat_format_names();
 std::vector<std::string> droppable_names();
 
 struct SupervisionCounts {
-  std::uint64_t tokens = 0;                      // Flagged, and not the first of their conversation.
-  std::uint64_t unsupervised_conversations = 0;  // Those without such a token.
+  // Supervised tokens, apart from each conversation's first token.
+  std::uint64_t tokens = 0;
+  std::uint64_t unsupervised_conversations = 0;  // Conversations that have no such token.
 };
 
 }  // namespace dcp

@@ -1,7 +1,7 @@
-// Turns a corpus into Megatron datasets, one for each key (see docs/preprocess.md).
+// preprocess() turns a corpus into Megatron datasets, one for each JSON key (see docs/guides/preprocess.md).
 //
-// The bytes are the same for any number of workers or tasks. A dataset appears whole or not at all, and a
-// call that failed or was killed goes on from its last checkpoint when it is repeated.
+// The output is the same for any number of workers or tasks. A dataset appears only when it is complete. If a
+// call fails or is killed, the same call resumes from the last checkpoint.
 //
 // Thread safety: calls may run at once and share a tokenizer; a second one with the same output is refused.
 #pragma once
@@ -25,16 +25,18 @@ namespace dcp {
 // One of the processes that share a job.
 struct Task {
   int count = 1;
-  // Without an index, or with a count other than the job began with, a task takes whatever is left to do.
+  // If there is no index, or if `count` differs from the job's first launch, the task takes any unfinished
+  // parts.
   std::optional<int> index;
 };
 
-// From the variables of Open MPI, MPICH, srun or a Slurm job array. Throws UsageError if there are none.
+// Reads the task from the environment variables of Open MPI, MPICH, srun or a Slurm job array. Throws
+// UsageError if none of them is set.
 Task task_from_environment();
 
 struct Progress {
-  std::uint64_t done_bytes = 0;   // Of input as it is stored,
-  std::uint64_t total_bytes = 0;  // or 0 for a pipe.
+  std::uint64_t done_bytes = 0;   // Counts the input as it is stored, before decompression.
+  std::uint64_t total_bytes = 0;  // This is 0 for a pipe.
   std::uint64_t resumed_bytes = 0;
 };
 
@@ -42,28 +44,29 @@ inline constexpr std::uint64_t kMaxRecordBytes = 1 << 30;
 
 struct PreprocessOptions {
   std::vector<std::string> inputs;  // Files, folders, globs, and "-" for standard input.
-  // In place of `inputs`: record batches through Arrow's C stream interface. As with a pipe, the job cannot
-  // be resumed. The stream is called from any thread, one call at a time, and is the caller's to release.
+  // An alternative to `inputs` that supplies record batches through Arrow's C stream interface. Such a job
+  // cannot be resumed. dcp calls the stream from any thread, one call at a time. The caller must release it.
   ArrowArrayStream* arrow_stream = nullptr;
-  // Also in place of `inputs`, and called in the same way. It returns some whole lines of JSONL, or nothing
-  // at the end. The records need no other fields than those of `keys`.
+  // Another alternative to `inputs`, which dcp calls in the same way. The function returns some whole lines
+  // of JSONL, or an empty string at the end. The records need only the fields in `keys`.
   std::function<std::string(const std::vector<std::string>& keys)> read_lines;
-  // The datasets are PREFIX_KEY_document. If empty, the name of the only input, without its extensions.
+  // The datasets are named PREFIX_KEY_document. If this is empty, PREFIX is the name of the only input,
+  // without its extensions.
   std::string output_prefix;
   std::vector<std::string> json_keys = {"text"};
-  // The records are conversations, and the dataset gets a loss mask (see docs/chat.md). A key other than the
-  // default names their list of messages.
+  // If this is set, the records are conversations, and the dataset gets a loss mask (see
+  // docs/guides/chat.md). A JSON key other than the default then names the list of messages.
   std::optional<ChatOptions> chat;
   bool append_eod = false;
   bool prepend_bos = false;
   bool skip_bad_records = false;
   std::uint64_t max_record_bytes = kMaxRecordBytes;
   bool overwrite = false;
-  int workers = 0;  // 0: the cores that this process may use.
+  int workers = 0;  // 0 uses all the cores that this process may run on.
   std::optional<Task> task;
-  bool merge = true;  // Otherwise each task's share becomes a dataset of its own.
+  bool merge = true;  // If false, each task's part becomes a separate dataset.
 
-  // The input between checkpoints. One is stored while the next is gathered.
+  // The amount of input between checkpoints. Work continues while a checkpoint is being stored.
   std::uint64_t checkpoint_bytes = 96 << 20;
   // Called often, on any thread, one call at a time.
   std::function<void(const Progress&)> on_progress;
@@ -80,21 +83,21 @@ struct PreprocessReport {
   enum class Outcome {
     kWritten,
     kUpToDate,
-    kShareDone,  // This task has done its share, and another will publish the datasets.
+    kShareDone,  // This task has finished its part, and another task will complete the datasets.
   };
   struct Dataset {
     std::string json_key;
-    std::string prefix;          // Or the folder of the shards,
-    std::string data_args_path;  // which this file then lists.
+    std::string prefix;          // For a job that does not merge, this is the folder of the shards.
+    std::string data_args_path;  // The file that lists those shards.
     DatasetCounts counts;
-    std::optional<SupervisionCounts> supervision = {};  // Of chat data.
+    std::optional<SupervisionCounts> supervision = {};  // Set for chat data.
   };
 
   Outcome outcome = Outcome::kWritten;
   std::vector<Dataset> datasets;  // Empty for kShareDone.
   std::vector<int> unfinished_tasks;
   DType dtype = DType::kUInt16;
-  std::optional<std::int32_t> bos_id;  // Only those that are written.
+  std::optional<std::int32_t> bos_id;  // Each id is set only if that token was written.
   std::optional<std::int32_t> eod_id;
   std::uint64_t input_files = 0;
   std::uint64_t skipped_records = 0;
@@ -103,7 +106,7 @@ struct PreprocessReport {
   std::string rejects_path;  // Empty unless records were skipped.
   std::vector<std::string> notes;
 
-  // Of this call alone.
+  // The members below describe only this call, not earlier runs of the job.
   Progress progress;
   int workers = 0;
   struct SerialSeconds {

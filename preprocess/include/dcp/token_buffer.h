@@ -16,7 +16,8 @@ class TokenBuffer {
   std::span<std::int32_t> ids() { return {data_.get(), size_}; }
   std::span<const std::int32_t> ids() const { return {data_.get(), size_}; }
 
-  // Returns the end, with room for `count` ids after it. Say how far it was filled with set_end().
+  // Makes room for `count` more ids, and returns a pointer to that room. After writing, pass the new end to
+  // set_end().
   std::int32_t* make_room(std::size_t count) {
     if (capacity_ - size_ < count) grow(size_ + count);
     return data_.get() + size_;

@@ -1,5 +1,5 @@
-// Text to token ids and back. A feature that dcp lacks is refused by name when the tokenizer loads; ids are
-// never approximated.
+// A Tokenizer converts text to token ids and back. If a tokenizer has a feature that dcp lacks, loading it
+// throws an error that names the feature. The ids are never approximated.
 //
 // Thread safety: a Tokenizer may be shared. An Encoder belongs to one thread at a time and must not outlive
 // its Tokenizer. Encoders cache the words that they have seen, so keep them for as long as there is text.
@@ -19,15 +19,16 @@
 
 namespace dcp {
 
-// Encoders load whole vectors, so this many bytes past the end of a text must be readable. Any value will do.
+// Encoders use vector loads, so this many bytes after the end of a text must be readable. Their values do not
+// matter.
 inline constexpr std::size_t kTextPadding = 64;
 
-// A token that is found in the text as it is spelt, ahead of any splitting or merging.
+// A token that is matched literally in the text, before any splitting or merging.
 struct AddedToken {
   std::string text;
   std::int32_t id = 0;
-  bool single_word = false;  // Not where it touches a letter, digit or underscore.
-  bool strip_left = false;   // Takes the whitespace before it.
+  bool single_word = false;  // The token does not match next to a letter, digit or underscore.
+  bool strip_left = false;   // The token also consumes the whitespace before it.
   bool strip_right = false;
   bool special = false;
 };
@@ -36,42 +37,42 @@ class Encoder {
  public:
   virtual ~Encoder() = default;
 
-  // Appends the ids of `text`, which is valid UTF-8 followed by kTextPadding readable bytes, without the
-  // tokenizer's prefix and suffix. Throws Error for text that the tokenizer cannot encode.
+  // Appends the ids of `text` to `out`, without the tokenizer's prefix and suffix ids. The text must be valid
+  // UTF-8, followed by kTextPadding readable bytes. Throws Error if the tokenizer cannot encode it.
   virtual void encode(std::string_view text, TokenBuffer& out) = 0;
-  // The same for a part of a text that starts at a place given by Tokenizer::next_cut().
+  // Works like encode(), for a part of a text that starts at a position from Tokenizer::next_cut().
   virtual void encode_after_cut(std::string_view text, TokenBuffer& out) { encode(text, out); }
-  // The same for a part of a text that follows an added token.
+  // Works like encode(), for a part of a text that follows an added token.
   virtual void encode_after_token(std::string_view text, TokenBuffer& out) { encode(text, out); }
 
   // From now on, the added tokens whose ids are set here are encoded as ordinary text.
   virtual void ignore_tokens(const std::vector<bool>& /*by_id*/) {}
-  // How often a text has spelt one of them.
+  // Returns how many times the texts have contained one of the ignored tokens.
   virtual std::uint64_t ignored_count() const { return 0; }
 };
 
 class Tokenizer {
  public:
   static std::unique_ptr<Tokenizer> load(const TokenizerOptions& options);
-  // The same as load(options)->info(), but it also takes a tokenizer.json that dcp cannot encode with.
+  // Returns the same as load(options)->info(), but also accepts a tokenizer.json that dcp cannot encode with.
   static TokenizerInfo read_info(const TokenizerOptions& options);
   virtual ~Tokenizer() = default;
 
   const TokenizerInfo& info() const { return info_; }
-  // What the tokenizer's post-processor puts before and after every sequence, such as BOS.
+  // These methods return the ids that the post-processor puts before and after every sequence, such as BOS.
   std::span<const std::int32_t> prefix_ids() const { return prefix_ids_; }
   std::span<const std::int32_t> suffix_ids() const { return suffix_ids_; }
   std::span<const AddedToken> added_tokens() const { return added_tokens_; }
-  // The id of a token, spelt as the tokenizer's files spell it.
+  // Returns the id of a token. Spell the token as the tokenizer's files do.
   virtual std::optional<std::int32_t> find_token(std::string_view token) const = 0;
 
   virtual std::unique_ptr<Encoder> make_encoder() const = 0;
-  // Special tokens are kept. The result is not valid UTF-8 where `ids` cut a character in two. An id outside
-  // the vocabulary is an Error.
+  // Returns the text of `ids`, including special tokens. The result is not valid UTF-8 if the ids start or
+  // end inside a character. Throws Error for an id outside the vocabulary.
   std::string decode(std::span<const std::int64_t> ids) const;
 
-  // The nearest place at or after `from` where `text` can be cut so that the two parts, encoded by any
-  // encoders, give the ids of the whole; `text.size()` if there is none. Lets workers share a long document.
+  // Returns the first position at or after `from` where `text` can be cut without changing its ids, or
+  // `text.size()` if there is none. This lets several workers encode parts of one long document.
   virtual std::size_t next_cut(std::string_view text, std::size_t /*from*/) const { return text.size(); }
 
  protected:

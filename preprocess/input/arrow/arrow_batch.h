@@ -17,8 +17,9 @@ namespace dcp {
 
 class ArrowBatch {
  public:
-  // Takes both structures over. Throws BadRecord if a key names no column of text or of lists of text.
-  // With `as_json`, a record is instead a JSON object of those keys that are columns, of any type.
+  // Takes ownership of `schema` and `array`. Throws BadRecord if a key does not name a column of text or of
+  // lists of text. With `as_json`, each record is instead a JSON object that holds the named columns, which
+  // may have any type.
   ArrowBatch(ArrowSchema schema, ArrowArray array, const std::vector<std::string>& keys,
              bool as_json = false);
 
@@ -29,8 +30,8 @@ class ArrowBatch {
   std::int64_t fill_chunk(std::int64_t first, Chunk& chunk) const;
   // The size of a row's texts, or 0 for a bad row.
   std::uint64_t text_bytes(std::int64_t row, std::vector<std::string_view>& scratch) const;
-  // Copies the texts to `storage`, for its padding. It is a fault if they are larger than `most_bytes`.
-  // A column that is damaged, or has a type that JSON lacks, throws BadRecord.
+  // Copies the row's texts to `storage`, which provides the padding. The record is bad if the texts exceed
+  // `most_bytes`. Throws BadRecord for a damaged column, or for a type that JSON cannot express.
   RecordResult<const Record*> read_row(std::int64_t row, std::uint64_t most_bytes, ByteBuffer& storage,
                                        Record& record) const;
 

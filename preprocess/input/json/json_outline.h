@@ -1,5 +1,5 @@
-// A second look at a line that simdjson refuses, or that is too large to give it unseen. These take text
-// whose strings are known to be well formed.
+// Extra checks for a line that simdjson refuses, or that is too large to pass to simdjson unchecked. The
+// line's strings must already be known to be well formed.
 #pragma once
 
 #include <cstddef>

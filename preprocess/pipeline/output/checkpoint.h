@@ -1,4 +1,5 @@
-// What a job stores so that it can go on later (see docs/formats.md). Each file is replaced atomically.
+// What a job stores so that it can go on later (see docs/reference/formats.md). Each file is replaced
+// atomically.
 #pragma once
 
 #include <cstdint>
@@ -13,10 +14,10 @@ namespace dcp {
 
 // How far a part has come.
 struct Checkpoint {
-  std::uint64_t slice = 0;       // Among the part's slices,
-  std::uint64_t position = 0;    // the place in it,
-  std::uint64_t lines = 0;       // and its lines before that place.
-  std::uint64_t done_bytes = 0;  // Of the whole part, as the input is stored.
+  std::uint64_t slice = 0;       // The current slice of the part.
+  std::uint64_t position = 0;    // The position in that slice.
+  std::uint64_t lines = 0;       // The slice's lines before that position.
+  std::uint64_t done_bytes = 0;  // The part's finished input, before decompression.
   std::uint64_t skipped_records = 0;
   std::uint64_t replaced_surrogates = 0;
   NamedCounts chat_counts = {};

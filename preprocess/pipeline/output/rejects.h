@@ -1,4 +1,4 @@
-// The list of skipped records (see docs/formats.md).
+// The list of skipped records (see docs/reference/formats.md).
 #pragma once
 
 #include <string>

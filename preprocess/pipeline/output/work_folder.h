@@ -7,9 +7,9 @@
 
 namespace dcp {
 
-// The work of jobs with other inputs or settings, unless one of their tasks is alive. This run may be a slip,
-// so checkpoints stay until it has published, and those of many tasks go only with --overwrite. Returns
-// notes.
+// Removes the work of jobs with other inputs or settings, unless one of their tasks is alive. The current run
+// may be a mistake, so their checkpoints stay until it has published. The work of a distributed job is
+// removed only with --overwrite. Returns notes for the user.
 std::vector<std::string> remove_other_jobs(const Job& job, bool has_published);
 // Whether this job's folder is there, or one whose removal was cut short. It needs no lease.
 bool has_leftovers(const Job& job);

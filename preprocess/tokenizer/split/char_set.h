@@ -16,7 +16,7 @@ class CharSet {
   static std::optional<CharSet> named(std::string_view name);
 
   bool contains(char32_t code) const;
-  // Ascending; membership flips at each.
+  // Returns the code points, in increasing order, at which membership in the set changes.
   const std::vector<char32_t>& edges() const { return edges_; }
 
   CharSet operator~() const;

@@ -9,7 +9,7 @@
 
 namespace dcp {
 
-// The leftmost match wins, and the longest there.
+// The leftmost match wins. Among matches at the same position, the longest wins.
 std::unique_ptr<Step> find_added_tokens(std::vector<AddedToken> tokens);
 
 }  // namespace dcp

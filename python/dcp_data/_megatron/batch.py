@@ -1,4 +1,4 @@
-"""Megatron's get_batch for packs. See docs/megatron-packing.md."""
+"""Megatron's get_batch for packs. See docs/guides/megatron-packing.md."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""Megatron's step of sequence packing: wrap_data_iterator. See docs/megatron-packing.md."""
+"""Megatron's step of sequence packing: wrap_data_iterator. See docs/guides/megatron-packing.md."""
 
 from collections.abc import Iterator
 from typing import Any

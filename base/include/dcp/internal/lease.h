@@ -1,6 +1,6 @@
 // The sole right to write something, among the threads and processes of all the hosts that share a filesystem
-// (see docs/formats.md). It needs no file locks. A lease whose holder died is taken over at once on the
-// holder's host, and elsewhere when it has gone unrenewed for kExpiry.
+// (see docs/reference/formats.md). It needs no file locks. A lease whose holder died is taken over at once on
+// the holder's host, and elsewhere when it has gone unrenewed for kExpiry.
 //
 // Thread safety: check() may run on any thread.
 #pragma once

@@ -1,6 +1,6 @@
-// A dataset in the making, in a folder of its own (see docs/formats.md). A draft outlives its process: it can
-// be reopened at any extent that was synced. Sealing gives it an index, checksums and a manifest, after which
-// publishing takes only renames.
+// A dataset in the making, in a folder of its own (see docs/reference/formats.md). A draft outlives its
+// process: it can be reopened at any extent that was synced. Sealing gives it an index, checksums and a
+// manifest, after which publishing takes only renames.
 //
 // Thread safety: write() and sync() may run on many threads at once, and beside reserve().
 #pragma once

@@ -22,14 +22,14 @@ struct Fields {
 };
 
 struct CompactBatch {
-  Batch batch;  // All but its spans.
+  Batch batch;  // Every member is set except the spans.
   Fields fields;
   MaskRule rule;
-  std::vector<Segment> segments;  // They fill the batch exactly.
+  std::vector<Segment> segments;  // The segments cover the batch exactly.
   std::unique_ptr<std::byte[]> tokens;
   std::size_t token_bytes = 0;
 
-  // Room for up to `count` tokens, of which `token_bytes` should then say how many were gathered.
+  // Makes room for up to `count` tokens. Afterwards, set `token_bytes` to the size that was filled.
   template <typename Token>
   Token* reserve(std::size_t count) {
     tokens = std::make_unique_for_overwrite<std::byte[]>(fields.need_tokens() ? count * sizeof(Token) : 0);

@@ -15,11 +15,12 @@
 namespace dcp::batch {
 
 struct PackShape {
-  bool whole = false;  // Unsliced.
+  bool whole = false;  // If true, the rank gets the whole pack instead of slices.
   CpLayout layout = CpLayout::kZigzag;
   std::int32_t alignment = 1;  // A dummy sequence brings each rank's slots to a multiple of this.
   int sequence_parallel_size = 1;
-  // With either, every batch has equally many offsets. Only Megatron's number counts the dummy sequence.
+  // If either number is set, every batch has the same number of offsets. Only Megatron's number counts the
+  // dummy sequence.
   std::optional<std::int32_t> fixed_sequences = {};
   std::optional<std::int32_t> megatron_sequences = {};
 };
@@ -29,7 +30,7 @@ class PackSlicer {
  public:
   PackSlicer(const PlanGroup& group, const PackShape& shape);
 
-  std::int32_t slots() const { return slots_; }  // Of the whole pack, with the dummy sequence.
+  std::int32_t slots() const { return slots_; }  // Counts the whole pack, including the dummy sequence.
   // A rank's slices of the sequence that fills `padded` slots from `start`. They count from the sequence's
   // own start. A rank that has none of the sequence gets one empty slice.
   std::vector<Slice> slices_of(std::int32_t start, std::int32_t padded, int cp_rank) const;

@@ -13,7 +13,7 @@
 
 namespace dcp::parallel {
 
-// A step's samples, which every rank knows alike: rank 0's, then rank 1's, and so on.
+// Describes a step's samples: rank 0's, then rank 1's, and so on. Every rank has the same description.
 struct StepSamples {
   explicit StepSamples(int ranks) : held_bytes(ranks) {}
 
@@ -21,11 +21,11 @@ struct StepSamples {
 
   struct Place {
     int holder;
-    std::uint64_t first_byte;  // Among the holder's encoded samples.
+    std::uint64_t first_byte;  // The offset within the encoded samples of the rank that holds this sample.
     batch::Encoding encoding;
   };
   std::vector<std::int32_t> lengths;
-  std::vector<std::int32_t> planned_lengths;  // With the padding that a sample brought along.
+  std::vector<std::int32_t> planned_lengths;  // These lengths include any padding that a sample already had.
   std::vector<Place> places;
   std::vector<std::uint64_t> held_bytes;
   StepTotals totals;
@@ -36,7 +36,7 @@ struct ExchangePlan {
   std::vector<std::byte> outgoing;
   std::vector<std::uint64_t> outgoing_bytes;  // To each rank in turn. Empty for an all-gather.
   std::vector<std::uint64_t> incoming_bytes;  // From each rank in turn.
-  std::vector<batch::CompactBatch> batches;   // Their segments point into what comes in.
+  std::vector<batch::CompactBatch> batches;   // Their segments refer to the incoming bytes.
 
   std::uint64_t incoming_total() const;
 };

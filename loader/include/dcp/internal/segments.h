@@ -18,13 +18,13 @@ namespace dcp::batch {
 inline constexpr std::int32_t kNoLossFlag = 1 << 30;
 inline constexpr std::int32_t kIgnoredLabel = -100;
 
-// All but the last hold one more token than they have inputs, for the last label.
+// Every encoding except kExplicit stores one more token than it has inputs, which is the last label.
 enum class Encoding : std::int32_t {
   kUInt16,
   kInt32,
   kFlagged,          // 32 bits, with kNoLossFlag.
   kFlaggedIgnoring,  // The same, and a label with no loss is kIgnoredLabel.
-  kExplicit,         // A ExplicitSlot for each input: for a user's sample that follows no rule.
+  kExplicit,         // One ExplicitSlot for each input, for a user's sample that fits no other encoding.
 };
 
 struct ExplicitSlot {
@@ -34,7 +34,8 @@ struct ExplicitSlot {
   float loss_mask;
 };
 
-// A run of a batch's slots. Segments follow one another without gaps.
+// A run of a batch's slots. A slot is the place of one token or of one unit of padding. Segments follow each
+// other without gaps.
 struct Segment {
   std::int64_t first_byte = 0;  // In the compact tokens.
   std::int32_t length = 0;
@@ -43,7 +44,7 @@ struct Segment {
   Encoding encoding = Encoding::kUInt16;
 };
 
-// Ids are -1 where their rule is off.
+// An id of -1 turns its rule off.
 struct MaskRule {
   std::int32_t pad_id = -1;         // Becomes 0, and carries no loss as a label.
   std::int32_t masked_eod_id = -1;  // Carries no loss as an input.

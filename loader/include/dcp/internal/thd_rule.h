@@ -31,7 +31,7 @@ struct ThdRule {
   // Where this rank's token comes from.
   DCP_HOST_DEVICE std::int32_t source_of(std::int32_t token) const {
     if (cp_size == 1) return token;
-    // The last sequence to start by this token, which passes over the empty ones.
+    // Finds the last sequence that starts at or before this token, which skips empty sequences.
     std::int32_t low = 0;
     for (std::int32_t high = sequences; high - low > 1;) {
       const std::int32_t middle = low + (high - low) / 2;
@@ -44,7 +44,7 @@ struct ThdRule {
   }
 };
 
-// Checks all but the offsets, which it does not read.
+// Checks the sizes and ranks in `split`. It does not read the offsets.
 ThdRule rule_of(const ThdSplit& split);
 
 }  // namespace dcp::parallel
