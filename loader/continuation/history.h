@@ -1,5 +1,5 @@
 // What a run has read from each source. Every order is a pure function of a seed, so a few numbers for each
-// source say exactly which of its tokens were seen. See docs/changing-a-run.md.
+// source say exactly which of its tokens were seen. See docs/guides/changing-a-run.md.
 //
 // These are plain values. States hold them as text, and later releases must replay them in the same way.
 #pragma once

@@ -1,5 +1,5 @@
 // The text of a RunRecord is a list of numbers. Each number is written five bits at a time, lowest first, in
-// base64url digits whose sixth bit says that more follow. docs/changing-a-run.md lists the numbers.
+// base64url digits whose sixth bit says that more follow. docs/reference/loader.md lists the numbers.
 
 #include <algorithm>
 #include <limits>
