@@ -26,6 +26,7 @@ _READ_FIELDS = {
     "mmap_bin_files",
     "mock",
     "multiple_validation_sets",
+    "object_storage_cache_path",
     "path_to_cache",
     "random_seed",
     "reset_attention_mask",
