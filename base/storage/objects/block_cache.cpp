@@ -10,7 +10,6 @@
 #include "dcp/storage.h"
 
 namespace dcp::objects {
-namespace {
 
 // A block is as large as a checksum block, so a miss on checked data fetches nothing more than it would
 // anyway.
@@ -23,6 +22,8 @@ struct Slot {
 };
 
 using Slots = std::array<Slot, 8>;
+
+namespace {
 
 std::uint64_t key_of(const PinnedObject& object) {
   const std::string name =
