@@ -30,7 +30,7 @@ std::unique_ptr<ParquetFile> open_file(const InputFile& input) {
 
 // Whatever is wrong with a Parquet file's structure holds for all its rows, so it is never skipped.
 template <typename Action>
-auto naming_file(const std::string& path, const Action& action) {
+auto with_path_in_errors(const std::string& path, const Action& action) {
   try {
     return action();
   } catch (const BadRecord& error) {
@@ -77,7 +77,7 @@ class ParquetSource final : public ChunkSource {
   std::uint64_t rows_before() const { return rows_before_; }
 
   bool next(Chunk& chunk) override {
-    return naming_file(path_, [&] {
+    return with_path_in_errors(path_, [&] {
       while (rows_to_pass_ != 0 && read(rows_to_pass_, chunk)) rows_to_pass_ -= batch_rows_;
       if (!read(kMostChunkRows, chunk)) return false;
       chunk.next_position = position_ += batch_rows_;
@@ -138,13 +138,13 @@ class ParquetSource final : public ChunkSource {
 
 std::unique_ptr<ChunkSource> open_parquet(const InputFile& input, const InputSlice& slice,
                                           std::uint64_t position, const ReadSettings& settings) {
-  return naming_file(input.path, [&] {
+  return with_path_in_errors(input.path, [&] {
     return reading_ahead(std::make_unique<ParquetSource>(input, slice, position, settings));
   });
 }
 
 std::uint64_t count_rows_before(const InputFile& input, const InputSlice& slice) {
-  return naming_file(input.path, [&] { return ParquetSource(input, slice, 0, {}).rows_before(); });
+  return with_path_in_errors(input.path, [&] { return ParquetSource(input, slice, 0, {}).rows_before(); });
 }
 
 }  // namespace dcp
