@@ -100,7 +100,9 @@ Target chat_record() {
              {"from": "function_call", "value": "[{\"name\": \"f\"}]"}, {"from": "gpt", "value": "", "weight": 1}]})",
        R"({"instruction": "i", "input": "j", "output": "o", "history": [["q", "a"]], "label": true})"},
       [](const std::string& input) {
-        const std::unique_ptr<Tokenizer> tokenizer = Tokenizer::load({.type = "ByteTokenizer"});
+        TokenizerOptions bytes;
+        bytes.type = "ByteTokenizer";
+        const std::unique_ptr<Tokenizer> tokenizer = Tokenizer::load(bytes);
         const ChatOptions chat{.format = {},
                                .chat_template =
                                    "{{ tools | tojson }}{% for m in messages %}{{ m.role }}:"

@@ -218,7 +218,9 @@ class ChangingRun {
       EXPECT_EQ(progress.tokens_seen, counts.seen());
       if (kind_ == RunKind::kGpt && !has_changed_) continue;
       EXPECT_EQ(progress.epochs_done, counts.least());
-      if (progress.tokens_left != 0) EXPECT_EQ(progress.tokens_left, counts.least_read_tokens());
+      if (progress.tokens_left != 0) {
+        EXPECT_EQ(progress.tokens_left, counts.least_read_tokens());
+      }
       const std::optional<std::int64_t> foretold = forecast_of(forecast, source).repeats_at_step;
       if (repeated_at.contains(source)) {
         EXPECT_EQ(foretold, repeated_at.at(source));
@@ -345,7 +347,9 @@ TEST_F(ContinuationTest, ALastLabelComesFromTheSameDocument) {
     EXPECT_TRUE(std::ranges::equal(batch.tokens.subspan(1), batch.labels.first(7)));
     const std::int64_t last = batch.tokens.back();
     const NumberedSource& source = last < b_.first_id ? a_ : b_;
-    if (source.document_of(last + 1) == source.document_of(last)) EXPECT_EQ(batch.labels.back(), last + 1);
+    if (source.document_of(last + 1) == source.document_of(last)) {
+      EXPECT_EQ(batch.labels.back(), last + 1);
+    }
   }
 }
 
@@ -518,7 +522,9 @@ TEST_F(ContinuationTest, MaskedDocumentsLoseTheirLossAndNothingElse) {
     }
     EXPECT_GT(lost, 0);
     for (const Batch& batch : masked) {
-      if (has_rows) ASSERT_EQ(batch.totals.value().supervised_tokens, supervised[batch.step]);
+      if (has_rows) {
+        ASSERT_EQ(batch.totals.value().supervised_tokens, supervised[batch.step]);
+      }
     }
   }
   options_.mask_documents = {{b_.prefix, 40}};
