@@ -24,7 +24,7 @@ def first_step(bench: Bench) -> None:
     python = os.environ.get("DCP_HUGGINGFACE_PYTHON")
     if not python:
         raise CannotRun("needs `DCP_HUGGINGFACE_PYTHON` to name a Python that has TRL")
-    count = 100_000
+    count = 5_000 if bench.only == "small" else 100_000  # TRL takes minutes for the whole job.
     chats = write_conversations(bench, count)
 
     def run(side: str) -> dict[str, float]:
