@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <format>
 #include <ranges>
 #include <utility>
 
@@ -18,7 +19,7 @@ std::vector<ObjectEntry> match_objects(const std::string& pattern) {
     for (const ObjectEntry& folder : std::exchange(matches, {})) {
       for (const ObjectEntry& entry : list_objects(folder.name)) {
         if (::fnmatch(name_pattern.c_str(), entry.name.c_str(), FNM_PERIOD) == 0)
-          matches.push_back({folder.name + "/" + entry.name, entry.is_directory});
+          matches.push_back({std::format("{}/{}", folder.name, entry.name), entry.is_directory});
       }
     }
   }

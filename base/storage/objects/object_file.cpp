@@ -62,7 +62,7 @@ std::shared_ptr<const Download> ObjectFile::read_ahead_from(std::uint64_t number
     return segment;
   };
   Segment& current = start(number);
-  const std::shared_ptr<const Download> download = current.download;
+  std::shared_ptr<const Download> download = current.download;
   if (std::exchange(current.was_read, true)) return download;
   // The distance grows as the reading goes on, so that a reader of a small part does not pay for much more.
   const std::uint64_t ahead = std::min(2 * ++segments_read_, kMaxSegmentsAhead);

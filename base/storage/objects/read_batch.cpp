@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
 #include <utility>
 
 #include "storage/objects/block_cache.h"
@@ -14,7 +13,7 @@ struct ReadBatch::State {
   struct Reads {
     objects::PinnedObject object;
     std::vector<objects::ByteRange> ranges;
-    std::optional<objects::Download> download;
+    std::unique_ptr<objects::Download> download;
   };
 
   // A file may be closed and opened again between the two runs, so it is known by its URL and version.
@@ -43,7 +42,7 @@ ReadBatch::~ReadBatch() { State::current = state_->outer; }
 bool ReadBatch::is_empty() const { return state_->by_object.empty(); }
 
 void ReadBatch::fetch() {
-  for (auto& [key, reads] : state_->by_object) reads.download.emplace(reads.object, std::move(reads.ranges));
+  for (auto& [key, reads] : state_->by_object) reads.download = std::make_unique<objects::Download>(reads.object, std::move(reads.ranges));
   for (const auto& [key, reads] : state_->by_object) reads.download->wait();
   state_->is_fetched = true;
 }

@@ -22,7 +22,7 @@ JOB += ["--ignore-unknown"]
 # Megatron's data code names these settings, and yet they leave the samples alone.
 READ_BUT_HARMLESS = {
     "they tune how data is read": "dataloader_defer_npy_index_mmap num_dataset_builder_threads pin_memory "
-    "persistent_workers exit_signal exit_signal_handler object_storage_cache_path",
+    "persistent_workers exit_signal exit_signal_handler",
     "they act only with a refused flag": "fim_rate fim_spm_rate fim_split_sample fim_fragment_rate "
     "fim_no_prefix sft_mock_dataset_config_json varlen_mock_dataset_config_json data_sharding",
     "they size the model's embedding": "make_vocab_size_divisible_by pad_vocab_size padded_vocab_size",
