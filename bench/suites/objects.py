@@ -113,7 +113,9 @@ def training(bench: Bench) -> None:
     if not program:
         raise CannotRun("needs SeaweedFS")
     prefix = bench.scratch / "data"
-    write_dataset(prefix, DOCUMENTS, 0, sparse=False, mean_length=1000)
+    # `--only small` is a quick trial. megatron-core fetches all of so small a .bin at once.
+    is_small = bench.only == "small"
+    write_dataset(prefix, DOCUMENTS // 20 if is_small else DOCUMENTS, 0, sparse=False, mean_length=1000)
     local = TrainingJob([str(prefix)], bench.scratch / "cache", SAMPLES, batch=1)
     remote = replace(local, data_path=[f"s3://{BUCKET}/data"], object_cache=bench.scratch / "copies")
     expected = run_alone([], read_with_dcp, local.keywords()).output
@@ -167,7 +169,8 @@ def training(bench: Bench) -> None:
     )
     slower = min(plain.rate(), checked.rate())
     bench.target("Tokens a second", slower, least=500_000)
-    bench.target("Beside megatron-core's reader", slower / peer.rate(), "x", least=50)
+    if not is_small:
+        bench.target("Beside megatron-core's reader", slower / peer.rate(), "x", least=50)
     bench.target("Bytes fetched per byte used", plain.bytes_per_byte_used(), most=1.2)
     bench.target("Bytes fetched per byte used, with block checksums", checked.bytes_per_byte_used(), most=2)
 
