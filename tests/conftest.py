@@ -22,7 +22,7 @@ if importlib.util.find_spec("dcp_data") is None:
     sys.path.append(str(BUILD / "python"))
     add_to_path_of_children(sys.path[-1])
 
-# A test that names a bucket without starting a server must not reach AWS. It gets a port that refuses connections.
+# A test that names a bucket but starts no server must not reach AWS, so it gets a port that refuses it.
 refusing = socket.socket()
 refusing.bind(("127.0.0.1", 0))
 os.environ |= aws_variables(f"http://127.0.0.1:{refusing.getsockname()[1]}")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from suites import cache as cache_suite
 import numpy as np
 from harness import Bench
+from suites import cache as cache_suite
 from suites.planner import time_best_fit
 from synthetic import write_dataset, write_loss_mask, write_shards
 from timing import Finished, run_call, run_process, run_self_timed

@@ -8,12 +8,13 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-from suites.cache import time_dcp
 from harness import Bench
-from suites.loader import TOKENS, time_cpp, write_checked_dataset
 from synthetic import write_shards
 from timing import Finished, run_process
 from training_job import TrainingJob
+
+from suites.cache import time_dcp
+from suites.loader import TOKENS, time_cpp, write_checked_dataset
 
 SOURCES = 2419
 # The samples of length 4096 in each job. The datasets have 8.5 million.

@@ -79,8 +79,7 @@ TEST_P(FaultInjection, AMergeLeavesAWholeDatasetOrNone) {
   check_each_operation([&] { merge_datasets(options); });
 }
 
-INSTANTIATE_TEST_SUITE_P(EachFault, FaultInjection,
-                         ::testing::Values(Fault::kLostReply, Fault::kCrash));
+INSTANTIATE_TEST_SUITE_P(EachFault, FaultInjection, ::testing::Values(Fault::kLostReply, Fault::kCrash));
 
 TEST(MergeFaults, AFlippedBitInAnInputIsNeverPublished) {
   const Scratch scratch;

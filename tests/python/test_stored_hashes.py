@@ -61,7 +61,13 @@ def test_the_hash_of_a_tokenizer_with_unprintable_tokens():
 
 @pytest.mark.parametrize(
     ("kind", "expected"),
-    [({}, 316008716), ({"use_varlen_dataset": True, "overflow": "split", "sequence_packing_scheduler": "best_fit"}, 2246555650)],
+    [
+        ({}, 316008716),
+        (
+            {"use_varlen_dataset": True, "overflow": "split", "sequence_packing_scheduler": "best_fit"},
+            2246555650,
+        ),
+    ],
 )
 def test_the_order_after_changes(kind, expected):
     """A state says what was read only as long as every release repeats these shuffles exactly."""

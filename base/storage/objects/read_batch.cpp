@@ -42,7 +42,8 @@ ReadBatch::~ReadBatch() { State::current = state_->outer; }
 bool ReadBatch::is_empty() const { return state_->by_object.empty(); }
 
 void ReadBatch::fetch() {
-  for (auto& [key, reads] : state_->by_object) reads.download = std::make_unique<objects::Download>(reads.object, std::move(reads.ranges));
+  for (auto& [key, reads] : state_->by_object)
+    reads.download = std::make_unique<objects::Download>(reads.object, std::move(reads.ranges));
   for (const auto& [key, reads] : state_->by_object) reads.download->wait();
   state_->is_fetched = true;
 }
