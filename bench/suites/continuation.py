@@ -45,11 +45,12 @@ def preparing(bench: Bench) -> None:
     words, _ = write_shards(bench.emptied("data"), SOURCES, documents=50_000_000)
     rows = []
     for name, samples in JOBS.items():
-        if not bench.wants(name):
+        lengths = [length for length in (4096, 8192) if bench.wants(f"{name}, length {length}")]
+        if not lengths:
             continue
         old = TrainingJob(words, bench.emptied("cache"), samples)
         state = state_half_way(bench, old)
-        for length in (4096, 8192):
+        for length in lengths:
             new = changed(old, length)
 
             def time_change(job: TrainingJob = new, state: Path = state) -> Finished:

@@ -40,8 +40,9 @@ std::optional<double> parse_number(std::string word) {
 double parse_weight(const std::string& word, const std::string& prefix, const std::string& origin) {
   const std::optional<double> weight = parse_number(word);
   if (!weight || !std::isfinite(*weight) || *weight <= 0) {
-    throw UsageError(std::format("{}: the weight \"{}\" of {} is not a positive number, such as 0.3 or 30",
-                                 origin, word, prefix));
+    throw UsageError(std::format("{}: the weight \"{}\" of {} is not a positive number, such as 0.3 or 30{}",
+                                 origin, word, prefix,
+                                 weight == 0.0 ? ". To drop a dataset, leave it out of the list" : ""));
   }
   return *weight;
 }
