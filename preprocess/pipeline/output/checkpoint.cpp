@@ -41,7 +41,8 @@ std::optional<State> load(const std::string& path, const Fits& fits) {
       throw Error(path + ": a later release of dcp began this job. Upgrade dcp, or delete the job's folder");
     }
     auto state = json.at("state").get<State>();
-    if (json.at("fingerprint") != fingerprint_of(state) || !fits(state)) return std::nullopt;
+    // The fingerprint is of the state as it was stored, since an older release stored fewer members.
+    if (json.at("fingerprint") != fingerprint_of(json.at("state")) || !fits(state)) return std::nullopt;
     return state;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;
