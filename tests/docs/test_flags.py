@@ -42,6 +42,7 @@ def test_the_commands_have_every_flag(page):
     spans = re.findall(r"`([^`]+)`", prose_of(page))
     lines = [line for b in BLOCKS if b.page == page for line in b.code.replace("\\\n", " ").splitlines()]
     scripts = [*ROOT.glob("scripts/*"), *ROOT.glob("bench/*"), *ROOT.glob("samples/*.py")]
+    scripts.append(ROOT / "python/dcp_data/_megatron/launcher.py")
     of_scripts = flags_in(" ".join(file.read_text() for file in scripts if file.is_file()))
 
     unknown = [
