@@ -134,16 +134,15 @@ std::vector<SetRequest> phases_of(const DataOptions& options, const SetRequest& 
 // Where a run ends that goes on from `past`.
 std::int64_t end_of_run(const DataOptions& options, const History& past, std::int64_t train_samples) {
   const bool counts_steps = options.train_iters && !options.sample_counts;
-  if (counts_steps ? *options.train_iters < past.steps : train_samples < past.samples) {
+  const std::int64_t steps = options.train_iters.value_or(0);
+  if (counts_steps ? steps < past.steps : train_samples < past.samples) {
     throw UsageError(
         std::format("the run is already at step {} and sample {}, past its end. --train-iters and "
                     "--train-samples count the whole run, so raise them",
                     past.steps, past.samples));
   }
   if (!counts_steps) return train_samples;
-  return step_sizes_of(options, Split::kTrain)
-      .from(past.samples, past.steps)
-      .samples_before(*options.train_iters);
+  return step_sizes_of(options, Split::kTrain).from(past.samples, past.steps).samples_before(steps);
 }
 
 // Each split's sources, and the rule that divides the sources which they share.

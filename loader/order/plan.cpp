@@ -80,7 +80,7 @@ void plan_continuation(const Job& job, const SetRequest& set, double share, cons
   if (plan.samples_requested) {
     // Rounding up lengthens a blend by at most one sample for each dataset, and no dataset gets more than one
     // sample ahead of its share. So this number is enough, whatever the surplus.
-    const auto longest = *set.samples + std::ssize(set.list.prefixes);
+    const auto longest = set.samples.value_or(0) + std::ssize(set.list.prefixes);
     plan.samples = draws_of(set, longest, share) + 2;
   } else {
     plan.planned_draws = plan.samples = plan.continued->samples_left();
