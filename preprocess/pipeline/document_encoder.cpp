@@ -167,7 +167,7 @@ void encode_chat_record(const Record& record, const Job& job, Workers& workers,
   store_ids(chats.ids.ids(), job.dtype, outputs[0].tokens);
   outputs[1].tokens.append(chats.flags);
   for (EncodedDocuments& out : outputs) {
-    if (job.chat->shape.is_preference) {
+    if (job.chat && job.chat->shape.is_preference) {
       out.sequence_lengths.append_range(chats.lengths);
       out.sequences_per_document.push_back(2);
       continue;

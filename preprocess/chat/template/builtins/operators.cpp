@@ -183,7 +183,7 @@ bool equals(Context& context, Value a, Value b) {
     // A big integer differs from every integer that fits 64 bits.
     if ((a.is(Kind::kBigInteger) && b.is_integral()) || (b.is(Kind::kBigInteger) && a.is_integral()))
       return false;
-    return order_numbers(a, b) == 0;
+    return std::is_eq(order_numbers(a, b));
   }
   if (a.is_view() && b.is_view()) throw_wrong_operands("compare", a, b);
   if (a.kind() != b.kind()) return false;
@@ -210,13 +210,13 @@ bool compare(Context& context, Comparison comparison, Value a, Value b) {
     case Comparison::kNotEqual:
       return !equals(context, a, b);
     case Comparison::kLess:
-      return order(context, a, b) < 0;
+      return std::is_lt(order(context, a, b));
     case Comparison::kLessOrEqual:
-      return order(context, a, b) <= 0;
+      return std::is_lteq(order(context, a, b));
     case Comparison::kGreater:
-      return order(context, a, b) > 0;
+      return std::is_gt(order(context, a, b));
     case Comparison::kGreaterOrEqual:
-      return order(context, a, b) >= 0;
+      return std::is_gteq(order(context, a, b));
     case Comparison::kIn:
       return contains(context, b, a);
     case Comparison::kNotIn:
