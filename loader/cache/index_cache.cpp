@@ -73,9 +73,8 @@ void add_warnings(const Job& job, const CacheUpdate& update, CacheReport& report
 }
 
 // At the position of the job's `continue_from`. In a dry run there are no records.
-std::optional<RunProgress> progress_of(const Job& job, const CacheUpdate& update,
+std::optional<RunProgress> progress_of(const Job& job, const LoaderState& state, const CacheUpdate& update,
                                        std::span<const index::Record> records) {
-  const LoaderState& state = job.options.continue_from.value();
   const std::int64_t position = index::position_of(state);
   for (std::size_t i = job.sets.size(); i-- > 0;) {
     const SetRequest& set = job.sets[i];
@@ -107,7 +106,7 @@ CacheReport run(const Job& job, CacheAction action) {
   CacheReport report = update.report();
   report.problems = std::move(problems);
   if (job.options.continue_from && action != CacheAction::kCheck)
-    report.progress = progress_of(job, update, records);
+    report.progress = progress_of(job, *job.options.continue_from, update, records);
   if (counts) update_sequence_counts(*counts, update, action, report);
   add_warnings(job, update, report);
   return report;
