@@ -194,7 +194,7 @@ def test_data_of_another_kind_is_refused():
     write("text", [[5]])
     write("lost_messages_document", [[5]])
     write("pairs_messages_document", [[5, 5]], prompt=2)
-    preprocess([{"dialog": "Hello."}], json_keys=["dialog"], tokenizer_type="ByteTokenizer", output_prefix="x")
+    preprocess([{"dialog": "Hi."}], json_keys=["dialog"], tokenizer_type="ByteTokenizer", output_prefix="x")
     os.rename("pairs_messages_document.dcp", "left_behind")
     for options, message in [
         ({"sft": True, "data_path": "text"}, "needs this loss mask"),
