@@ -11,7 +11,6 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF) # dcp has no modules, and the scan adds a fi
 # which saves much of that time.
 option(CMAKE_UNITY_BUILD "Compile each target's files in batches" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
-set(CMAKE_UNITY_BUILD_RELOCATABLE ON) # Checkouts in different places can then share ccache's results.
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
