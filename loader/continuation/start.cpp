@@ -132,7 +132,7 @@ std::shared_ptr<const Job> job_for_resume(const std::shared_ptr<const Job>& job,
 }
 
 StepSizes step_sizes_up_to(const DataOptions& options, std::int64_t step) {
-  const StepSizes sizes = step_sizes_of(options, Split::kTrain);
+  StepSizes sizes = step_sizes_of(options, Split::kTrain);
   const std::optional<RunRecord> run =
       options.continue_from ? run_record_of(*options.continue_from) : std::nullopt;
   if (!run) return sizes;

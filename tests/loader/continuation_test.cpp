@@ -9,7 +9,7 @@
 #include "continuation/state.h"
 #include "dcp/index_cache.h"
 #include "dcp/loss_mask.h"
-#include "tests/loader/loader_fixture.h"
+#include "loader/loader_fixture.h"
 
 namespace dcp::test {
 namespace {
