@@ -131,6 +131,7 @@ TEST(TemplateQuestions, SayWhatTheTemplateReads) {
 TEST(TemplateValues, LargeDictsKeepOrderAndTheLastOfRepeatedKeys) {
   Heap heap;
   std::vector<Member> members;
+  members.reserve(300);
   for (int i = 0; i < 300; ++i)
     members.push_back({Value::string(heap.copy(std::to_string(i % 100))), Value::integer(i)});
   const Variable variable = {"d", heap.dict(members)};
