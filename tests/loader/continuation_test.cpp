@@ -16,6 +16,12 @@ namespace {
 
 constexpr std::int64_t kIdsPerSource = 100'000;
 
+template <typename T>
+T value_of(const std::optional<T>& optional) {
+  if (!optional) throw std::logic_error("a value that the test needs is missing");
+  return *optional;
+}
+
 // Source s has the ids from (s + 1) * kIdsPerSource on.
 struct NumberedSource {
   std::string prefix;
@@ -138,7 +144,7 @@ class ChangingRun {
       if (pick(0, 1) == 0) change_length();
       if (pick(0, 2) == 0) change_batch_size();
       if (pick(0, 3) == 0) ++options_.data.seed;
-      options_.data.train_iters = std::max(*options_.data.train_iters + 1, step_ + pick(20, 40));
+      options_.data.train_iters = std::max(value_of(options_.data.train_iters) + 1, step_ + pick(20, 40));
       has_changed_ = true;
     }
   }
@@ -169,7 +175,7 @@ class ChangingRun {
     std::vector<Loader> ranks;
     for (options.rank = 0; options.rank < options.grid.world_size(); ++options.rank) {
       ranks.emplace_back(options);
-      if (!continues) ranks.back().load_state(state_.value());
+      if (!continues) ranks.back().load_state(value_of(state_));
     }
     return ranks;
   }
@@ -177,7 +183,7 @@ class ChangingRun {
   void read(int steps, bool continues) {
     std::vector<Loader> ranks = open(continues);
     ASSERT_EQ(ranks[0].reader().first_step(), step_);
-    ASSERT_EQ(ranks[0].steps_left(), *options_.data.train_iters - step_);
+    ASSERT_EQ(ranks[0].steps_left(), value_of(options_.data.train_iters) - step_);
     const RunProgress forecast = ranks[0].stats().progress;
     const std::vector<ReadCounts> before = counts_;
     std::map<int, std::int64_t> repeated_at;
@@ -407,12 +413,12 @@ TEST_F(ContinuationTest, ThePlanAndTheLoaderGiveTheSameProgress) {
   go_on(20);
   // Only the plan counts what is left of a source whose epochs are mixed.
   const SourceProgress mixed =
-      prepare_cache(options_.data, CacheAction::kDryRun).progress.value().sources.at(1);
+      value_of(prepare_cache(options_.data, CacheAction::kDryRun).progress).sources.at(1);
   EXPECT_TRUE(mixed.mixes_epochs);
   EXPECT_EQ(Loader(options_).stats().progress.sources.at(1).tokens_left, std::nullopt);
 
   options_.data.seq_length = 40;
-  const RunProgress planned = prepare_cache(options_.data, CacheAction::kDryRun).progress.value();
+  const RunProgress planned = value_of(prepare_cache(options_.data, CacheAction::kDryRun).progress);
   EXPECT_EQ(planned.sources.at(1).tokens_left, mixed.tokens_left);
   EXPECT_TRUE(planned.sources.at(0).repeats_at_step);
   EXPECT_EQ(prepare_cache(options_.data).progress, planned);
@@ -543,7 +549,7 @@ TEST(RunRecordTest, StaysUnder1MBWith5000SourcesAnd20Changes) {
     run.layout.seq_length = 4096 + change;
     run.earlier = run.whole();
   }
-  ASSERT_EQ(run.earlier->sources.front().stints.size(), 20U);
+  ASSERT_EQ(value_of(run.earlier).sources.front().stints.size(), 20U);
   const std::string text = run.encode();
   EXPECT_LT(text.size(), 900'000U);
   EXPECT_EQ(index::RunRecord::decode(text), run);
