@@ -39,3 +39,5 @@ enable_language(CUDA)
 # CMake would add the host compiler's folders to every link, which would then find that compiler's older C++ runtime.
 set(CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES "")
 set(CMAKE_CUDA_IMPLICIT_LINK_LIBRARIES "")
+# dcp::gpu names the runtime by its full path. CMake would also name it as a plain -l, which only some linkers find.
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)

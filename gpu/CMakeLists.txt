@@ -16,8 +16,7 @@ target_link_libraries(gpu_host PUBLIC dcp::loader ${CMAKE_DL_LIBS})
 
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "") # The project's warnings are not nvcc's.
 dcp_library(gpu cuda/launch.cu $<TARGET_OBJECTS:gpu_host>)
-set_target_properties(dcp_gpu PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden CUDA_RUNTIME_LIBRARY None
-                      UNITY_BUILD OFF)
+set_target_properties(dcp_gpu PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 target_compile_options(dcp_gpu PRIVATE -lineinfo $<$<BOOL:${DCP_WERROR}>:--Werror=all-warnings>)
 # The static runtime loads the driver only when it is first called, so programs start on hosts without one.
 target_link_libraries(dcp_gpu PUBLIC dcp::loader PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
