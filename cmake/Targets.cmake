@@ -40,7 +40,10 @@ if(DCP_SANITIZE)
     # AddressSanitizer then calls its checks instead of inlining them, which is quicker to compile.
     add_compile_options(-fsanitize-address-outline-instrumentation)
     # Python must preload the runtime, and the commands that it starts must then use the same copy.
-    add_link_options(-shared-libsan -frtlib-add-rpath)
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
+      OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    cmake_path(GET asan_runtime PARENT_PATH asan_folder)
+    add_link_options(-shared-libsan LINKER:-rpath,${asan_folder})
   endif()
 endif()
 

@@ -18,7 +18,8 @@ function(dcp_test name)
   # Tests spend their time in the libraries, and compile twice as fast unoptimized.
   target_compile_options(${name} PRIVATE -O0 -fno-lto)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_PREFIX "${arg_PREFIX}" PROPERTIES LABELS ${arg_LABEL})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 TEST_PREFIX "${arg_PREFIX}"
+                       PROPERTIES LABELS ${arg_LABEL})
 endfunction()
 
 add_subdirectory(base)
