@@ -36,7 +36,11 @@ template <typename State, typename Fits>
 std::optional<State> load(const std::string& path, const Fits& fits) {
   if (!file_status(path)) return std::nullopt;
   try {
-    const auto json = nlohmann::json::parse(read_file(path));
+    // No checkpoint nests this deeply, and printing a damaged one that does would overflow the stack.
+    const auto is_shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
+      return depth < 32;
+    };
+    const auto json = nlohmann::json::parse(read_file(path), is_shallow);
     if (json.at("version").get<int>() > kVersion) {
       throw Error(path + ": a later release of dcp began this job. Upgrade dcp, or delete the job's folder");
     }
