@@ -40,7 +40,7 @@ std::optional<State> load(const std::string& path, const Fits& fits) {
     const auto is_shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
       return depth < 32;
     };
-    const auto json = nlohmann::json::parse(read_file(path), is_shallow);
+    const nlohmann::json json = nlohmann::json::parse(read_file(path), is_shallow);
     if (json.at("version").get<int>() > kVersion) {
       throw Error(path + ": a later release of dcp began this job. Upgrade dcp, or delete the job's folder");
     }
