@@ -39,8 +39,6 @@ if(DCP_SANITIZE)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND DCP_SANITIZE MATCHES "^address")
     # AddressSanitizer then calls its checks instead of inlining them, which is quicker to compile.
     add_compile_options(-fsanitize-address-outline-instrumentation)
-    # nlohmann/json casts a huge number in a damaged record to an integer. GCC leaves this check out too.
-    add_compile_options(-fno-sanitize=float-cast-overflow)
     # Python must preload the runtime, and the commands that it starts must then use the same copy.
     execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.so
       OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)

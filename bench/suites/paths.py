@@ -6,12 +6,13 @@ divided by the time for the typical one. Linear growth would be 10x, and the tar
 allows for noise and for data that no longer fits in the CPU cache.
 """
 
-from paths import datasets, text, training
+from paths import datasets, origins, text, training
 
 PARTS = [
     text.documents,
     text.odd_shapes,
     text.conversations,
+    origins.recording,
     datasets.reading,
     datasets.writing,
     datasets.merging,

@@ -33,6 +33,14 @@ void check_loss_mask(const DatasetIndex& tokens) {
   }
 }
 
+void refuse_lost_loss_mask(const std::string& prefix) {
+  throw Error(std::format(
+      "{0} is chat data whose loss mask is missing, so its prompts would be trained on too. Put {1}.bin and "
+      "{1}.idx beside it, or make it again. To train on every token, link its .bin and .idx files under "
+      "another prefix",
+      prefix, loss_mask_prefix(prefix)));
+}
+
 void refuse_loss_mask(const std::string& prefix, const std::string& cause) {
   throw Error(
       std::format("{}: this is not the loss mask of its dataset: {}. Run the command that made them again",

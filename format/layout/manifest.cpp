@@ -10,17 +10,15 @@
 namespace dcp {
 
 // The member names are the stored keys: renaming one needs a new version and a migration.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerOptions, type, model, vocab_file, merge_file, vocab_size,
-                                   special_tokens, hf_use_fast, hf_include_special_tokens, trust_remote_code,
-                                   sentencepiece_ignore_extra_whitespaces, sentencepiece_legacy,
-                                   tiktoken_pattern, tiktoken_num_special_tokens, null_eod_id, null_pad_id,
-                                   eod_token)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TokenizerInfo, options, hash, directory, vocab_size, bos_id, eos_id,
-                                   eod_id, pad_id)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputRecord, path, size_bytes, modified_ns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Provenance, tokenizer, bos_written, eod_written, json_key, inputs, job,
-                                   skipped_records, replaced_surrogates)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, counts, bin, idx, provenance)
+DCP_STORED_MEMBERS(TokenizerOptions, type, model, vocab_file, merge_file, vocab_size, special_tokens,
+                   hf_use_fast, hf_include_special_tokens, trust_remote_code,
+                   sentencepiece_ignore_extra_whitespaces, sentencepiece_legacy, tiktoken_pattern,
+                   tiktoken_num_special_tokens, null_eod_id, null_pad_id, eod_token)
+DCP_STORED_MEMBERS(TokenizerInfo, options, hash, directory, vocab_size, bos_id, eos_id, eod_id, pad_id)
+DCP_STORED_MEMBERS(InputRecord, path, size_bytes, modified_ns)
+DCP_STORED_MEMBERS(Provenance, tokenizer, bos_written, eod_written, json_key, inputs, job, skipped_records,
+                   replaced_surrogates)
+DCP_STORED_MEMBERS(Manifest, counts, bin, idx, provenance)
 
 namespace {
 
@@ -48,11 +46,11 @@ bool is_as_written(const std::string& prefix, const Manifest& manifest, Proof pr
          is_as_written(prefix + ".bin", manifest.bin, manifest.bin_fingerprint, proof);
 }
 
-FileFingerprint fingerprint_in(const nlohmann::json& file) {
+FileFingerprint fingerprint_in(const StoredJson& file) {
   return {file.value("modified_ns", std::int64_t{0}), file.value("sample", "")};
 }
 
-void add_fingerprint(const FileFingerprint& mark, nlohmann::json& file) {
+void add_fingerprint(const FileFingerprint& mark, StoredJson& file) {
   file["modified_ns"] = mark.modified_ns;
   file["sample"] = mark.sample;
 }
@@ -91,22 +89,27 @@ std::optional<Manifest> read_manifest(const std::string& prefix) {
 
 Manifest read_manifest_file(const std::string& path) {
   try {
-    const auto json = nlohmann::json::parse(read_file(path));
+    const auto json = parse_stored_json(read_file(path));
     if (const int version = json.at("version"); version != kManifestVersion) {
       throw Error(std::format("{}: the manifest has version {}, and this dcp reads version {}. Upgrade dcp",
                               path, version, kManifestVersion));
     }
     auto manifest = json.get<Manifest>();
     // Only chat datasets have these keys.
-    manifest.provenance.chat_counts = json.at("provenance").value("chat_counts", NamedCounts());
-    manifest.provenance.preference_pairs = json.at("provenance").value("preference_pairs", false);
+    Provenance& provenance = manifest.provenance;
+    provenance.chat_counts = json.at("provenance").value("chat_counts", NamedCounts());
+    provenance.preference_pairs = json.at("provenance").value("preference_pairs", false);
+    // An older manifest lacks this key, but may show by the other two that it describes the tokens of chats.
+    provenance.loss_mask = json.at("provenance").value("loss_mask", false) || provenance.preference_pairs ||
+                           (provenance.tokenizer && !provenance.chat_counts.empty());
+    if (json.contains("origins")) manifest.origins = json.at("origins").get<Checksum>();
     const std::optional<DType> dtype = dtype_named(json.at("dtype").get<std::string>());
     if (!dtype) fail_damaged_manifest(path, "unknown dtype");
     manifest.dtype = *dtype;
     manifest.bin_fingerprint = fingerprint_in(json.at("bin"));
     manifest.idx_fingerprint = fingerprint_in(json.at("idx"));
     return manifest;
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const StoredJson::exception& error) {
     fail_damaged_manifest(path, error.what());
   }
 }
@@ -128,16 +131,18 @@ ExistingOutput find_existing_output(const std::string& prefix, const std::string
 }
 
 std::string to_json(const Manifest& manifest) {
-  nlohmann::json json = manifest;
+  StoredJson json = manifest;
   const Provenance& provenance = manifest.provenance;
   if (!provenance.chat_counts.empty()) json["provenance"]["chat_counts"] = provenance.chat_counts;
   if (provenance.preference_pairs) json["provenance"]["preference_pairs"] = true;
+  if (provenance.loss_mask) json["provenance"]["loss_mask"] = true;
+  if (manifest.origins) json["origins"] = *manifest.origins;
   json["version"] = kManifestVersion;
   json["dtype"] = name_of(manifest.dtype);
   add_fingerprint(manifest.bin_fingerprint, json["bin"]);
   add_fingerprint(manifest.idx_fingerprint, json["idx"]);
   // File names need not be UTF-8.
-  return json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  return json.dump(2, ' ', false, StoredJson::error_handler_t::replace) + "\n";
 }
 
 }  // namespace dcp

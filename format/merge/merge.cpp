@@ -37,11 +37,11 @@ bool is_up_to_date(const std::deque<Output>& outputs, const std::string& job) {
   return all_own;
 }
 
-DraftExtent copy(const MergePart& part, LeasedDraft& draft) {
+void append_part(const MergePart& part, Output& output) {
   const DatasetIndex index(part.prefix);
   index.check_all();
   measure_documents(index);
-  const DraftExtent extent = draft->append_dataset(index);
+  const DraftExtent extent = output.draft->append_dataset(index);
   if (index.status() != part.idx || file_status(part.prefix + ".bin") != part.bin) {
     throw Error(part.prefix + ": the dataset changed during the merge; run it again");
   }
@@ -53,7 +53,10 @@ DraftExtent copy(const MergePart& part, LeasedDraft& draft) {
       blocks && (blocks->header().idx != idx || blocks->header().bin != extent.tokens)) {
     fail_against_checksums(part.prefix);
   }
-  return extent;
+  // The checksums have just shown that the manifest, and so its origins, belong to these documents.
+  if (part.manifest)
+    output.draft->origins().add_dataset(part.prefix, *part.manifest, output.whole.counts.documents);
+  output.whole.append(extent);
 }
 
 }  // namespace
@@ -87,7 +90,7 @@ MergeReport merge_datasets(const MergeOptions& options) {
   }
   check_can_upload(sidecar_directory(prefix));
   for (std::size_t i = 0; i < inputs.parts.size(); ++i) {
-    for (Output& output : outputs) output.whole.append(copy(output.parts[i], output.draft));
+    for (Output& output : outputs) append_part(output.parts[i], output);
     if (options.on_progress) options.on_progress(tokens.whole.tokens.size_bytes, total_bytes);
   }
   report.manifest = tokens.draft.seal(tokens.whole, inputs.provenance);

@@ -83,7 +83,12 @@ Part examine(const std::string& prefix, bool multimodal) {
 std::vector<Part> examine_masks(const std::vector<Part>& parts) {
   const auto has_mask = [](const Part& part) { return has_loss_mask(part.prefix); };
   const auto masked = std::ranges::find_if(parts, has_mask);
-  if (masked == parts.end()) return {};
+  if (masked == parts.end()) {
+    for (const Part& part : parts) {
+      if (part.manifest && part.manifest->provenance.loss_mask) refuse_lost_loss_mask(part.prefix);
+    }
+    return {};
+  }
   std::vector<Part> masks;
   for (const Part& part : parts) {
     if (!has_mask(part)) {
@@ -189,6 +194,7 @@ MergeInputs find_merge_inputs(const MergeOptions& options, std::vector<std::stri
   }
   check_widths(inputs.parts);
   inputs.provenance = combine(inputs.parts, notes);
+  inputs.provenance.loss_mask = !inputs.masks.empty();
   check_duplicates(inputs.parts, notes);
   for (const Part& part : inputs.parts) {
     if (part.uncovered_sequences == 0) continue;

@@ -8,6 +8,7 @@
 
 #include "checksums/checksum_layout.h"
 #include "dcp/internal/scan_file.h"
+#include "dcp/origins.h"
 #include "layout/idx_layout.h"
 
 namespace dcp {
@@ -19,6 +20,7 @@ constexpr const char* kDocumentSizes = "/document-sizes";
 constexpr const char* kIndex = "/index";
 constexpr const char* kManifest = "/manifest";
 constexpr const char* kChecksums = "/checksums";
+constexpr const char* kOrigins = "/origins";
 constexpr std::uint64_t kEntryBytes = 4;  // Of a length, and of a document's size.
 constexpr std::uint64_t kBatchEntries = 16 << 10;
 
@@ -117,10 +119,15 @@ void upload_draft(const std::string& directory, const std::string& prefix) {
   const auto upload = [&](const char* name, const std::string& url) {
     copy_file_atomically(File::open(directory + name), url);
   };
-  if (existing == ExistingOutput::kOwn) return upload(kChecksums, checksums_path(prefix));
+  if (existing == ExistingOutput::kOwn) {
+    if (manifest.origins) attach_origins(directory + kOrigins, *manifest.origins, prefix);
+    return upload(kChecksums, checksums_path(prefix));
+  }
   if (existing == ExistingOutput::kForeign) remove_file(prefix + ".idx");
+  if (existing == ExistingOutput::kForeign && !manifest.origins) remove_file(origins_path(prefix));
   upload(kManifest, manifest_path(prefix));
   upload(kChecksums, checksums_path(prefix));
+  if (manifest.origins) upload(kOrigins, origins_path(prefix));
   upload(kTokens, prefix + ".bin");
   const FileFingerprint bin = FileFingerprint::of(prefix + ".bin");
   if (bin.sample != manifest.bin_fingerprint.sample || !has_manifest(prefix, manifest))
@@ -144,6 +151,7 @@ DatasetDraft::DatasetDraft(const std::string& directory, DType dtype, bool multi
       document_sizes_(open_array(directory + kDocumentSizes, kept.counts.documents * kEntryBytes)),
       modes_(multimodal ? std::optional(open_array(directory + "/modes", kept.counts.sequences))
                         : std::nullopt),
+      origins_(directory + kOrigins),
       reserved_(kept.counts) {
   if (kept.tokens.size_bytes != 0 && !token_checksums_.restore(File::open(directory + kTokens), kept.tokens))
     fail_damaged_draft(directory, "tokens");
@@ -283,9 +291,11 @@ Manifest DatasetDraft::seal(const DraftExtent& whole, Provenance provenance) {
     const File checksums = File::open_for_update(directory_ + kChecksums);
     ChecksumDraft::write(checksums, index_checksums, manifest.idx, token_checksums_, manifest.bin);
     checksums.start_writeback(0, 0);  // The next two syncs then leave little for its own to do.
+    manifest.origins = origins_.finish();
     index.sync(manifest.idx.size_bytes);
     tokens_.sync(whole.tokens.size_bytes);
     checksums.sync();
+    if (const File* origins = origins_.file()) origins->sync();
   }
   manifest.bin_fingerprint = FileFingerprint::of(directory_ + kTokens);
   manifest.idx_fingerprint = FileFingerprint::of(partial_index);
@@ -310,7 +320,11 @@ void DatasetDraft::publish(const std::string& directory, const std::string& pref
   // checksums.
   const std::string parent = directory_of(prefix);
   if (remove_file(prefix + ".idx")) sync_directory(parent);
+  // The manifest moves before the origins, so while it is left, a draft that lacks origins never had any.
+  if (file_status(directory + kManifest) && !file_status(directory + kOrigins))
+    remove_file(origins_path(prefix));
   move_if_left(kManifest, manifest_path(prefix));
+  move_if_left(kOrigins, origins_path(prefix));
   move_if_left(kChecksums, checksums_path(prefix));
   move_if_left(kTokens, prefix + ".bin");
   sync_directory(sidecar_directory(prefix));

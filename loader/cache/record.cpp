@@ -2,34 +2,34 @@
 
 #include <algorithm>
 #include <format>
-#include <nlohmann/json.hpp>
 
 #include "cache/megatron_names/description.h"
 #include "dcp/checksum.h"
 #include "dcp/error.h"
+#include "dcp/internal/stored_json.h"
 
 namespace dcp {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdxLayout, dtype, sequences, document_bounds, bin_bytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DocumentCounts, overflowing, tokens_cut, without_labels)
+DCP_STORED_MEMBERS(IdxLayout, dtype, sequences, document_bounds, bin_bytes)
+DCP_STORED_MEMBERS(DocumentCounts, overflowing, tokens_cut, without_labels)
 
 namespace index {
 
 // A list, since there are five for each dataset.
-static void to_json(nlohmann::json& out, const Stamp& stamp) {
+static void to_json(StoredJson& out, const Stamp& stamp) {
   out = {stamp.size_bytes, stamp.modified_ns, stamp.hash};
 }
-static void from_json(const nlohmann::json& in, Stamp& stamp) { stamp = {in.at(0), in.at(1), in.at(2)}; }
+static void from_json(const StoredJson& in, Stamp& stamp) { stamp = {in.at(0), in.at(1), in.at(2)}; }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Ending, id, evidence, witness)
+DCP_STORED_MEMBERS(Ending, id, evidence, witness)
 // Older records lack `endings`.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TokenFacts, witness, tokenizer_name, tokenizer_hash, eos_id,
-                                                pad_id, written_eod_ids, without_eod, endings)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EntryRecord, stem, files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableSize, rows, pack_bounds, tokens)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Standing, tokens_seen, epoch, epoch_tokens, epoch_samples)
+DCP_STORED_OPTIONAL_MEMBERS(TokenFacts, witness, tokenizer_name, tokenizer_hash, eos_id, pad_id,
+                            written_eod_ids, without_eod, endings)
+DCP_STORED_MEMBERS(EntryRecord, stem, files)
+DCP_STORED_MEMBERS(TableSize, rows, pack_bounds, tokens)
+DCP_STORED_MEMBERS(Standing, tokens_seen, epoch, epoch_tokens, epoch_samples)
 
-static void to_json(nlohmann::json& out, const DatasetRecord& dataset) {
+static void to_json(StoredJson& out, const DatasetRecord& dataset) {
   out = {{"idx", dataset.idx},       {"bin", dataset.bin},     {"mask", dataset.mask},
          {"layout", dataset.layout}, {"entry", dataset.entry}, {"documents", dataset.documents}};
   if (dataset.table.rows != 0) out["table"] = dataset.table;
@@ -37,7 +37,7 @@ static void to_json(nlohmann::json& out, const DatasetRecord& dataset) {
   if (!dataset.checksums.hash.empty()) out["checksums"] = dataset.checksums;
   if (!dataset.mask_checksums.hash.empty()) out["mask_checksums"] = dataset.mask_checksums;
 }
-static void from_json(const nlohmann::json& in, DatasetRecord& dataset) {
+static void from_json(const StoredJson& in, DatasetRecord& dataset) {
   dataset = {{in.at("idx"), in.at("bin"), in.at("mask"), in.value("checksums", Stamp()),
               in.value("mask_checksums", Stamp())},
              in.at("layout"),
@@ -47,7 +47,7 @@ static void from_json(const nlohmann::json& in, DatasetRecord& dataset) {
              in.value("standing", Standing())};
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, samples, tokenizer_description, tokens, datasets, blend, draws)
+DCP_STORED_MEMBERS(Record, samples, tokenizer_description, tokens, datasets, blend, draws)
 
 namespace {
 
@@ -81,14 +81,14 @@ bool fits(const Record& record, const SetRequest& set) {
 
 std::optional<Record> parse_record(std::string_view text, const std::string& origin) {
   try {
-    const auto json = nlohmann::json::parse(text);
+    const auto json = parse_stored_json(text);
     if (const int version = json.at("version"); version > kRecordVersion) {
       throw Error(std::format(
           "{}: the record has version {}, and this dcp reads version {}. Upgrade dcp, or delete the file",
           origin, version, kRecordVersion));
     }
     return is_intact(text) ? std::optional(json.get<Record>()) : std::nullopt;
-  } catch (const nlohmann::json::exception&) {
+  } catch (const StoredJson::exception&) {
     return std::nullopt;
   }
 }
@@ -107,9 +107,9 @@ std::optional<Record> read_record(const Job& job, const SetRequest& set) {
 }
 
 std::string to_json(const Record& record) {
-  nlohmann::json json = record;
+  StoredJson json = record;
   json["version"] = kRecordVersion;
-  std::string text = json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  std::string text = json.dump(-1, ' ', false, StoredJson::error_handler_t::replace);
   text.pop_back();
   return text + ending_for(text) + "\n";
 }

@@ -1,8 +1,7 @@
 #include "files/pin.h"
 
-#include <nlohmann/json.hpp>
-
 #include "dcp/error.h"
+#include "dcp/internal/stored_json.h"
 
 namespace dcp::index {
 namespace {
@@ -21,18 +20,18 @@ std::string Pin::encode() const {
   std::vector<std::uint64_t> inodes;
   for_each_stamp(record, [&](const Stamp& stamp) { inodes.push_back(stamp.inode); });
   std::string bytes;
-  nlohmann::json::to_cbor({{"version", kPinVersion},
-                           {"directory", start.path},
-                           {"time_ns", std::chrono::nanoseconds(time.time_since_epoch()).count()},
-                           {"record_name", record_name},
-                           {"record", to_json(record)},
-                           {"inodes", inodes}},
-                          bytes);
+  StoredJson::to_cbor({{"version", kPinVersion},
+                       {"directory", start.path},
+                       {"time_ns", std::chrono::nanoseconds(time.time_since_epoch()).count()},
+                       {"record_name", record_name},
+                       {"record", to_json(record)},
+                       {"inodes", inodes}},
+                      bytes);
   return bytes;
 }
 
 Pin Pin::decode(std::string_view bytes) try {
-  const auto json = nlohmann::json::from_cbor(bytes);
+  const auto json = parse_stored_cbor(bytes);
   if (json.at("version") != kPinVersion) fail_unreadable();
   std::optional<Record> record = parse_record(json.at("record").get<std::string>(), "a pin");
   if (!record) fail_unreadable();
@@ -43,7 +42,7 @@ Pin Pin::decode(std::string_view bytes) try {
           std::chrono::system_clock::time_point(since_epoch),
           json.at("record_name"),
           std::move(*record)};
-} catch (const nlohmann::json::exception&) {
+} catch (const StoredJson::exception&) {
   fail_unreadable();
 }
 

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <format>
 #include <iterator>
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <sstream>
 #include <utility>
@@ -14,6 +13,7 @@
 #include "dcp/data_options.h"
 #include "dcp/error.h"
 #include "dcp/file.h"
+#include "dcp/internal/stored_json.h"
 #include "dcp/text_file.h"
 
 namespace dcp::index {
@@ -100,9 +100,9 @@ BlendList read_data_args(const std::string& path) {
 std::array<BlendList, 3> read_per_split_data_args(const std::string& path) {
   std::array<BlendList, 3> lists;
   try {
-    const auto json = nlohmann::json::parse(read_text_file(path));
+    const auto json = parse_stored_json(read_text_file(path));
     for (const Split split : kSplits) {
-      const nlohmann::json& value = json.at(std::string(name_of(split)));
+      const StoredJson& value = json.at(std::string(name_of(split)));
       std::vector<std::string> words;
       if (value.is_string()) {
         words = split_words(value);
@@ -113,7 +113,7 @@ std::array<BlendList, 3> read_per_split_data_args(const std::string& path) {
       lists.at(std::to_underlying(split)) =
           parse_blend_list(words, std::format("{}: {}", path, name_of(split)));
     }
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const StoredJson::exception& error) {
     throw UsageError(std::format(
         "{}: expected a JSON object whose keys train, valid and test each hold a string, a list or null: {}",
         path, error.what()));

@@ -154,7 +154,8 @@ Provenance Job::provenance(std::size_t key) const {
           .json_key = keys[key],
           .inputs = {},
           .job = id,
-          .preference_pairs = chat && chat->shape.is_preference};
+          .preference_pairs = chat && chat->shape.is_preference,
+          .loss_mask = chat.has_value()};
 }
 
 std::string Job::part_directory(int part) const { return std::format("{}/part-{}", directory(), part); }

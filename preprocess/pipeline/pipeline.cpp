@@ -19,12 +19,19 @@ struct Item {
 
   explicit Item(SpareMemory& spare) : chunk{.content = {}, .text = ByteBuffer(spare)} {}
 
+  // Notes that the next document comes from the line that was counted last.
+  void note_origin(std::size_t document) {
+    if (origins.empty() || !origins.back().extend(tally.lines))
+      origins.push_back({.document = document, .count = 1, .line = tally.lines});
+  }
+
   Role role = Role::kChunk;
   std::size_t slice = 0;
   Chunk chunk;
   ChunkTally tally;
   std::exception_ptr failure;  // Thrown in order, so that the first fault is the one reported.
   std::vector<EncodedDocuments> documents;
+  std::vector<OriginRun> origins;  // Their documents and lines count from the start of the chunk.
   std::uint64_t lines_before = 0;
   std::vector<DatasetCounts> places;
   std::vector<DraftExtent> extents;
@@ -168,10 +175,15 @@ class Pipeline {
   void encode(Item& item) {
     if (item.failure || item.role != Item::Role::kChunk) return;
     while (item.documents.size() < job_.prefixes.size()) item.documents.emplace_back(workers_.spare_memory());
+    item.origins.clear();
     try {
       const auto consume = [&](const Record& record) {
-        if (!job_.chat) return encode_record(record, job_, workers_, item.documents);
-        encode_chat_record(record, job_, workers_, item.documents, item.tally);
+        const std::vector<std::uint32_t>& documents = item.documents[0].sequences_per_document;
+        const std::size_t before = documents.size();
+        job_.chat ? encode_chat_record(record, job_, workers_, item.documents, item.tally)
+                  : encode_record(record, job_, workers_, item.documents);
+        for (std::size_t document = before; document < documents.size(); ++document)
+          item.note_origin(document);
       };
       workers_.current().reader.read(item.chunk, consume, item.tally);
     } catch (...) {
@@ -241,6 +253,10 @@ class Pipeline {
     state.replaced_surrogates += item.tally.replaced_surrogates;
     add_counts(item.tally.chat_counts, state.chat_counts);
     writer_.add_rejects(item.rejects);
+    for (const OriginRun& run : item.origins) {
+      writer_.add_origins({item.places[0].documents + run.document, run.count, slices_[item.slice].input,
+                           item.lines_before + run.line, run.step});
+    }
     const bool is_pipe = job_.inputs[slices_[item.slice].input].kind == InputKind::kPipe;
     const std::uint64_t stored =
         is_pipe ? item.chunk.stored_bytes : std::min(item.chunk.stored_bytes, slice_bytes);

@@ -9,6 +9,7 @@
 #include "dcp/internal/work_path.h"
 #include "pipeline/output/join_parts.h"
 #include "pipeline/output/outputs.h"
+#include "pipeline/output/part_origins.h"
 #include "pipeline/output/rejects.h"
 #include "pipeline/output/shared_parts.h"
 #include "pipeline/output/work_folder.h"
@@ -234,6 +235,8 @@ class Run {
         const Stopwatch stopwatch(report_.serial_seconds.publishing);
         gather_rejects(job_, {writer.state()});
         check_has_content(job_, {writer.state()});
+        writer.flush_origins();
+        gather_origins(job_, {writer.state()}, writer.drafts());
         return seal_drafts(job_, writer.drafts(), writer.state(), slices);
       }
       writer.start_checkpoint();

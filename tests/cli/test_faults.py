@@ -19,6 +19,7 @@ from checksums import check_checksums
 from commands import command_line, run
 from corpora import BYTES, compress, jsonl, random_texts
 from faults import calls_of, faults
+from origins import read_origins
 from training_data import NULL_TOKENIZER, preprocess, random_dataset
 
 CHANGES = {"create", "pwrite", "pwritev", "ftruncate", "rename", "link", "mkdir", "rmdir", "unlink"}
@@ -169,7 +170,7 @@ def is_work(path):
 def results():
     """The bytes of all the published files that hold no times."""
     files = (path for path in Path("out").rglob("*") if not is_work(path))
-    endings = (".bin", ".idx", "checksums", ".npy", ".txt", ".jsonl")
+    endings = (".bin", ".idx", "checksums", "origins", ".npy", ".txt", ".jsonl")
     return {path: path.read_bytes() for path in files if path.name.endswith(endings)}
 
 
@@ -196,6 +197,7 @@ def check_whole(old, new):
             assert [manifest[file.suffix[1:]]["crc32"] for file in pair] == [
                 zlib.crc32(found[file]) for file in pair
             ]
+            read_origins(path.with_suffix(""))
             checksums = path.with_suffix(".dcp") / "checksums"
             if checksums in found or path not in old or checksums in old:
                 check_checksums(path.with_suffix(""))

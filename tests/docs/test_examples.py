@@ -126,7 +126,8 @@ def test_shell(page, run_page, tmp_path):
     outputs = dict(zip(blocks, run_page(["bash", "-euo", "pipefail"], program).split("\0"), strict=False))
     for before, block in itertools.pairwise(BLOCKS):
         if block.page == page and block.language == "output" and block.runs:
-            assert without_timings(outputs[before]) == without_timings(block.code), f"{page}:{block.line}"
+            output = outputs[before].replace(str(tmp_path / "work"), "/path/to/dcp")
+            assert without_timings(output) == without_timings(block.code), f"{page}:{block.line}"
 
 
 @pytest.mark.parametrize("page", pages_with("python"))

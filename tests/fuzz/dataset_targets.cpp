@@ -5,7 +5,9 @@
 #include "dcp/dataset_writer.h"
 #include "dcp/index_cache.h"
 #include "dcp/inspect.h"
+#include "dcp/internal/origins_writer.h"
 #include "dcp/npy.h"
+#include "dcp/origins.h"
 #include "fuzz/targets.h"
 #include "job/job.h"
 #include "support/cpp/scratch.h"
@@ -144,6 +146,26 @@ Target checksums() {
           }};
 }
 
+// The manifest gets the input's checksum, so that damage gets past that check.
+Target origins() {
+  const auto scratch = std::make_shared<Scratch>();
+  const std::string prefix = *scratch / "d";
+  Manifest manifest = write_dataset(prefix);
+  OriginsWriter writer(origins_path(prefix));
+  writer.add({0, 2, 0, 300, 1}, "a");
+  writer.add({2, 1, 0, 400, 0}, "a");
+  writer.add({3, 1, 0, 1, 0}, "b");
+  writer.finish();
+  return {{read_file(origins_path(prefix))}, [=](const std::string& input) mutable {
+            scratch->write("d.dcp/origins", input);
+            manifest.origins.emplace().append(std::as_bytes(std::span(input)));
+            scratch->write("d.dcp/manifest.json", to_json(manifest));
+            const DocumentOrigins found(prefix);
+            for (std::uint64_t i = 0; i < manifest.counts.documents; ++i) found.find(i);
+            require(!found.find(manifest.counts.documents), "only documents have origins");
+          }};
+}
+
 // The examples lack their fingerprints, as older records do, so that damage gets past that check.
 template <bool kVariableLength>
 Target cache_record() {
@@ -204,6 +226,7 @@ std::vector<NamedTarget> dataset_targets() {
           {"npy", npy},
           {"manifest", manifest},
           {"checksums", checksums},
+          {"origins", origins},
           {"cache_record", cache_record<false>},
           {"cache_record_varlen", cache_record<true>},
           {"blend_list", blend_list}};

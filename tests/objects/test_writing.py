@@ -10,10 +10,13 @@ import dcp_data
 import pytest
 from commands import command_line, run
 from corpora import BYTES, expected_pair, jsonl, random_texts, write_corpus
+from origins import read_origins
 from training_data import batches
 
 DATASET = "out/c_text_document"
-FILES = [DATASET + ending for ending in (".bin", ".dcp/checksums", ".dcp/manifest.json", ".idx")]
+FILES = [
+    DATASET + ending for ending in (".bin", ".dcp/checksums", ".dcp/manifest.json", ".dcp/origins", ".idx")
+]
 
 
 def arguments(bucket, *inputs):
@@ -108,7 +111,7 @@ def test_large_files_go_in_parts_and_survive_failures(bucket):
     assert f"{DATASET}.idx" not in bucket.list_keys()
 
 
-@pytest.mark.parametrize("change", range(6))
+@pytest.mark.parametrize("change", range(7))
 def test_a_job_that_is_killed_while_it_publishes_leaves_no_mixture_and_resumes(bucket, change):
     old, new = ["old", "text"], ["new", "text"]
     flags = [*arguments(bucket, "in.jsonl"), "--overwrite"]
@@ -159,6 +162,8 @@ def test_tasks_need_no_shared_disk_and_a_killed_one_resumes(bucket):
     assert holds(bucket, [value for value in values if value is not None])
     rejects = f"{DATASET}.dcp/rejects.jsonl"
     assert [json.loads(line)["line"] for line in bucket.get(rejects).splitlines()] == [21, 251]
+    lines = [line for line in range(1, 301) if line not in (21, 251)]
+    assert read_origins(DATASET, bucket.get) == [(bucket.url("in.jsonl"), line) for line in lines]
     assert bucket.list_keys() == sorted(["in.jsonl", rejects, *FILES]) and not local_work()
 
 
@@ -195,6 +200,7 @@ def test_shards_are_listed_last_and_can_be_trained_on_and_merged(bucket):
     assert holds(bucket, texts, "all")
     run("dcp-merge", "--input", bucket.url("all"), "--output-prefix", "all")
     assert Path("all.bin").read_bytes() == bucket.get("all.bin")
+    assert read_origins("all") == [(bucket.url("in.jsonl"), line) for line in range(1, 301)]
     bucket.put("in.jsonl", jsonl(texts[1:]))
     assert "Delete the old shards" in run("dcp-preprocess", *flags, "--overwrite", status=1).stderr
 

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "dcp/indexed_dataset.h"
+#include "dcp/origins.h"
 #include "dcp/preprocess.h"
 #include "input/chunk.h"
 #include "support/cpp/scratch.h"
@@ -162,11 +163,13 @@ class Interruptions : public Preprocess, public ::testing::WithParamInterface<in
 
 TEST_P(Interruptions, LoseAndRepeatNothing) {
   std::string rejects;
+  std::vector<DocumentOrigin> origins;
   for (const char* name : {"a.gz", "b.jsonl", "c.zst", "d.zst"}) {
     std::string corpus;
     for (int number = 1; corpus.size() < 1'500'000; ++number) {
       const bool is_bad = random() % 100 == 0;
       corpus += is_bad ? "{\"text\":null}\n" : line(words(random() % (number == 200 ? 600'000 : 3000)));
+      if (!is_bad) origins.push_back({scratch / name, static_cast<std::uint64_t>(number)});
       if (is_bad)
         rejects += std::format(
             "{{\"file\":\"{}\",\"line\":{},\"cause\":\"\\\"text\\\" is null, not a string or a list of "
@@ -199,6 +202,8 @@ TEST_P(Interruptions, LoseAndRepeatNothing) {
   EXPECT_GT(interruptions, GetParam() == 1 ? 8 : 0);
   check();
   EXPECT_EQ(read_file(prefix + ".dcp/rejects.jsonl"), rejects);
+  const DocumentOrigins found(prefix);
+  for (std::size_t i = 0; i < origins.size(); ++i) ASSERT_EQ(found.find(i), origins[i]) << i;
 }
 INSTANTIATE_TEST_SUITE_P(Workers, Interruptions, ::testing::Values(1, 4));
 

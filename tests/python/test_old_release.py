@@ -11,6 +11,7 @@ from commands import run
 from corpora import EOD, check_dataset, expected_pair, read_pair
 from dcp_data import Error, IndexedDataset, Loader
 from old_release import FIXTURES, TEXTS, TRAINING_JOBS, preprocess_command, values_of
+from origins import read_origins
 
 ALL_TEXTS = TEXTS["a"] + TEXTS["b"]
 DATASETS = [f"data/{name}" for name in ("a_text_document", "b_text_document", "all", "c_messages_document")]
@@ -79,6 +80,9 @@ def test_a_stopped_job_goes_on_from_its_checkpoint():
     assert b"XXXX" in done.read_bytes()
     run(*command)
     check_dataset("stopped/ab_text_document", ALL_TEXTS)
+    # That release recorded no origins, so only the documents after its checkpoint have them.
+    rest = [(str(Path("b.jsonl").absolute()), line) for line in range(1, len(TEXTS["b"]) + 1)]
+    assert read_origins("stopped/ab_text_document") == [None] * len(TEXTS["a"]) + rest
 
 
 @pytest.mark.parametrize("moved", [[], ["manifest"], ["manifest", "tokens"]])

@@ -108,7 +108,7 @@ class Job:
 
     def check_tidy(self):
         name = self.prefix().name
-        endings = [".bin", ".dcp", ".dcp/checksums", ".dcp/manifest.json", ".idx"]
+        endings = [".bin", ".dcp", ".dcp/checksums", ".dcp/manifest.json", ".dcp/origins", ".idx"]
         assert self.files() == [name + ending for ending in endings]
 
     def rejects(self, name="rejects"):

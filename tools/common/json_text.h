@@ -7,6 +7,7 @@
 #include <string>
 
 #include "dcp/config/summary.h"
+#include "dcp/origins.h"
 
 namespace dcp::tools {
 
@@ -16,6 +17,10 @@ using config::to_text;
 template <typename T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
+}
+
+inline Json describe_origin(const std::optional<DocumentOrigin>& origin) {
+  return {{"file", origin ? Json(origin->file) : Json()}, {"line", origin ? Json(origin->line) : Json()}};
 }
 
 inline void print_json(const Json& json) { std::println("{}", to_text(json)); }

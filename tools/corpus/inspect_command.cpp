@@ -15,6 +15,7 @@
 #include "dcp/inspect.h"
 #include "dcp/internal/joined.h"
 #include "dcp/loss_mask.h"
+#include "dcp/origins.h"
 #include "dcp/tokenizer.h"
 
 namespace dcp::tools {
@@ -39,11 +40,17 @@ void show_document(const IndexedDataset& dataset, std::int64_t number, const Tok
   const std::optional<std::string> text =
       tokenizer != nullptr ? std::optional(tokenizer->decode(ids)) : std::nullopt;
   const std::optional<std::vector<MaskedConversation>> conversations = read_conversations(dataset, number);
+  const std::optional<DocumentOrigin> origin = DocumentOrigins(dataset.index().prefix()).find(number);
   if (json) {
-    Json result = {{"document", number}, {"tokens", ids}, {"text", or_null(text)}};
+    Json result = {{"document", number}};
+    result.update(describe_origin(origin));
+    result.update({{"tokens", ids}, {"text", or_null(text)}});
     if (conversations) result["conversations"] = describe_masked(*conversations, tokenizer);
     return print_json(result);
   }
+  // Standard output holds only the document, so that it can be piped.
+  if (origin)
+    std::println(stderr, "Document {} comes from {}:{}", number, printable(origin->file), origin->line);
   if (!text)
     std::println(stderr, "No tokenizer is recorded, so these are ids. Give --tokenizer-model for text.");
   if (conversations) return print_masked(*conversations, tokenizer, is_pair);
@@ -199,6 +206,10 @@ void inspect(const std::string& prefix, const config::Settings& settings) {
     found.notes.push_back(std::format("the last {} sequences are in no document; --verify says what to do",
                                       index.uncovered_sequences()));
   }
+  if (found.manifest && found.manifest->provenance.loss_mask && !has_loss_mask(prefix)) {
+    if (flags.verify) refuse_lost_loss_mask(prefix);
+    found.notes.push_back("this is chat data whose loss mask is missing; --verify says what to do");
+  }
   if (found.manifest) found.tokenizer = found.manifest->provenance.tokenizer;
   std::unique_ptr<Tokenizer> tokenizer;
   if (settings.tokenizer.named() || flags.document)
@@ -213,6 +224,7 @@ void inspect(const std::string& prefix, const config::Settings& settings) {
     found.ids =
         verify_contents(dataset, found.manifest,
                         found.tokenizer ? found.tokenizer->vocab_size : settings.tokenizer.vocab_size);
+    const DocumentOrigins checked(prefix);
   }
   const bool is_pair = found.manifest && found.manifest->provenance.preference_pairs;
   if (flags.document) return show_document(dataset, *flags.document, tokenizer.get(), is_pair, settings.json);

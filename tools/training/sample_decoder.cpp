@@ -22,14 +22,20 @@ std::string SampleDecoder::decode(const SamplePiece& piece) {
   return tokenizer_->decode(piece.ids);
 }
 
+std::optional<DocumentOrigin> SampleDecoder::origin_of(const SamplePiece& piece) {
+  return origins_.try_emplace(piece.dataset, piece.dataset).first->second.find(piece.document);
+}
+
 std::string SampleDecoder::text(const BatchReader& reader, const Batch& batch) {
   std::string out;
   for (const SampleId& sample : batch.samples) {
     out +=
         std::format("=== step {}, micro-batch {}, sample {}\n", batch.step, batch.microbatch, sample.number);
     for (const SamplePiece& piece : reader.pieces_of(sample.number)) {
-      out += std::format("--- {}, document {}, tokens {} to {}\n{}\n", printable(piece.dataset),
+      const std::optional<DocumentOrigin> origin = origin_of(piece);
+      out += std::format("--- {}, document {}, tokens {} to {}{}\n{}\n", printable(piece.dataset),
                          piece.document, piece.first_token, piece.first_token + std::ssize(piece.ids) - 1,
+                         origin ? std::format(", from {}:{}", printable(origin->file), origin->line) : "",
                          printable_lines(decode(piece)));
     }
   }
@@ -46,6 +52,7 @@ std::string SampleDecoder::json(const BatchReader& reader, const Batch& batch) {
                         {"first_token", piece.first_token},
                         {"tokens", piece.ids.size()},
                         {"text", decode(piece)}});
+      pieces.back().update(describe_origin(origin_of(piece)));
     }
   }
   return to_text(pieces);

@@ -1,11 +1,14 @@
-// Shows a batch's samples as text, with the dataset and the document that each piece comes from.
+// Shows a batch's samples as text, with the dataset, the document and the input line that each piece comes
+// from.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "dcp/batch_reader.h"
+#include "dcp/origins.h"
 
 namespace dcp {
 class Tokenizer;
@@ -24,9 +27,11 @@ class SampleDecoder {
 
  private:
   std::string decode(const SamplePiece& piece);
+  std::optional<DocumentOrigin> origin_of(const SamplePiece& piece);
 
   std::optional<TokenizerInfo> given_;
   std::shared_ptr<const Tokenizer> tokenizer_;
+  std::map<std::string, DocumentOrigins> origins_;  // By dataset.
 };
 
 }  // namespace dcp::tools

@@ -19,6 +19,8 @@ bool has_loss_mask(const std::string& prefix);
 // Throws unless the mask has the same sequence lengths as `tokens`. If both have manifests, it also throws
 // unless they were made together.
 void check_loss_mask(const DatasetIndex& tokens);
+// Throws an Error that says that the dataset was written with a loss mask, which is no longer there.
+[[noreturn]] void refuse_lost_loss_mask(const std::string& prefix);
 // Throws an Error about the loss mask of a dataset. `prefix` names the dataset of tokens, not the mask.
 [[noreturn]] void refuse_loss_mask(const std::string& prefix, const std::string& cause);
 

@@ -43,6 +43,8 @@ struct Provenance {
   NamedCounts chat_counts = {};  // What was left out of chat records, for example "dropped_reasoning".
   // Whether each document is a preference pair, whose two sequences are the chosen and the rejected chat.
   bool preference_pairs = false;
+  // Whether the dataset was written with a loss mask, without which its prompts would be trained on too.
+  bool loss_mask = false;
 
   bool operator==(const Provenance&) const = default;
 };
@@ -73,6 +75,7 @@ struct Manifest {
   Provenance provenance;
   FileFingerprint bin_fingerprint = {};
   FileFingerprint idx_fingerprint = {};
+  std::optional<Checksum> origins = {};  // The checksum of the origins file, if the dataset has one.
 
   // Returns whether the files have the recorded sizes. read_current_manifest() checks more than the sizes.
   bool describes(std::uint64_t idx_bytes, std::uint64_t bin_bytes) const {

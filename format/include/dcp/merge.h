@@ -1,5 +1,6 @@
 // merge_datasets() joins datasets end to end, and writes the same bytes as Megatron's merge_datasets.py. It
-// also joins the loss masks of chat datasets. The output appears only when it is complete.
+// also joins the loss masks of chat datasets, and the documents' origins. The output appears only when it is
+// complete.
 //
 // Thread safety: calls may run concurrently; a second one with the same output is refused.
 #pragma once

@@ -1,18 +1,17 @@
 #include "job/sources/sequence_counts.h"
 
-#include <nlohmann/json.hpp>
-
 #include <format>
 
 #include "dcp/error.h"
+#include "dcp/internal/stored_json.h"
 
 namespace dcp::index {
 
 SequenceCounts::SequenceCounts(std::string path) : path_(std::move(path)) {
   if (!file_status(path_)) return;
   try {
-    nlohmann::json::parse(read_file(path_)).get_to(counts_);
-  } catch (const nlohmann::json::exception& error) {
+    parse_stored_json(read_file(path_)).get_to(counts_);
+  } catch (const StoredJson::exception& error) {
     throw Error(std::format("{}: expected a JSON object of prefix: [sequences, documents + 1]: {}", path_,
                             error.what()));
   }
@@ -34,7 +33,7 @@ void SequenceCounts::set(const std::string& prefix, const IdxLayout& layout) {
 
 void SequenceCounts::write() const {
   create_directories(directory_of(path_));
-  write_file_atomically(path_, nlohmann::json(counts_).dump(-1, ' ', /*ensure_ascii=*/true) + "\n");
+  write_file_atomically(path_, StoredJson(counts_).dump(-1, ' ', /*ensure_ascii=*/true) + "\n");
 }
 
 }  // namespace dcp::index

@@ -64,6 +64,7 @@ void examine(const Job& job, Source& source) {
     source.eod_written = manifest->provenance.eod_written;
     source.json_key = std::move(manifest->provenance.json_key);
     source.has_preference_pairs = manifest->provenance.preference_pairs;
+    source.needs_loss_mask = manifest->provenance.loss_mask;
   }
   job.kind().examine(idx, source);
 }
@@ -84,8 +85,12 @@ void check_documents_cover_sequences(const IdxFile& idx, const Source& source) {
       [&](std::uint64_t at, std::span<std::byte> out) { idx.file().read_at(at, out); });
 }
 
-void refuse_unread_loss_mask(const std::string& prefix) {
-  if (!file_status(loss_mask_prefix(prefix) + ".idx")) return;
+void refuse_unread_loss_mask(const Source& source) {
+  const std::string& prefix = source.location;
+  if (!file_status(loss_mask_prefix(prefix) + ".idx")) {
+    if (source.needs_loss_mask) refuse_lost_loss_mask(prefix);
+    return;
+  }
   throw Error(
       std::format("{} is chat data with a loss mask, which only --sft reads, so its prompts would be trained "
                   "on too. Give "

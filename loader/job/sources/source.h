@@ -50,6 +50,7 @@ struct Source {
   bool eod_written = false;
   std::string json_key;
   std::optional<bool> has_preference_pairs;  // It is empty without a manifest.
+  bool needs_loss_mask = false;  // Whether the manifest says that the dataset was written with one.
 
   const SplitPart& part(Split split) const { return parts.at(std::to_underlying(split)); }
   bool looks_like(const SourceStamps& stamps) const {
@@ -74,8 +75,9 @@ void check_documents_cover_sequences(const std::string& location, const IdxLayou
                                      const ReadIdx& read);
 void check_documents_cover_sequences(const IdxFile& idx, const Source& source);
 
-// Throws if the dataset has a loss mask. It is for the kinds of sample that would not read one.
-void refuse_unread_loss_mask(const std::string& prefix);
+// Throws if the dataset has a loss mask, or has lost one. It is for the kinds of sample that would not read
+// one.
+void refuse_unread_loss_mask(const Source& source);
 
 // Examines one dataset.
 Source examine_source(const Job& job, const std::string& prefix);

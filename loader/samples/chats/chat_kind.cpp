@@ -43,6 +43,8 @@ void ChatKind::examine(const IdxFile& idx, Source& source) const {
   if (source.mask_status) return;
 
   // Chats that have lost their mask must not pass for plain text.
+  if (source.needs_loss_mask) refuse_lost_loss_mask(source.location);
+  // The manifest may be missing too, or too old to say that there was a mask, and then the names decide.
   const std::string& key = source.json_key;
   if (is_named_as_chats || key == "messages" || key == "conversations" || file_status(mask + ".idx"))
     refuse_missing_mask(source.location);

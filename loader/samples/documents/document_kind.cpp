@@ -28,7 +28,7 @@ std::string DocumentKind::describe(const Job& job, const SetRequest&) const {
 
 void DocumentKind::examine(const IdxFile& idx, Source& source) const {
   check_documents_cover_sequences(idx, source);
-  refuse_unread_loss_mask(source.location);
+  refuse_unread_loss_mask(source);
 }
 
 // A sample needs one input and its label.

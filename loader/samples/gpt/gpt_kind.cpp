@@ -50,7 +50,7 @@ std::string GptKind::describe(const Job& job, const SetRequest& set) const {
   return std::string(keeps_partial_sample(job, set) ? "GPT, with the partial last sample" : kMegatronSamples);
 }
 
-void GptKind::examine(const IdxFile&, Source& source) const { refuse_unread_loss_mask(source.location); }
+void GptKind::examine(const IdxFile&, Source& source) const { refuse_unread_loss_mask(source); }
 
 std::int64_t GptKind::min_tokens(const Job& job, const SetRequest& set) const {
   return keeps_partial_sample(job, set) ? 2 : job.options.seq_length + 1;

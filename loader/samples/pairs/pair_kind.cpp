@@ -35,7 +35,9 @@ void PairKind::examine(const IdxFile& idx, Source& source) const {
   check_documents_cover_sequences(idx, source);
   const std::string mask = loss_mask_prefix(source.location) + ".bin";
   source.mask_status = file_status(mask);
-  if (!source.mask_status) refuse_as_pairs(source, mask + " is missing");
+  if (source.mask_status) return;
+  if (source.needs_loss_mask) refuse_lost_loss_mask(source.location);
+  refuse_as_pairs(source, mask + " is missing");
 }
 
 batch::Encoding PairKind::encoding(const Job&, const SetRequest&, const Record&) const {

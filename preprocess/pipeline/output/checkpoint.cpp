@@ -8,27 +8,25 @@
 namespace dcp {
 
 // The member names are the stored keys: renaming one needs a new version.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, tasks, lanes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DraftExtent, counts, tokens)
-// The first release stored no chat_counts.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Checkpoint, slice, position, lines, done_bytes,
-                                                skipped_records, replaced_surrogates, chat_counts,
-                                                rejects_bytes, drafts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MergeCheckpoint, parts, drafts)
+DCP_STORED_MEMBERS(Plan, tasks, lanes)
+DCP_STORED_MEMBERS(DraftExtent, counts, tokens)
+// The first release stored no chat_counts and no origins.
+DCP_STORED_OPTIONAL_MEMBERS(Checkpoint, slice, position, lines, done_bytes, skipped_records,
+                            replaced_surrogates, chat_counts, rejects_bytes, origins, drafts)
+DCP_STORED_MEMBERS(MergeCheckpoint, parts, drafts)
 
 namespace {
 
 constexpr int kVersion = 1;
 
 // The fingerprint catches damage that leaves valid JSON, which would otherwise drop or repeat documents.
-std::string fingerprint_of(const nlohmann::json& state) {
+std::string fingerprint_of(const StoredJson& state) {
   const std::string text = state.dump();
   return fingerprint(std::as_bytes(std::span(text)));
 }
 
-std::string encode(const nlohmann::json& state) {
-  return nlohmann::json{{"version", kVersion}, {"fingerprint", fingerprint_of(state)}, {"state", state}}
-             .dump() +
+std::string encode(const StoredJson& state) {
+  return StoredJson{{"version", kVersion}, {"fingerprint", fingerprint_of(state)}, {"state", state}}.dump() +
          "\n";
 }
 
@@ -36,11 +34,7 @@ template <typename State, typename Fits>
 std::optional<State> load(const std::string& path, const Fits& fits) {
   if (!file_status(path)) return std::nullopt;
   try {
-    // No checkpoint nests this deeply, and printing a damaged one that does would overflow the stack.
-    const auto is_shallow = [](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
-      return depth < 32;
-    };
-    const nlohmann::json json = nlohmann::json::parse(read_file(path), is_shallow);
+    const StoredJson json = parse_stored_json(read_file(path));
     if (json.at("version").get<int>() > kVersion) {
       throw Error(path + ": a later release of dcp began this job. Upgrade dcp, or delete the job's folder");
     }
@@ -48,7 +42,7 @@ std::optional<State> load(const std::string& path, const Fits& fits) {
     // The fingerprint is of the state as it was stored, since an older release stored fewer members.
     if (json.at("fingerprint") != fingerprint_of(json.at("state")) || !fits(state)) return std::nullopt;
     return state;
-  } catch (const nlohmann::json::exception&) {
+  } catch (const StoredJson::exception&) {
     return std::nullopt;
   }
 }
@@ -69,6 +63,18 @@ std::string plan_path(const std::string& job_directory) { return job_directory +
 std::string merge_path(const Job& job) { return job.directory() + "/merge.json"; }
 
 }  // namespace
+
+std::vector<PartStart> find_part_starts(const Job& job, const std::vector<Checkpoint>& parts) {
+  std::vector<PartStart> starts;
+  PartStart next;
+  for (int part = 0; part < std::ssize(parts); ++part) {
+    starts.push_back(next);
+    const std::vector<InputSlice> slices = slices_of_part(job.inputs, part, static_cast<int>(parts.size()));
+    if (slices.empty()) continue;
+    next = {slices.back().input, next.lines_before(slices.back().input) + parts[part].lines};
+  }
+  return starts;
+}
 
 std::optional<Plan> load_plan(const std::string& job_directory) {
   return load<Plan>(plan_path(job_directory), [](const Plan& plan) {

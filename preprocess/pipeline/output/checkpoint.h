@@ -22,8 +22,21 @@ struct Checkpoint {
   std::uint64_t replaced_surrogates = 0;
   NamedCounts chat_counts = {};
   std::uint64_t rejects_bytes = 0;
+  Checksum origins = {};            // The checksum of the part's origins so far.
   std::vector<DraftExtent> drafts;  // One for each key.
 };
+
+// Only a part's first slice can start inside a file, and that is the file in which the parts before it ended.
+struct PartStart {
+  std::size_t input = 0;
+  std::uint64_t lines = 0;  // How many lines of that input the earlier parts have read.
+
+  // Returns what turns a line of this part's slice of an input into a line of the whole input.
+  std::uint64_t lines_before(std::size_t slice_input) const { return slice_input == input ? lines : 0; }
+};
+
+// `parts` are the last checkpoints of all the parts of the job.
+std::vector<PartStart> find_part_starts(const Job& job, const std::vector<Checkpoint>& parts);
 
 // How many parts the drafts of part 0 hold, itself included.
 struct MergeCheckpoint {

@@ -1,6 +1,7 @@
 #include "pipeline/output/join_parts.h"
 
 #include "pipeline/output/outputs.h"
+#include "pipeline/output/part_origins.h"
 #include "pipeline/output/part_writer.h"
 #include "pipeline/output/rejects.h"
 #include "pipeline/output/shared_parts.h"
@@ -43,7 +44,8 @@ void join_parts(const Job& job, const Plan& plan, const Meter& meter, bool is_fr
   if (stored && stored->parts > plan.parts()) stored.reset();
   for (int part = 0; part < plan.parts(); ++part) {
     refresh_directory(job.part_directory(part));
-    const std::optional<Checkpoint> finished = load_checkpoint(job, part);
+    std::optional<Checkpoint> finished = load_checkpoint(job, part);
+    if (finished && !has_intact_origins(job, part, *finished)) finished.reset();
     if (!finished && stored && part < stored->parts) fail_damaged(job, 0, stored->parts);
     if (!finished || (!job.options.merge && lacks_shard(job, part, *finished)))
       fail_damaged(job, part, part + 1);
@@ -54,7 +56,10 @@ void join_parts(const Job& job, const Plan& plan, const Meter& meter, bool is_fr
   }
   gather_rejects(job, parts);
   check_has_content(job, parts);
-  if (!job.options.merge) return remove_surplus_shards(job, plan.parts());
+  if (!job.options.merge) {
+    add_origins_to_shards(job, parts);
+    return remove_surplus_shards(job, plan.parts());
+  }
 
   MergeCheckpoint merged = stored.value_or(MergeCheckpoint{1, parts[0].drafts});
   if (!drafts_hold(job, 0, merged.drafts, /*read=*/!is_fresh)) fail_damaged(job, 0, merged.parts);
@@ -64,6 +69,7 @@ void join_parts(const Job& job, const Plan& plan, const Meter& meter, bool is_fr
     append_part(job, part, parts[part], drafts, merged);
   }
   whole.drafts = merged.drafts;
+  gather_origins(job, parts, drafts);
   seal_drafts(job, drafts, whole, slices_of_part(job.inputs, 0, 1));
 }
 

@@ -4,6 +4,8 @@
 #include <format>
 
 #include "chat/supervision.h"
+#include "dcp/internal/parallel.h"
+#include "pipeline/output/part_origins.h"
 #include "pipeline/output/rejects.h"
 
 namespace dcp {
@@ -20,6 +22,12 @@ std::string published_shards(const Job& job, std::size_t key) {
 }
 std::string shard_prefix(const std::string& directory, int part, bool is_mask = false) {
   return std::format("{}/{:05}{}", directory, part, is_mask ? kLossMaskSuffix : "");
+}
+
+// An interrupted run may have published the staged shards already.
+std::string finished_shard(const Job& job, std::size_t key, int part) {
+  const std::string staged = staged_shards(job, key);
+  return shard_prefix(file_status(staged) ? staged : published_shards(job, key), part, job.is_mask(key));
 }
 
 // All that stands for one key.
@@ -175,14 +183,24 @@ void stage_shards(const Job& job, int part) {
 
 bool lacks_shard(const Job& job, int part, const Checkpoint& finished) {
   for (std::size_t key = 0; key < job.prefixes.size(); ++key) {
-    const std::string staged = staged_shards(job, key);
-    const std::string directory = file_status(staged) ? staged : published_shards(job, key);
     Output shard;
-    if (!shard.add(job, shard_prefix(directory, part, job.is_mask(key))) ||
-        shard.last_bin != finished.drafts[key].tokens)
+    if (!shard.add(job, finished_shard(job, key, part)) || shard.last_bin != finished.drafts[key].tokens)
       return true;
   }
   return false;
+}
+
+void add_origins_to_shards(const Job& job, const std::vector<Checkpoint>& parts) {
+  const std::vector<PartStart> starts = find_part_starts(job, parts);
+  parallel_for(parts.size(), [&](std::size_t number) {
+    const int part = static_cast<int>(number);
+    const std::string path = job.part_directory(part) + "/shard-origins";
+    OriginsWriter origins(path);
+    copy_part_origins(job, part, parts[part], starts[part], 0, origins);
+    const std::optional<Checksum> checksum = origins.finish();
+    for (std::size_t key = 0; checksum && key < job.keys.size(); ++key)
+      attach_origins(path, *checksum, finished_shard(job, key, part));
+  });
 }
 
 void remove_surplus_shards(const Job& job, int parts) {

@@ -24,6 +24,8 @@ void seal_drafts(const Job& job, std::deque<DatasetDraft>& drafts, const Checkpo
 void stage_shards(const Job& job, int part);
 // Whether a shard that was staged has gone missing, or no longer holds what `finished` says.
 bool lacks_shard(const Job& job, int part, const Checkpoint& finished);
+// Gives each staged shard its origins. `parts` are the last checkpoints of all the parts.
+void add_origins_to_shards(const Job& job, const std::vector<Checkpoint>& parts);
 // Removes the shards that a run of this job with more tasks has uploaded.
 void remove_surplus_shards(const Job& job, int parts);
 

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "pipeline/output/part_origins.h"
 #include "pipeline/output/rejects.h"
 
 namespace dcp {
@@ -12,7 +13,7 @@ Checkpoint starting_point(const Job& job, int part) {
     const FileStatus rejects = file_status(part_rejects_path(job, part)).value_or(FileStatus{});
     if (rejects.size_bytes >= stored->rejects_bytes &&
         (stored->skipped_records == 0 || job.options.skip_bad_records) &&
-        drafts_hold(job, part, stored->drafts, /*read=*/true)) {
+        has_intact_origins(job, part, *stored) && drafts_hold(job, part, stored->drafts, /*read=*/true)) {
       return *stored;
     }
     remove_checkpoint(job, part);
@@ -45,7 +46,8 @@ PartWriter::PartWriter(const Job& job, int part, const Lease& lease)
       part_(part),
       lease_(lease),
       state_(starting_point(job, part)),
-      drafts_(open_drafts(job, part, state_.drafts)) {
+      drafts_(open_drafts(job, part, state_.drafts)),
+      origins_(part_origins_path(job, part), state_.origins) {
   if (job.options.skip_bad_records) rejects_ = File::open_for_update(part_rejects_path(job, part));
 }
 
@@ -56,8 +58,10 @@ void PartWriter::add_rejects(std::string_view lines) {
 
 void PartWriter::start_checkpoint() {
   wait_for_checkpoint();
+  flush_origins();
   storing_ = std::async(std::launch::async | std::launch::deferred, [this, state = state_] {
     for (auto&& [draft, extent] : std::views::zip(drafts_, state.drafts)) draft.sync(extent);
+    origins_.file().sync();
     if (rejects_) rejects_->sync();
     lease_.check();
     store_checkpoint(job_, part_, state);

@@ -1,5 +1,5 @@
-// The stored state of one part: its drafts, its rejects and its checkpoints. It starts from the last
-// checkpoint that is still good.
+// The stored state of one part: its drafts, its rejects, its origins and its checkpoints. It starts from the
+// last checkpoint that is still good.
 //
 // Thread safety: drafts() follow DatasetDraft's rule, and may be used beside the other calls, which must not
 // overlap.
@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "dcp/internal/lease.h"
+#include "dcp/internal/origin_runs.h"
 #include "pipeline/output/checkpoint.h"
 
 namespace dcp {
@@ -29,6 +30,10 @@ class PartWriter {
   // The caller advances it over what has been written to the drafts.
   Checkpoint& state() { return state_; }
   void add_rejects(std::string_view lines);
+  // `run.file` is the number of the input, and its lines count from the start of the slice.
+  void add_origins(const OriginRun& run) { origins_.add(run); }
+  // Makes state() cover the origins that were added. start_checkpoint() does this too.
+  void flush_origins() { state_.origins = origins_.flush(); }
 
   // Stores the present state in the background, once the checkpoint before it is stored.
   void start_checkpoint();
@@ -40,6 +45,7 @@ class PartWriter {
   const Lease& lease_;
   Checkpoint state_;
   std::deque<DatasetDraft> drafts_;
+  OriginRunWriter origins_;
   std::optional<File> rejects_;
   std::future<void> storing_;  // Last, since its destructor waits for a thread that uses the rest.
 };

@@ -1,9 +1,8 @@
 #include "pipeline/output/rejects.h"
 
-#include <nlohmann/json.hpp>
-
 #include <format>
 
+#include "dcp/internal/stored_json.h"
 #include "dcp/internal/work_path.h"
 
 namespace dcp {
@@ -11,7 +10,7 @@ namespace {
 
 // File names and causes need not be UTF-8.
 std::string to_line(const nlohmann::ordered_json& entry) {
-  return entry.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+  return entry.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace) + "\n";
 }
 
 // Reads a list from its start, in little memory.
@@ -19,7 +18,7 @@ class EntryReader {
  public:
   explicit EntryReader(const std::string& path) : file_(File::open(path)) {}
 
-  nlohmann::json next() {
+  StoredJson next() {
     std::size_t end = 0;
     while ((end = text_.find('\n', start_)) == std::string::npos) {
       std::string more(kChunkBytes, '\0');
@@ -28,7 +27,7 @@ class EntryReader {
       text_ = text_.substr(std::exchange(start_, 0)) + more;
     }
     const std::size_t start = std::exchange(start_, end + 1);
-    return nlohmann::json::parse(std::string_view(text_).substr(start, end - start));
+    return parse_stored_json(std::string_view(text_).substr(start, end - start));
   }
 
  private:
@@ -54,10 +53,10 @@ std::string rejects_path(const Job& job) {
 
 std::optional<std::string> first_reject(const std::string& path) try {
   if (!file_status(path)) return std::nullopt;
-  const nlohmann::json entry = EntryReader(path).next();
+  const StoredJson entry = EntryReader(path).next();
   return std::format("{}:{}: {}", entry.at("file").get<std::string>(), entry.at("line").get<std::uint64_t>(),
                      entry.at("cause").get<std::string>());
-} catch (const nlohmann::json::exception&) {
+} catch (const StoredJson::exception&) {
   return "listed in " + path;
 }
 
@@ -80,30 +79,22 @@ void gather_rejects(const Job& job, const std::vector<Checkpoint>& parts) {
     written_bytes += std::exchange(pending, {}).size();
   };
 
-  // Only a part's first slice can start inside a file, and that is the file in which the parts before it
-  // ended.
-  std::size_t last_input = job.inputs.size();
-  std::uint64_t last_input_lines = 0;
+  const std::vector<PartStart> starts = find_part_starts(job, parts);
   for (int part = 0; part < std::ssize(parts); ++part) {
     const std::string path = part_rejects_path(job, part);
     std::optional<EntryReader> list;
     for (std::uint64_t i = 0; i < parts[part].skipped_records; ++i) try {
-        const nlohmann::json entry = (list ? *list : list.emplace(path)).next();
+        const StoredJson entry = (list ? *list : list.emplace(path)).next();
         const std::size_t input = entry.at("input");
         if (input >= job.inputs.size()) fail_damaged(path);
-        const std::uint64_t number =
-            entry.at("line").get<std::uint64_t>() + (input == last_input ? last_input_lines : 0);
+        const std::uint64_t number = entry.at("line").get<std::uint64_t>() + starts[part].lines_before(input);
         pending += to_line({{"file", job.inputs[input].path},
                             {"line", number},
                             {"cause", entry.at("cause").get<std::string>()}});
         if (pending.size() > kChunkBytes) flush();
-      } catch (const nlohmann::json::exception&) {
+      } catch (const StoredJson::exception&) {
         fail_damaged(path);
       }
-    const std::vector<InputSlice> slices = slices_of_part(job.inputs, part, static_cast<int>(parts.size()));
-    if (slices.empty()) continue;
-    last_input_lines = parts[part].lines + (slices.back().input == last_input ? last_input_lines : 0);
-    last_input = slices.back().input;
   }
   flush();
   gathered.publish();

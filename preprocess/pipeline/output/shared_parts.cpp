@@ -3,6 +3,7 @@
 #include <format>
 
 #include "pipeline/output/checkpoint.h"
+#include "pipeline/output/part_origins.h"
 #include "pipeline/output/rejects.h"
 
 namespace dcp {
@@ -29,8 +30,9 @@ std::string shared_url_of(const Job& job, const std::string& local_path) {
 // instead.
 std::vector<std::string> files_of_part(const Job& job, int part) {
   std::vector<std::string> paths;
-  if (load_checkpoint(job, part).value_or(Checkpoint{}).skipped_records != 0)
-    paths.push_back(part_rejects_path(job, part));
+  const Checkpoint checkpoint = load_checkpoint(job, part).value_or(Checkpoint{});
+  if (checkpoint.skipped_records != 0) paths.push_back(part_rejects_path(job, part));
+  if (checkpoint.origins.size_bytes != 0) paths.push_back(part_origins_path(job, part));
   for (std::size_t key = 0; job.options.merge && key < job.prefixes.size(); ++key)
     paths.append_range(DatasetDraft::unsealed_files(job.draft_directory(part, key)));
   return paths;

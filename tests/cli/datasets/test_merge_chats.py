@@ -67,3 +67,45 @@ def test_a_missing_or_foreign_mask_is_refused(parts):
 def test_chats_without_sft_are_refused(parts, command):
     assert "only --sft reads" in run(command, "--data-path", parts[0], *TRAINING, status=1).stderr
     assert "only --sft reads" not in run(command, "--sft", "--data-path", parts[0], *TRAINING).stderr
+
+
+@pytest.mark.parametrize("made_by", ["--sft", "--preference", "dcp-merge"])
+def test_the_manifest_shows_that_a_mask_was_lost(parts, made_by):
+    """Nothing else shows it here, because the key is not a usual one and the documents end with an EOD."""
+    flags = [
+        "--tokenizer-model",
+        "tokenizer",
+        "--chat-format",
+        "chatml",
+        "--append-eod",
+        "--json-keys",
+        "dialog",
+    ]
+    if made_by == "--preference":
+        write_records(Path("x.jsonl"), [{"prompt": "a", "chosen": "b", "rejected": "c"}])
+        run("dcp-preprocess", "--input", "x.jsonl", "--preference", *flags[:-2])
+        lost = "x_messages_document"
+    else:
+        write_records(Path("x.jsonl"), [{"dialog": messages} for messages in CHATS])
+        run("dcp-preprocess", "--input", "x.jsonl", "--sft", *flags)
+        lost = "x_dialog_document"
+    if made_by == "dcp-merge":
+        merge(lost, parts[1], output=(lost := "merged"))
+    for extension in ["bin", "idx"]:
+        Path(f"{lost}_loss_mask.{extension}").unlink()
+    shutil.rmtree(f"{lost}_loss_mask.dcp")
+
+    blend = (
+        ["--preference", "--micro-batch-size", 2, "--data-path"]
+        if made_by == "--preference"
+        else ["--sft", "--data-path", parts[0]]
+    )
+    for command in [
+        ["dcp-batches", *TRAINING, *blend, lost],
+        ["dcp-batches", *TRAINING, "--data-path", lost],
+        ["dcp-prepare-cache", *TRAINING, "--use-varlen-dataset", "--data-path", lost],
+        ["dcp-merge", "--input", lost, "--output-prefix", "all"],
+        ["dcp-inspect", lost, "--verify"],
+    ]:
+        assert f"{lost} is chat data whose loss mask is missing" in run(*command, status=1).stderr
+    assert "loss mask is missing" in run("dcp-inspect", lost).stdout

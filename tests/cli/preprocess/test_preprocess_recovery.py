@@ -11,6 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from checksums import flip_bit
 from corpora import Job, expected_pair, job_on, jsonl, random_texts, read_pair, write_corpus
 
 
@@ -109,7 +110,7 @@ def test_parquet_goes_on_from_inside_a_row_group(tmp_path):
     (tmp_path / "in.parquet").unlink()
 
 
-@pytest.mark.parametrize("change", ["input", "setting", "checkpoint", "draft", "token"])
+@pytest.mark.parametrize("change", ["input", "setting", "checkpoint", "draft", "token", "origins"])
 def test_changes_start_afresh(tmp_path, large, change):
     job = Job(tmp_path, large[0])
     job.error(*(["--eod-token", "x"] if change == "setting" else []), preexec_fn=disk_of(5_000_000))
@@ -120,6 +121,8 @@ def test_changes_start_afresh(tmp_path, large, change):
         checkpoint.write_text(checkpoint.read_text().replace('"position":', '"position":1'))
     elif change == "draft":
         os.truncate(checkpoint.parent / "draft-0/tokens", 100)
+    elif change == "origins":
+        flip_bit(checkpoint.with_name("origins"), 0)
     elif change == "token":
         with open(checkpoint.parent / "draft-0/tokens", "r+b") as tokens:
             tokens.write(b"??")

@@ -13,6 +13,7 @@
 #include "dcp/dataset_writer.h"
 #include "dcp/internal/checksum_draft.h"
 #include "dcp/internal/growing_file.h"
+#include "dcp/internal/origins_writer.h"
 
 namespace dcp {
 
@@ -48,6 +49,9 @@ class DatasetDraft {
   // Each sequence that no document covers becomes a document.
   DraftExtent append_dataset(const DatasetIndex& index);
 
+  // Takes the origins for seal(). Unlike the documents, they are not kept when a draft is reopened.
+  OriginsWriter& origins() { return origins_; }
+
   // Makes a leading part that has been written durable.
   void sync(const DraftExtent& extent);
   // `whole` is all that was written.
@@ -70,6 +74,7 @@ class DatasetDraft {
   const File lengths_;
   const File document_sizes_;
   const std::optional<File> modes_;
+  OriginsWriter origins_;
   DatasetCounts reserved_;
 };
 
