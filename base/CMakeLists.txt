@@ -10,5 +10,5 @@ target_compile_options(dcp_base PUBLIC
 target_link_libraries(dcp_base PRIVATE gcc)
 
 if(DCP_ARROW_LIBRARIES)
-  add_subdirectory(s3)
+  add_subdirectory(object_clients)
 endif()

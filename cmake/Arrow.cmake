@@ -21,7 +21,7 @@ else()
   endif()
 endif()
 if(NOT DCP_ARROW_LIBRARIES)
-  message(WARNING "Apache Arrow was not found, so this build cannot read Parquet or open s3:// URLs")
+  message(WARNING "Apache Arrow was not found, so this build cannot read Parquet or open URLs")
 endif()
 
 # dcp_arrow_module(NAME SYMBOL SOURCES...) declares lib/libdcp_NAME.so, which exports only SYMBOL. Arrow is large and

@@ -1,4 +1,4 @@
-// The store for s3:// URLs. Its parts are in objects/.
+// The store for s3:// and gs:// URLs. Its parts are in objects/.
 #pragma once
 
 #include "dcp/storage.h"

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "storage/object_storage.h"
+#include "storage/objects/object_stores.h"
 #include "storage/posix_storage.h"
 
 namespace dcp {
@@ -22,9 +23,9 @@ std::string_view remedy_for(std::error_code code) {
 // To add a store, return it here for its scheme. The message leaves out the rest of the URL, since that may
 // hold a password or a signature.
 Storage& storage_for_scheme(std::string_view scheme) {
-  if (scheme == "s3") return object_storage();
+  if (objects::store_of(scheme) != nullptr) return object_storage();
   throw UsageError(std::format(
-      "{}:// paths are not supported. Use an s3:// URL, or copy or mount the data first", scheme));
+      "{}:// paths are not supported. Use an s3:// or gs:// URL, or copy or mount the data first", scheme));
 }
 
 }  // namespace

@@ -25,7 +25,9 @@ std::string work_path(const std::string& path) {
   struct stat info{};
   if (::lstat(folder.c_str(), &info) != 0 || !S_ISDIR(info.st_mode) || info.st_uid != ::geteuid())
     throw Error(folder + ": this is not a folder of your own. Set TMPDIR to another folder");
-  return ObjectCache::local_path(folder, path);
+  // Two stores may have buckets of one name. No bucket's name starts with a dot.
+  const std::string scheme = path.substr(0, path.find(':'));
+  return ObjectCache::local_path(scheme == "s3" ? folder : folder + "/." + scheme, path);
 }
 
 void check_can_upload(const std::string& directory) {

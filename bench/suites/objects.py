@@ -121,7 +121,7 @@ def training(bench: Bench) -> None:
     expected = run_alone([], read_with_dcp, local.keywords()).output
 
     with seaweedfs(program) as port, contextlib.closing(FaultProxy(port)) as proxy:
-        client = client_of(port)
+        client = client_of(port, attempts=10)  # SeaweedFS fails some requests while it makes new volumes.
         client.create_bucket(Bucket=BUCKET)
         for name in ("data.bin", "data.idx"):
             client.upload_file(bench.scratch / name, BUCKET, name)

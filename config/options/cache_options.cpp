@@ -35,7 +35,7 @@ void add_cache_rows(OptionTable& table, Settings& settings) {
       .python_type("int | str");
   table.add(
       "--object-storage-cache-path DIR", data.object_storage_cache_path,
-      "The local folder that holds the .idx files of datasets with s3:// prefixes. Such datasets need it.");
+      "The local folder that holds the .idx files of datasets in object storage. Such datasets need it.");
   const auto set_cache_size = [&data](const Option& option, const std::string& size) {
     data.object_storage_cache_bytes = parse_size(option, size);
   };

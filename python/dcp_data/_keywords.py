@@ -416,8 +416,8 @@ class LoaderKeywords(TypedDict, total=False):
     """Limits the memory of the indices that are built at the same time, for example to 16GB.
     Default: half of the memory."""
     object_storage_cache_path: Path | None
-    """The local folder that holds the .idx files of datasets with s3:// prefixes. Such datasets
-    need it."""
+    """The local folder that holds the .idx files of datasets in object storage. Such datasets need
+    it."""
     object_storage_cache_size: int | str | None
     """Keeps up to this much of the tokens that were fetched from object storage in that folder too,
     for example 500GB. Later epochs and the node's other ranks then read them from there. Default:

@@ -6,13 +6,13 @@ import random
 import shutil
 import ssl
 import subprocess
-import sys
 import time
 
 import dcp_data
 import numpy as np
 import pytest
 from commands import run
+from exit_scripts import BESIDE_PYARROW, FORK, LEAVE_READING, run_python
 from fault_proxy import FaultProxy
 from s3_server import aws_variables
 from training_data import batches, random_dataset, write_documents
@@ -87,48 +87,6 @@ def test_a_certificate_must_be_trusted(s3_server, url, monkeypatch):
         assert "certificate" in run("dcp-inspect", url, status=1, timeout=60).stderr
         monkeypatch.setenv("AWS_CA_BUNDLE", "cert")
         run("dcp-inspect", url, "--verify")
-
-
-START = """
-import os, sys, warnings, dcp_data
-warnings.simplefilter("ignore")
-job = dict(data_path=sys.argv[1], split="1", seq_length=64, global_batch_size=2, train_iters=15)
-job |= dict(object_storage_cache_path="copies", framework="numpy")
-"""
-BESIDE_PYARROW = """
-import pyarrow.fs
-files = pyarrow.fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region="us-east-1")
-assert files.open_input_file(sys.argv[1][5:] + ".idx").read(7) == b"MMIDIDX"
-"""
-FORK = """
-samples = dcp_data.Dataset(**job)
-expected = samples[1]["tokens"].tolist()
-loader = dcp_data.Loader(**job)
-if (child := os.fork()) == 0:
-    sys.exit(samples[1]["tokens"].tolist() != expected)
-assert samples[1]["tokens"].tolist() == expected and len(list(loader)) == 15
-assert os.waitpid(child, 0)[1] == 0
-"""
-LEAVE_READING = """
-import threading, time
-samples = dcp_data.Dataset(**job)
-def read():
-    while True:
-        try:
-            samples[0]
-        except dcp_data.Error:
-            time.sleep(0.01)
-threading.Thread(target=read, daemon=True).start()
-loader = dcp_data.Loader(**job)
-next(loader)
-"""
-
-
-def run_python(script, url):
-    done = subprocess.run(
-        [sys.executable, "-c", START + script, url], capture_output=True, text=True, timeout=90
-    )
-    assert (done.returncode, done.stderr) == (0, "")
 
 
 @pytest.mark.parametrize(

@@ -166,7 +166,7 @@ class FaultProxy:
         head = await reader.readuntil(b"\r\n\r\n")
         headers = _headers_of(head)
         content = b"" if method == "HEAD" else await _read_body(reader, headers)
-        if headers.get("connection") == "close":
+        if headers.get("connection") == "close" or head.startswith(b"HTTP/1.0"):
             writer.close()
         else:
             self._idle.append((reader, writer))

@@ -43,11 +43,11 @@ def aws_variables(endpoint: str) -> dict[str, str]:
     }
 
 
-def client_of(port: int) -> Any:
+def client_of(port: int, attempts: int = 1) -> Any:
     import boto3
     from botocore.config import Config
 
-    config = Config(retries={"total_max_attempts": 1}, proxies={}, defaults_mode="legacy")
+    config = Config(retries={"total_max_attempts": attempts}, proxies={}, defaults_mode="legacy")
     keys = {"aws_access_key_id": ACCESS_KEY, "aws_secret_access_key": SECRET_KEY}
     return boto3.client("s3", "us-east-1", endpoint_url=f"http://127.0.0.1:{port}", config=config, **keys)
 
@@ -99,7 +99,10 @@ def seaweedfs(program: str) -> Iterator[int]:
             client, deadline = client_of(ports[0]), time.monotonic() + 90
             while True:
                 try:
-                    client.list_buckets()
+                    # The server answers before it has a volume to store anything in.
+                    if not client.list_buckets()["Buckets"]:
+                        client.create_bucket(Bucket="ready")
+                    client.put_object(Bucket="ready", Key="ready", Body=bytes(1 << 20))
                     break
                 except (BotoCoreError, ClientError):
                     if server.poll() is not None or time.monotonic() > deadline:

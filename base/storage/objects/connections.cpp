@@ -33,11 +33,11 @@ struct Traffic {
 
 struct Clients {
   std::mutex mutex;
-  std::map<std::string, std::unique_ptr<ObjectClient>> by_bucket;
+  std::map<std::pair<std::string_view, std::string>, std::unique_ptr<ObjectClient>> by_scheme_and_bucket;
 };
 
 constinit thread_local int own_requests = 0;
-constinit std::atomic<ObjectModule*> loaded_module = nullptr;
+constinit std::array<std::atomic<ObjectModule*>, kObjectStores.size()> loaded_modules{};
 
 // Counts a request while it is in flight. An upload that reads another object makes nested requests.
 class InFlight {
@@ -104,33 +104,39 @@ void before_exit() {
   if (std::exchange(traffic.is_exiting, true)) return;
   traffic.changed.wait_for(lock, kMaxDrainTime, [&] { return traffic.requests == 0; });
   lock.unlock();
-  loaded_module.load()->shut_down();
+  for (ObjectModule* const module : loaded_modules) {
+    if (module != nullptr) module->shut_down();
+  }
 }
 
 // Arrow takes longer to load than a small job takes to run, so it is in a module, found through the run path.
-ObjectModule& load_module() {
-  if (ObjectModule* const module = loaded_module) return *module;
-  void* const library = ::dlopen("libdcp_s3.so", RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-  void* const entry = library == nullptr ? nullptr : ::dlsym(library, "dcp_s3_module_1");
+ObjectModule& load_module(const ObjectStore& store) {
+  std::atomic<ObjectModule*>& loaded = loaded_modules.at(&store - kObjectStores.data());
+  if (ObjectModule* const module = loaded) return *module;
+  const std::string name = std::format("libdcp_{}.so", store.scheme);
+  void* const library = ::dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+  void* const entry = library == nullptr ? nullptr : ::dlsym(library, "dcp_object_module_1");
   if (entry == nullptr) {
-    throw Error(std::format(
-        "cannot load the S3 client ({}). Build dcp with an Apache Arrow that has S3, as scripts/demo does",
-        ::dlerror()));
+    throw Error(
+        std::format("cannot load the client for {}:// ({}). Build dcp with an Apache Arrow that has it, as "
+                    "scripts/demo does",
+                    store.scheme, ::dlerror()));
   }
-  loaded_module = reinterpret_cast<decltype(&dcp_s3_module_1)>(entry)();
-  ::pthread_atfork(before_fork, after_fork_in_parent, nullptr);
-  return *loaded_module;
+  loaded = reinterpret_cast<decltype(&dcp_object_module_1)>(entry)();
+  [[maybe_unused]] static const int once = ::pthread_atfork(before_fork, after_fork_in_parent, nullptr);
+  return *loaded;
 }
 
 // Returns a failure, or else sets `client`.
-Reply find_client(const std::string& bucket, const Timeouts& timeouts, ObjectClient*& client) {
+Reply find_client(const ObjectStore& store, const std::string& bucket, const Timeouts& timeouts,
+                  ObjectClient*& client) {
   auto& clients = per_process<Clients>();
   const std::lock_guard lock(clients.mutex);
-  std::unique_ptr<ObjectClient>& kept = clients.by_bucket[bucket];
+  std::unique_ptr<ObjectClient>& kept = clients.by_scheme_and_bucket[{store.scheme, bucket}];
   Reply reply;
   if (!kept) {
     reserve_standard_descriptors();
-    reply = load_module().connect(bucket, timeouts, kept);
+    reply = load_module(store).connect(bucket, timeouts, kept);
     std::atexit(before_exit);
   }
   client = kept.get();
@@ -139,11 +145,12 @@ Reply find_client(const std::string& bucket, const Timeouts& timeouts, ObjectCli
 
 }  // namespace
 
-Reply attempt_on(const std::string& bucket, const Timeouts& timeouts, const Attempt& attempt) {
+Reply attempt_on(const ObjectStore& store, const std::string& bucket, const Timeouts& timeouts,
+                 const Attempt& attempt) {
   const InFlight in_flight;
   const SigpipeBlock sigpipe_block;
   ObjectClient* client = nullptr;
-  if (Reply failure = find_client(bucket, timeouts, client); client == nullptr) return failure;
+  if (Reply failure = find_client(store, bucket, timeouts, client); client == nullptr) return failure;
   Reply reply = attempt(*client);
   // At exit, whatever was registered last runs first. The SDK makes some static objects only during its first
   // requests, and before_exit() must run before their destructors do. So it is registered again, ever more

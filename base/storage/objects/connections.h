@@ -1,5 +1,6 @@
-// Loads the S3 module when a URL is first used, and keeps one client for each bucket. It also keeps requests
-// from overlapping a fork or the exit of the process, neither of which the AWS SDK survives.
+// Loads a store's module when a URL is first used, and keeps one client for each bucket. It also keeps
+// requests from overlapping a fork or the exit of the process, neither of which the stores' libraries
+// survive.
 //
 // Thread safety: the functions may run concurrently.
 #pragma once
@@ -8,6 +9,7 @@
 #include <string>
 
 #include "storage/objects/object_client.h"
+#include "storage/objects/object_stores.h"
 
 namespace dcp::objects {
 
@@ -15,7 +17,8 @@ using Attempt = std::function<Reply(ObjectClient& client)>;
 
 // Runs `attempt` with the bucket's client. Throws if the module cannot be loaded, or if the process is
 // exiting.
-Reply attempt_on(const std::string& bucket, const Timeouts& timeouts, const Attempt& attempt);
+Reply attempt_on(const ObjectStore& store, const std::string& bucket, const Timeouts& timeouts,
+                 const Attempt& attempt);
 
 bool is_process_exiting();
 

@@ -1,5 +1,6 @@
-// The interface of libdcp_s3.so, which holds the S3 client of Apache Arrow. Each method makes one attempt,
-// and returns how it ended instead of throwing. A path is a bucket and a key, as in "bucket/web.bin".
+// The interface of the modules that hold Apache Arrow's clients of object stores. Each method makes one
+// attempt, and returns how it ended instead of throwing. A path is a bucket and a key, as in
+// "bucket/web.bin".
 //
 // Thread safety: all methods may run concurrently.
 #pragma once
@@ -78,4 +79,4 @@ class ObjectModule {
 }  // namespace dcp::objects
 
 // The number in the name changes with the interface.
-extern "C" [[gnu::visibility("default")]] dcp::objects::ObjectModule* dcp_s3_module_1();
+extern "C" [[gnu::visibility("default")]] dcp::objects::ObjectModule* dcp_object_module_1();

@@ -57,10 +57,12 @@ std::chrono::milliseconds backoff(int failures, Seconds time_left) {
 }
 
 [[noreturn]] void fail_request(const std::string& url, std::string_view action, const Reply& reply) {
-  const char* const remedy = reply.kind == Kind::kDenied
-                                 ? ". Check the AWS credentials, and that they may also list the bucket"
-                             : reply.kind == Kind::kUnreachable ? ". Check AWS_ENDPOINT_URL and the network"
-                                                                : "";
+  const ObjectStore& store = *store_of(url);
+  const std::string remedy =
+      reply.kind == Kind::kDenied
+          ? std::format(". Check {}, and that they may also list the bucket", store.credentials)
+      : reply.kind == Kind::kUnreachable ? std::format(". Check {}", store.route)
+                                         : "";
   throw Error(std::format("{}: cannot {}: {}{}", url, action,
                           std::string_view(reply.cause).substr(0, reply.cause.find_last_not_of(". ") + 1),
                           remedy));
@@ -78,7 +80,7 @@ Reply with_retries(const std::string& url, std::string_view action, const PathAt
   Clock::time_point first_failure;
   for (int failures = 1;; ++failures) {
     StopScope::throw_if_stopped();
-    Reply reply = attempt_on(path.substr(0, path.find('/')), timeouts,
+    Reply reply = attempt_on(*store_of(url), path.substr(0, path.find('/')), timeouts,
                              [&](ObjectClient& client) { return attempt(client, path); });
     if (reply.kind != Kind::kUnreachable) health.has_answered = true;
     if (reply.kind == Kind::kOk || reply.kind == Kind::kMissing) return reply;
@@ -117,8 +119,8 @@ std::string bucket_and_key(const std::string& url) {
   // The message leaves out the URL, so that the password stays out of logs.
   if (path.substr(0, path.find('/')).find_first_of(":@") != std::string::npos) {
     throw UsageError(
-        "a URL must not hold credentials or a port. Write s3://BUCKET/KEY, and give the rest in the AWS "
-        "variables");
+        "a URL must not hold credentials or a port. Write SCHEME://BUCKET/KEY, and give the rest in "
+        "the store's environment variables");
   }
   while (path.ends_with('/')) path.pop_back();
   const auto is_bad = [](auto part) {
@@ -126,7 +128,7 @@ std::string bucket_and_key(const std::string& url) {
     return name.empty() || name == "." || name == "..";
   };
   if (path.empty() || std::ranges::any_of(std::views::split(path, '/'), is_bad))
-    throw UsageError(url + ": write a URL as s3://BUCKET/KEY, with no empty part and no \".\" or \"..\"");
+    throw UsageError(url + ": write a URL as SCHEME://BUCKET/KEY, with no empty part and no \".\" or \"..\"");
   return path;
 }
 

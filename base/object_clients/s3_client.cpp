@@ -1,16 +1,13 @@
 // Implements ObjectClient with Arrow's S3FileSystem.
 #include <arrow/filesystem/s3fs.h>
-#include <arrow/io/interfaces.h>
 #include <arrow/util/io_util.h>
-#include <arrow/util/key_value_metadata.h>
 #include <arrow/util/thread_pool.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <ctime>
 
-#include "storage/objects/object_client.h"
+#include "arrow_objects.h"
 
 namespace dcp::objects {
 namespace {
@@ -22,10 +19,8 @@ using Kind = Reply::Kind;
 // Arrow opens as many connections as its thread pool may have threads. It starts a thread only for an upload
 // or a listing.
 constexpr int kMaxConnections = 320;
-// Arrow uploads parts of 10 MiB, and S3 takes at most 10,000 parts.
-constexpr std::uint64_t kPartBytes = 10 << 20;
+// S3 takes at most 10,000 parts.
 constexpr std::uint64_t kMaxUploadBytes = 10'000 * kPartBytes;
-constexpr std::uint64_t kMaxPartsInFlight = 16;
 
 // Arrow keeps the kind of an AWS error only in the text of its status.
 Reply reply_of(const Status& status) {
@@ -112,7 +107,10 @@ class S3Client final : public ObjectClient {
     return arrow::fs::S3FileSystem::Make(options, context).Value(&uploads_);
   }
 
-  Reply head(const std::string& path, ObjectInfo& info) override { return reply_of(read_info(path, info)); }
+  Reply head(const std::string& path, ObjectInfo& info) override {
+    const auto file = files_->OpenInputFile(path);
+    return reply_of(file.ok() ? read_info(**file, "ETag", "Last-Modified", info) : file.status());
+  }
 
   // If a reply is well-formed but holds less than the range, Arrow reports success and leaves the rest of the
   // buffer as it was. So the last byte is marked first. Real data may end with one mark, but not with both.
@@ -140,12 +138,10 @@ class S3Client final : public ObjectClient {
     const auto opened = uploads_->OpenOutputStream(path);
     if (!opened.ok()) return reply_of(opened.status());
     arrow::io::OutputStream& stream = **opened;
-    Status status = write_parts(stream, size_bytes, content);
-    if (status.ok()) status = stream.Close();
+    const Status status = upload(stream, size_bytes, content);
     if (!status.ok() && !stream.closed()) {
       static_cast<void>(stream.Flush());
-      // The stream's destructor would publish what has been written so far, so it must never run.
-      if (!stream.Abort().ok()) new std::shared_ptr<arrow::io::OutputStream>(*opened);  // NOLINT
+      if (!stream.Abort().ok()) abandon(*opened);
     }
     return reply_of(status);
   }
@@ -171,30 +167,6 @@ class S3Client final : public ObjectClient {
   Reply remove_tree(const std::string& path) override { return reply_of(files_->DeleteDir(path)); }
 
  private:
-  Status read_info(const std::string& path, ObjectInfo& info) {
-    ARROW_ASSIGN_OR_RAISE(const auto file, files_->OpenInputFile(path));
-    ARROW_ASSIGN_OR_RAISE(info.size_bytes, file->GetSize());
-    ARROW_ASSIGN_OR_RAISE(const auto metadata, file->ReadMetadata());
-    info.version = metadata->Get("ETag").ValueOr("");
-    std::tm time{};
-    const std::string modified = metadata->Get("Last-Modified").ValueOr("");
-    info.modified_seconds = ::strptime(modified.c_str(), "%Y-%m-%dT%H:%M:%S", &time) ? ::timegm(&time) : 0;
-    return Status::OK();
-  }
-
-  // Arrow uploads the parts in the background, and would hold any number of them in memory.
-  static Status write_parts(arrow::io::OutputStream& stream, std::uint64_t size_bytes,
-                            const Content& content) {
-    std::vector<std::byte> part;
-    for (std::uint64_t done = 0; done < size_bytes; done += part.size()) {
-      if (done != 0 && done / kPartBytes % kMaxPartsInFlight == 0) ARROW_RETURN_NOT_OK(stream.Flush());
-      part.resize(std::min(kPartBytes, size_bytes - done));
-      if (!content(done, part)) return Status::Cancelled("the upload was abandoned");
-      ARROW_RETURN_NOT_OK(stream.Write(part.data(), std::ssize(part)));
-    }
-    return Status::OK();
-  }
-
   std::shared_ptr<arrow::internal::ThreadPool> threads_;
   std::shared_ptr<arrow::fs::FileSystem> files_;  // It never retries.
   std::shared_ptr<arrow::fs::FileSystem> uploads_;
@@ -217,7 +189,7 @@ class S3Module final : public ObjectModule {
 }  // namespace
 }  // namespace dcp::objects
 
-dcp::objects::ObjectModule* dcp_s3_module_1() {
+dcp::objects::ObjectModule* dcp_object_module_1() {
   static dcp::objects::S3Module module;
   return &module;
 }
