@@ -1,5 +1,7 @@
 #include "reader/prefetcher.h"
 
+#include <pthread.h>
+#include <sched.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -31,6 +33,15 @@ class BlockingWatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   long sleeps_before_ = sleeps();
 };
+
+// Linux may wake a thread on the core of the thread that woke it, and let it run first. The training thread
+// would then stand still for a whole read. A batch thread never preempts on waking, and gets the same share
+// of time.
+void stop_preempting_on_wake_up() {
+  const sched_param priority{};
+  if (::sched_getscheduler(0) == SCHED_OTHER)
+    ::pthread_setschedparam(::pthread_self(), SCHED_BATCH, &priority);
+}
 
 }  // namespace
 
@@ -91,6 +102,7 @@ void Prefetcher::fill_next(std::unique_lock<std::mutex>& lock) {
 }
 
 void Prefetcher::work() {
+  stop_preempting_on_wake_up();
   const StopScope scope(cancel_reads_.get_token());
   std::unique_lock lock(mutex_);
   while (true) {
