@@ -113,8 +113,6 @@ endfunction()
 # can pass through all of those libraries only if they use one unwinder.
 function(dcp_private_runtime target)
   if(DCP_SANITIZE) # The sanitizers intercept the shared runtime's functions.
-    # A module must still call its own copy of std::format, because the shared runtime's copy knows only C++20.
-    target_link_options(${target} PRIVATE $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,MODULE_LIBRARY>:LINKER:-Bsymbolic-functions>)
     return()
   endif()
   set(exports ${CMAKE_CURRENT_BINARY_DIR}/${target}.exports)
