@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import dcp_data
+import numpy as np
 import pytest
 from megatron_job import RELEASE, needs_packing
 from pretrain_runs import SCRIPT, forked, prepare_job
@@ -83,6 +84,83 @@ def test_a_stock_run_is_continued_and_its_state_stays_in_the_checkpoints():
         batch["tokens"].tolist() for batch in dcp_data.Loader(**job, **new, continue_from=state).batches()
     ]
     assert [batch["tokens"] for batch in first[1] + second[1] if batch["is_training"]] == expected
+
+
+def test_phases_go_on_where_the_last_one_stopped():
+    """The first phase is stock Megatron's. The second is interrupted, and the third has another blend."""
+    flags = "--load checkpoint --save checkpoint --save-interval 100 --phase-transition-iterations 3,8"
+    flags += " --train-samples 96"
+    blend = "--data-path 0.9 b_text_document 0.1 a_text_document"
+    runs = [
+        forked(1, flags, dcp=False),
+        forked(1, f"{flags} --exit-interval 5", dcp=True, options=["--continue-data"]),
+        forked(1, flags, dcp=True),
+        forked(1, flags, dcp=True, data_path=blend),
+    ]
+    phases = [[batch["tokens"] for batch in run[0] if batch["is_training"]] for run in runs]
+    phases[1:3] = [phases[1] + phases[2]]
+
+    job = {"split": "8,1,1", "seq_length": 32, "global_batch_size": 8, "micro_batch_size": 2}
+    first = [0.7, "a_text_document", 0.3, "b_text_document"]
+    state, expected = None, []
+    for data_path, end in ((first, 24), (first, 64), (blend.split()[1:], 96)):
+        loader = dcp_data.Loader(**job, data_path=data_path, train_samples=end, continue_from=state)
+        expected.append([batch["tokens"].tolist() for batch in loader.batches()])
+        state = loader.state_dict()
+    assert [len(phase) for phase in phases] == [12, 20, 16]
+    assert phases == expected
+    assert phases[1][:12] != phases[0]  # Megatron would have started again.
+
+
+@needs_packing
+def test_a_packed_loader_is_continued_from_the_checkpoint():
+    Path("packed.py").write_text(
+        "import pretrain_script\n"
+        "from dcp_data.megatron import PackedLoader\n"
+        "from megatron.training import arguments, get_args\n"
+        "def datasets(sizes, vp_stage=None):\n"
+        "    args = get_args()\n"
+        "    names = 'data_path split seq_length global_batch_size micro_batch_size train_iters'.split()\n"
+        "    job = {name: getattr(args, name) for name in names}\n"
+        "    config = arguments.core_transformer_config_from_args(args)\n"
+        "    return PackedLoader(config, use_varlen_dataset=True, overflow='split', **job), None, None\n"
+        "datasets.is_distributed = True\n"
+        "pretrain_script.datasets = datasets\n"
+        "pretrain_script.main()\n"
+    )
+    flags = "--load checkpoint --save checkpoint --save-interval 4 --exit-interval 4 --eval-iters 0"
+    flags += " --dataloader-type external --calculate-per-token-loss --max-seqlen-per-dp-cp-rank 48"
+    flags += " --sequence-packing-scheduler dp_balanced"
+    blend = "--data-path 0.9 b_text_document 0.1 a_text_document"
+    changed = {"script": "packed.py", "data_path": blend}
+    runs = [
+        forked(1, flags, dcp=True, script="packed.py"),
+        forked(1, f"{flags} --seq-length 48", dcp=True, **changed, options=["--continue-data"]),
+        forked(1, f"{flags} --seq-length 48", dcp=True, **changed),
+    ]
+
+    def samples(packs):
+        return [
+            pack["tokens"][0][start : start + length]
+            for pack in packs
+            for start, length in zip(pack["cu_seqlens_padded"], np.diff(pack["cu_seqlens"]), strict=False)
+        ]
+
+    job = {"split": "8,1,1", "global_batch_size": 8, "micro_batch_size": 2, "train_iters": 12}
+    job |= {
+        "overflow": "split",
+        "use_varlen_dataset": True,
+        "sequence_packing_scheduler": "dp_balanced",
+        "max_seqlen_per_dp_cp_rank": 48,
+    }
+    old = dcp_data.Loader(**job, data_path=[0.7, "a_text_document", 0.3, "b_text_document"], seq_length=32)
+    steps = [next(old) for _ in range(4)]
+    steps += dcp_data.Loader(
+        **job, data_path=blend.split()[1:], seq_length=48, continue_from=old.state_dict()
+    )
+    keys = ("tokens", "cu_seqlens", "cu_seqlens_padded")
+    expected = [{key: pack[key].tolist() for key in keys} for step in steps for pack in step]
+    assert samples(pack for run in runs for pack in run[0]) == samples(expected)
 
 
 @needs_packing

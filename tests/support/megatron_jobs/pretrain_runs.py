@@ -51,6 +51,8 @@ def prepare_job():
 
 def _words(flags, device, record, dcp, script=SCRIPT, data_path=DATA_PATH, options=()):
     job = f"{DATA} {data_path} {MODEL} {ON_CPU if device == 'cpu' else ''} {flags}"
+    if "--train-samples" in flags:
+        job = job.replace("--train-iters 12", "")
     return [
         *(["-m", "dcp_data.megatron", *options] if dcp else []),
         str(script),
