@@ -65,7 +65,7 @@ def whole_cache(bench: Bench) -> None:
     The job draws 30 million samples from 2,419 datasets.
     """
     words, _ = write_shards(bench.emptied("data"), 2419, documents=50_000_000)
-    compare_caches(bench, TrainingJob(words, bench.scratch / "cache", 30_000_000), least=20)
+    compare_caches(bench, TrainingJob(words, bench.scratch / "cache", 30_000_000), least=30)
 
 
 def compare_blends(bench: Bench, weights: np.ndarray, samples: int) -> tuple[float, float]:

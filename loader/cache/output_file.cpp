@@ -42,6 +42,9 @@ void OutputFile::write(std::span<const std::byte> bytes) {
 
 Stamp OutputFile::finish() {
   flush();
+  // The disk then works while the next files are built, and the sync at the end has little left to do.
+  if (file_ && size_bytes_ > kMaxHeldBytes)
+    file_->start_writeback(writeback_end_, size_bytes_ - writeback_end_);
   if (file_) file_->close();
   return {size_bytes_, -1, hasher_.hash()};
 }

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/random/mersenne_twister.hpp>
 #include <cstdint>
 #include <span>
 #include <utility>
@@ -12,7 +11,7 @@ namespace dcp::index {
 
 class NumpyRandom {
  public:
-  explicit NumpyRandom(std::uint32_t seed) : twister_(seed) {}
+  explicit NumpyRandom(std::uint32_t seed);
 
   // Fisher-Yates from the back. The targets do not depend on the data, so they are drawn a batch at a time
   // and fetched ahead of their swaps.
@@ -37,7 +36,15 @@ class NumpyRandom {
   void draw_targets(std::uint64_t most, std::span<std::uint64_t> out);
 
  private:
-  boost::random::mt19937 twister_;
+  static constexpr std::size_t kWords = 624;
+
+  // Makes the next block of the Mersenne Twister MT19937.
+  void refill();
+  std::uint64_t next_word();
+
+  std::array<std::uint32_t, kWords> state_{};
+  std::array<std::uint32_t, kWords> words_{};
+  std::size_t used_ = kWords;
 };
 
 }  // namespace dcp::index

@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include <bit>
 #include <random>
 
 #include "cache/megatron_names/python_text.h"
@@ -131,6 +132,24 @@ TEST(NumpyRandom, ShufflesAsRandomState) {
 }
 
 // Past 2^32 elements NumPy joins two words for each draw.
+TEST(NumpyRandom, DrawsAsTheStandardTwisterWouldAcrossBlocksAndMasks) {
+  for (const std::uint32_t seed : {0U, 1234U, 0xFFFFFFFFU}) {
+    NumpyRandom random(seed);
+    std::mt19937 twister(seed);
+    for (const std::uint64_t most : {1, 2, 623, 1024, 1025, 5000}) {
+      std::vector<std::uint64_t> targets(most - most / 5);
+      random.draw_targets(most, targets);
+      std::uint64_t bound = most;
+      for (const std::uint64_t target : targets) {
+        std::uint64_t expected = bound + 1;
+        while (expected > bound) expected = twister() & (std::bit_ceil(bound + 1) - 1);
+        ASSERT_EQ(target, expected) << seed << " " << most << " " << bound;
+        --bound;
+      }
+    }
+  }
+}
+
 TEST(NumpyRandom, DrawsAcrossTheStepFrom64To32Bits) {
   std::uint64_t most = (std::uint64_t{1} << 32) + 50;
   std::vector<std::uint64_t> targets(100);

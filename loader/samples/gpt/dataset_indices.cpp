@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <format>
 #include <limits>
+#include <memory>
 #include <numeric>
 #include <ranges>
 #include <vector>
@@ -20,6 +21,29 @@ namespace {
 
 constexpr std::size_t kChunkDocuments = 32 << 10;
 constexpr std::size_t kChunksInFlight = 16;
+
+// Memory that is not zeroed. Thousands of small datasets take turns with the same part of the heap, where
+// fresh pages for each would cost a page fault apiece.
+template <typename T>
+class WorkArray {
+ public:
+  explicit WorkArray(std::size_t size) : size_(size) {
+    if (size * sizeof(T) > kMaxHeapBytes) {
+      large_ = HugeArray<T>(size);
+    } else {
+      small_ = std::make_unique_for_overwrite<T[]>(size);
+    }
+  }
+
+  std::span<T> span() const { return {small_ ? small_.get() : large_.data(), size_}; }
+
+ private:
+  static constexpr std::size_t kMaxHeapBytes = 2 << 20;
+
+  std::size_t size_;
+  std::unique_ptr<T[]> small_;
+  HugeArray<T> large_;
+};
 
 // Small datasets are built side by side, and gain nothing from tasks of their own.
 template <typename... Work>
@@ -129,7 +153,7 @@ void write_all_samples(const GptPlan& plan, std::span<const std::int32_t> docume
 
 template <typename T>
 void write_shuffle(const GptPlan& plan, NumpyRandom& random, OutputFile& out) {
-  const HugeArray<T> memory(plan.samples / plan.repeats);
+  const WorkArray<T> memory(plan.samples / plan.repeats);
   const std::span<T> order = memory.span();
   for (std::int64_t repeat = 0; repeat < plan.repeats; ++repeat) {
     shuffle_samples(plan, random, order);
@@ -146,8 +170,8 @@ std::uint64_t memory_to_build(const GptPlan& plan) {
 
 void write_gpt_indices(const GptPlan& plan, OutputFile& document_index, OutputFile& sample_index,
                        OutputFile& shuffle_index) {
-  const HugeArray<std::int32_t> lengths(plan.part.sequences);
-  const HugeArray<std::int32_t> documents(plan.document_index.rows);
+  const WorkArray<std::int32_t> lengths(plan.part.sequences);
+  const WorkArray<std::int32_t> documents(plan.document_index.rows);
   NumpyRandom random(plan.seed);
   run_together(
       plan, [&] { shuffle_documents(plan, random, documents.span()); },
