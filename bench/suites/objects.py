@@ -35,6 +35,7 @@ class Reading:
     wire_bytes: int = 0
     digest: int = 0
     opening_seconds: float = 0
+    processor_seconds: float = 0
 
     def rate(self) -> float:
         return self.tokens / self.seconds
@@ -64,12 +65,13 @@ def read_with_dcp(keywords: dict[str, Any]) -> Reading:
 
     start = time.perf_counter()
     with dcp_data.Loader(**keywords, framework="numpy") as loader:
-        opened = time.perf_counter()
+        opened, used = time.perf_counter(), time.process_time()
         reading = Reading(0, 0, opening_seconds=opened - start)
         for batch in loader.batches():
             reading.tokens += batch["tokens"].size
             reading.digest = zlib.crc32(batch["labels"], zlib.crc32(batch["tokens"], reading.digest))
         reading.seconds = time.perf_counter() - opened
+        reading.processor_seconds = time.process_time() - used
     return reading
 
 
@@ -140,10 +142,13 @@ def training(bench: Bench) -> None:
             reading.wire_bytes = sum(request.wire_bytes for request in proxy.requests)
             return reading
 
-        plain = measure()
+        def fastest() -> Reading:
+            return min((measure() for _ in range(bench.repeats)), key=lambda reading: reading.seconds)
+
+        plain = fastest()
         run_process(bench.program("dcp-inspect"), "--add-checksums", prefix)
         client.upload_file(f"{prefix}.dcp/checksums", BUCKET, "data.dcp/checksums")
-        checked = measure()
+        checked = fastest()
         measure(object_storage_cache_size="1GB")
         cached = measure(object_storage_cache_size="1GB")
 
@@ -162,7 +167,10 @@ def training(bench: Bench) -> None:
             cached.row("dcp, the same again from the block cache"),
         ],
     )
-    bench.text(f"Opening the loader took {checked.opening_seconds:.1f} s.")
+    bench.text(
+        f"Opening the loader took {checked.opening_seconds:.1f} s. While it read, dcp used "
+        f"{checked.processor_seconds / checked.seconds:.1f} of the cores."
+    )
     bench.check(
         "Batches are those from disk",
         all(each.digest == expected.digest for each in (plain, checked, cached)),
