@@ -16,8 +16,8 @@ constexpr std::string_view kPageStart = R"(# Options
 
 <!-- Generated from config/options. To update it, run: cmake --build build --target update_options -->
 
-This page lists the options of every command, and of Python's `Loader`, `Dataset`, `Rerouter` and `preprocess()`.
-Where Megatron has a flag for something, dcp uses the same name.
+This page lists the options of every command, and of Python's `Loader`, `Dataset`, `Rerouter`, `plan()` and
+`preprocess()`. Where Megatron has a flag for something, dcp uses the same name.
 
 - In Python, write a flag as a keyword with underscores: `--seq-length 4096` is `seq_length=4096`.
 - A flag without a value is `True` or `False` in Python: `--append-eod` is `append_eod=True`, and `--no-merge` is

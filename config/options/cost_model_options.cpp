@@ -1,5 +1,6 @@
 // The options that describe the model and the cluster to the dynamic scheduler.
 #include <algorithm>
+#include <format>
 
 #include "options/rows.h"
 
@@ -51,7 +52,7 @@ constexpr MemberRow<CostModel, double> kCoefficientRows[] = {
 void add_cost_model_rows(OptionTable& table, Settings& settings) {
   CostModelSettings& model = settings.cost_model;
   table.group(
-      "Cost model", kJobs | kPythonRerouter,
+      "Cost model", kPackers,
       "The scheduler default_dynamic_cp balances the ranks by an estimate of their time. The defaults "
       "describe a dense model of 8B parameters on H100 GPUs. To scale them to your model, give "
       "--model-config, or give at least --num-layers, --hidden-size and --num-attention-heads.");
@@ -61,6 +62,11 @@ void add_cost_model_rows(OptionTable& table, Settings& settings) {
     table.add(row.name, model.shape.*row.member, row.help).default_is(row.default_text);
   table.add("--swiglu", model.shape.gated_ffn,
             "Says that the feed-forward block is gated, so it has three matrices.");
+  table
+      .add("--full-attention-layers", model.full_attention_layers,
+           "The number of layers whose attention spans the whole sample. The other layers' time is linear in "
+           "the length.")
+      .default_is("all layers");
   table.add("--gpus-per-node", model.gpus_per_node, "The number of GPUs in one node.");
   for (const auto& row : kCoefficientRows) table.add(row.name, model.coefficients.*row.member, row.help);
 }
@@ -78,6 +84,17 @@ CostModel resolve_cost_model(const Settings& settings, int tensor_parallel_size)
     if (is_given(row)) shape.*row.member = model.shape.*row.member;
   }
   shape.gated_ffn |= model.shape.gated_ffn;
+  if (const std::optional<std::int64_t> full = model.full_attention_layers) {
+    const std::int64_t most = std::max<std::int64_t>(shape.num_layers, 0) - shape.layers_without_attention;
+    if (*full < 0 || *full > most) {
+      throw UsageError(std::format(
+          "--full-attention-layers must be from 0 to {}, the model's number of layers with attention, not {}",
+          most, *full));
+    }
+    shape.local_attention_layers = most - *full;
+  } else if (!settings.packing.hybrid_layer_pattern.empty()) {
+    shape = with_layer_pattern(shape, settings.packing.hybrid_layer_pattern);
+  }
   CostModel cost = cost_model_for(shape, tensor_parallel_size, model.gpus_per_node);
   for (const auto& row : kCoefficientRows) {
     if (is_given(row)) cost.*row.member = model.coefficients.*row.member;

@@ -19,17 +19,19 @@ void add_grid_rows(OptionTable& table, Settings& settings) {
   GridSettings& grid = settings.grid;
   MegatronSizes& sizes = grid.sizes;
   table.group("Parallelism", kJobs);
-  table.add("--data-parallel-size", sizes.dp,
-            "The number of data-parallel replicas, which read different samples.");
+  table
+      .add("--data-parallel-size", sizes.dp,
+           "The number of data-parallel replicas, which read different samples.")
+      .only(kJobs | kPythonPlan);
   table
       .add("--context-parallel-size", sizes.cp,
            "The number of ranks that each read a slice of the same samples.")
-      .only(kJobs | kPythonRerouter);
+      .only(kPackers);
   table
       .add("--tensor-model-parallel-size", sizes.tp,
            "The number of tensor-parallel ranks, which all read the same batches.")
-      .only(kJobs | kPythonRerouter);
-  table.add("--pipeline-model-parallel-size", sizes.pp, "The number of pipeline stages.");
+      .only(kPackers);
+  table.add("--pipeline-model-parallel-size", sizes.pp, "The number of pipeline stages.").only(kPackers);
   table.add("--expert-model-parallel-size", sizes.ep,
             "The number of expert-parallel ranks. It never changes the data.");
   table

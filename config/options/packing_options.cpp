@@ -7,8 +7,6 @@
 namespace dcp::config {
 namespace {
 
-constexpr EntryPoints kPackers = kJobs | kPythonRerouter;
-
 void add_scheduler_rows(OptionTable& table, LoaderOptions& loader, PackingSettings& packing) {
   table.group("Packing", kPackers);
   Words schedulers;
@@ -39,21 +37,27 @@ void add_scheduler_rows(OptionTable& table, LoaderOptions& loader, PackingSettin
       .add("--microbatch-group-size-per-virtual-pipeline-stage", loader.microbatch_multiple,
            "Makes the number of micro-batches in each step a multiple of N.")
       .default_is("the pipeline-parallel size if there are virtual stages, otherwise 1");
+  table.add(
+      "--num-virtual-stages-per-pipeline-rank", packing.virtual_stages,
+      "The number of model chunks on each pipeline stage. A number above 1 means the interleaved schedule.");
+  table
+      .add("--planned-pipeline-stages", loader.planned_pipeline_stages,
+           "The number of pipeline stages for which default_dynamic_cp sizes and orders the micro-batches. "
+           "With 1, it ignores the pipeline.")
+      .default_is("the pipeline-parallel size");
   table.add("--sequence-parallel", loader.sequence_parallel,
             "Pads samples further, so that the tensor-parallel ranks can split them evenly.");
-  table.add("--varlen-sbhd-validation", packing.varlen_sbhd_validation,
-            "Turns packing off, so that each sample is a padded row of its own.");
+  table
+      .add("--varlen-sbhd-validation", packing.varlen_sbhd_validation,
+           "Turns packing off, so that each sample is a padded row of its own.")
+      .only(kJobs | kPythonRerouter);
 }
 
-// These describe the model. dcp reads them only to learn whether the pipeline has virtual stages.
+// These describe the model. dcp reads them to learn whether the pipeline has virtual stages.
 void add_pipeline_rows(OptionTable& table, PackingSettings& packing) {
   table
       .add("--num-layers-per-virtual-pipeline-stage", packing.layers_per_virtual_stage,
            "A number above 0 tells dcp that the pipeline has virtual stages.")
-      .hidden();
-  table
-      .add("--num-virtual-stages-per-pipeline-rank", packing.virtual_stages,
-           "A number above 1 tells dcp that the pipeline has virtual stages.")
       .hidden();
   table
       .add_unstored("--pipeline-model-parallel-layout",
@@ -63,7 +67,7 @@ void add_pipeline_rows(OptionTable& table, PackingSettings& packing) {
   table
       .add("--hybrid-layer-pattern", packing.hybrid_layer_pattern,
            "A hybrid model's layers. dcp reads from it whether there are virtual stages or multi-token "
-           "prediction.")
+           "prediction, and gives its layers to the cost model.")
       .alias("--hybrid-override-pattern")
       .hidden();
 }
@@ -135,6 +139,16 @@ void choose_scheduler(const Settings& settings, BatchOptions& options) {
     throw UsageError("--varlen-sbhd-validation gives padded rows, so leave out --sequence-packing-scheduler");
 }
 
+// In a hybrid model's pattern, each | starts a pipeline stage, and the first / starts the MTP layers.
+int stages_in_pattern(const std::string& pattern) {
+  return static_cast<int>(std::ranges::count(pattern.substr(0, pattern.find('/')), '|')) + 1;
+}
+
+// A grid may leave out the pipeline, so that every stage gets every field.
+int pipeline_stages(const BatchOptions& options) {
+  return std::max(options.grid.sizes().pp, options.planned_pipeline_stages.value_or(1));
+}
+
 int default_microbatch_multiple(const Settings& settings, const BatchOptions& options) {
   if (options.sequence_packing_scheduler && settings.given("--pipeline-model-parallel-layout")) {
     throw UsageError(
@@ -143,11 +157,25 @@ int default_microbatch_multiple(const Settings& settings, const BatchOptions& op
         "1 if the layout has no virtual stages");
   }
   const PackingSettings& packing = settings.packing;
-  // In a hybrid model's pattern, each | starts a pipeline stage, and the first / starts the MTP layers.
-  const std::string& pattern = packing.hybrid_layer_pattern;
-  const auto stages = std::ranges::count(pattern.substr(0, pattern.find('/')), '|') + 1;
-  const int pp = options.grid.sizes().pp;
+  const int stages = stages_in_pattern(packing.hybrid_layer_pattern);
+  const int pp = pipeline_stages(options);
   return packing.layers_per_virtual_stage > 0 || packing.virtual_stages > 1 || stages > pp ? pp : 1;
+}
+
+int count_virtual_stages(const Settings& settings, const BatchOptions& options) {
+  // Some flags say only that there are virtual stages. A wrong count makes a plan slower, but never invalid.
+  constexpr int kAssumedCount = 2;
+  const PackingSettings& packing = settings.packing;
+  const int pp = pipeline_stages(options);
+  if (packing.virtual_stages > 1) return packing.virtual_stages;
+  if (packing.layers_per_virtual_stage > 0) {
+    const std::int64_t layers = std::min<std::int64_t>(settings.cost_model.shape.num_layers, INT32_MAX);
+    return layers > 0 ? static_cast<int>((layers - 1) / packing.layers_per_virtual_stage / pp + 1)
+                      : kAssumedCount;
+  }
+  if (settings.given("--pipeline-model-parallel-layout") && options.microbatch_multiple >= pp)
+    return kAssumedCount;
+  return std::max(1, stages_in_pattern(packing.hybrid_layer_pattern) / pp);
 }
 
 }  // namespace
@@ -164,6 +192,7 @@ void resolve_packing(const Settings& settings, BatchOptions& options) {
   choose_scheduler(settings, options);
   if (!settings.given("--microbatch-group-size-per-virtual-pipeline-stage"))
     options.microbatch_multiple = default_microbatch_multiple(settings, options);
+  options.virtual_pipeline_stages = count_virtual_stages(settings, options);
   options.all_fields |= packing.hybrid_layer_pattern.contains('/');
   // A Megatron job has process groups of only some sizes.
   if (settings.ignore_unknown && packing.dynamic_context_parallel && options.dynamic_group_sizes.empty())

@@ -4,6 +4,19 @@
 #include "options/rows.h"
 
 namespace dcp::config {
+namespace {
+
+// Resolves the options of a call that plans samples, but reads no dataset.
+PackingOptions resolve_packing_alone(const Settings& settings, const Grid& grid, const std::string& caller) {
+  BatchOptions job = settings.loader;
+  job.grid = grid;
+  job.sequence_packing_scheduler = Scheduler::kDefaultDynamicCp;
+  resolve_packing(settings, job);
+  if (!job.max_seqlen_per_dp_cp_rank) throw UsageError(caller + " needs --max-seqlen-per-dp-cp-rank");
+  return job.packing_for(job.sequence_packing_scheduler.value_or(Scheduler::kDefaultDynamicCp));
+}
+
+}  // namespace
 
 void add_python_rows(OptionTable& table, Settings& settings) {
   BatchFieldSettings& fields = settings.batch_fields;
@@ -30,15 +43,20 @@ RerouteOptions resolve_rerouter(const Settings& settings, int ranks) {
   MegatronSizes sizes = settings.grid.sizes;
   if (sizes.cp < 1) throw UsageError("--context-parallel-size must be at least 1");
   sizes.dp = std::max(ranks / sizes.cp, 1);  // The Rerouter itself refuses a remainder.
-  BatchOptions job = settings.loader;
-  job.grid = Grid::megatron(sizes);
-  job.sequence_packing_scheduler = Scheduler::kDefaultDynamicCp;
-  resolve_packing(settings, job);
-  if (!job.max_seqlen_per_dp_cp_rank) throw UsageError("a Rerouter needs --max-seqlen-per-dp-cp-rank");
-  return {.packing = job.packing_for(job.sequence_packing_scheduler.value_or(Scheduler::kDefaultDynamicCp)),
-          .fixed_shape_sequences = job.fixed_shape_sequences,
+  return {.packing = resolve_packing_alone(settings, Grid::megatron(sizes), "a Rerouter"),
+          .fixed_shape_sequences = settings.loader.fixed_shape_sequences,
           .route = settings.route,
-          .whole_rows = job.whole_rows};
+          .whole_rows = settings.loader.whole_rows};
+}
+
+PackingOptions resolve_planner(const Settings& settings, const std::optional<Grid>& grid) {
+  const Grid chosen = grid ? *grid : Grid::megatron(settings.grid.sizes);
+  PackingOptions options = resolve_packing_alone(settings, chosen, "a plan");
+  // The estimate of a static scheduler's plan needs the cost model too.
+  if (options.scheduler != Scheduler::kDefaultDynamicCp)
+    options.cost = resolve_cost_model(settings, chosen.sizes().tp);
+  check_options(options);
+  return options;
 }
 
 }  // namespace dcp::config

@@ -21,7 +21,10 @@ PackingOptions BatchOptions::packing_for(Scheduler scheduler) const {
                             .cost = cost,
                             .padding = pack_padding,
                             .cp_layout = cp_layout,
-                            .dynamic_group_sizes = dynamic_group_sizes};
+                            .dynamic_group_sizes = dynamic_group_sizes,
+                            .pipeline = {.stages = planned_pipeline_stages.value_or(sizes.pp),
+                                         .virtual_stages = virtual_pipeline_stages,
+                                         .has_fixed_shapes = fixed_shape_sequences.has_value()}};
   const int ranks = options.largest_group();
   const std::int64_t length = std::clamp<std::int64_t>(data.seq_length, 0, INT32_MAX);
   const int group_size = index::sample_kind_of(data).traits().group_size;

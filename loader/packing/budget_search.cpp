@@ -11,7 +11,6 @@
 namespace dcp::packing {
 namespace {
 
-constexpr double kUnlimited = 1e100;
 // Keeps rounding from shutting a pack out of a budget that was set to its own time.
 constexpr double kSlack = 1 + 1e-9;
 constexpr int kStagesPerMicrobatch = 6;
@@ -22,6 +21,8 @@ constexpr int kMinBudgets = 4;
 constexpr int kMaxBudgets = 48;
 // Budgets below this part of the quickest full group only add micro-batches.
 constexpr double kLowestBudget = 0.4;
+// To follow a taper, a sample may take this many times its least total time.
+constexpr double kTaperWaste = 1.25;
 
 // The micro-batches so far.
 struct State {
@@ -41,9 +42,10 @@ struct Path {
 // the least time go on. Staging by the work placed would favour states that put off the awkward samples.
 class Search {
  public:
-  Search(std::span<const std::int32_t> lengths, const PackingOptions& options)
+  Search(std::span<const std::int32_t> lengths, const PackingOptions& options, const TimeLimits& limits)
       : lengths_(lengths),
         options_(options),
+        limits_(limits),
         size_sets_(allowed_group_sizes(options)),
         worths_(lengths.size()),
         packer_(worths_, options.ranks()),
@@ -55,7 +57,8 @@ class Search {
     }
     const std::int64_t tokens = std::ranges::fold_left(lengths, std::int64_t{0}, std::plus());
     capacity_ = std::int64_t{options.ranks()} * options.rank_capacity();
-    stages_.resize((tokens / capacity_ + 1) * kStagesPerMicrobatch);
+    const auto peaks = static_cast<std::int64_t>(total_worth_ / options.ranks() / limits.peak);
+    stages_.resize(std::max((tokens / capacity_ + 1) * kStagesPerMicrobatch, peaks));
   }
 
   // Calls `use` with each micro-batch of the best plan found.
@@ -91,7 +94,8 @@ class Search {
       std::vector<State>& waiting = stages_[stage_];
       for (bool first = true; !waiting.empty(); first = false) {
         const bool exhausted = spent_ >= limit;
-        if (exhausted && !first && leads_onward()) break;
+        // Under limits, most micro-batches are short, and a later stage may hold only wasteful states.
+        if (exhausted && !first && !is_limited() && leads_onward()) break;
         const State& state = expanded.emplace_back(std::move(waiting.front()));
         // A short micro-batch leaves its state in this stage. With no effort left, follow only one of those.
         waiting.erase(waiting.begin(), exhausted ? waiting.end() : waiting.begin() + 1);
@@ -112,7 +116,7 @@ class Search {
   // The least time, summed over ranks, that a sample takes by itself. It counts the ring exchange that a long
   // sample cannot avoid, so that putting off such a sample does not look like a saving.
   double worth_of(std::int32_t length) const {
-    double least = kUnlimited;
+    double least = kUnlimitedTime;
     for (const GroupSizes& group_sizes : size_sets_) {
       for (const GroupSize& size : group_sizes) {
         const Load load = size.alone(length);
@@ -126,13 +130,35 @@ class Search {
 
   double loss(const State& state) const { return state.time - state.worth / options_.ranks(); }
 
+  bool is_limited() const { return limits_.peak < kUnlimitedTime; }
+
+  // Returns the largest budget that the limits allow for the next micro-batch.
+  double max_budget_after(const State& from, const GroupSizes& group_sizes) const {
+    if (!is_limited()) return kUnlimitedTime;
+    const int longest = from.pool.longest();
+    double quickest = kUnlimitedTime;
+    double quickest_without_waste = kUnlimitedTime;
+    for (const GroupSize& size : group_sizes) {
+      const Load load = size.alone(lengths_[longest]);
+      if (!size.holds(load)) continue;
+      const double time = size.time(load);
+      quickest = std::min(quickest, time);
+      if (time * size.ranks() <= kTaperWaste * worths_[longest])
+        quickest_without_waste = std::min(quickest_without_waste, time);
+    }
+    const double rest = (total_worth_ - from.worth) / options_.ranks();
+    const double tapered = std::max({limits_.floor, limits_.taper * rest, quickest_without_waste});
+    return std::max(quickest, std::min(limits_.peak, tapered)) * kSlack;
+  }
+
   bool leads_onward() const {
     return finished_ || std::any_of(stages_.begin() + static_cast<std::ptrdiff_t>(stage_) + 1, stages_.end(),
                                     [](const std::vector<State>& waiting) { return !waiting.empty(); });
   }
 
   // Tries one more micro-batch after `from`, and files the state that results.
-  const Microbatch* attempt(const State& from, const PackingChoice& choice) {
+  const Microbatch* attempt(const State& from, PackingChoice choice) {
+    choice.max_budget = max_budget_;
     trial_ = from.pool;
     const Microbatch* batch = packer_.fill(trial_, choice);
     spent_ += 8 + (batch != nullptr ? std::ssize(batch->samples) + std::ssize(batch->groups) : 0);
@@ -162,16 +188,19 @@ class Search {
     bool moved = false;
     for (const GroupSizes& group_sizes : size_sets_) {
       // The group of all ranks always takes the longest sample. It competes only for the last micro-batches.
-      const bool near_end = total_worth_ - from.worth < 2 * static_cast<double>(capacity_);
+      const double last_size = std::min(static_cast<double>(capacity_), limits_.floor * options_.ranks());
+      const bool near_end = total_worth_ - from.worth < 2 * last_size;
       if (&group_sizes == &size_sets_.back() && moved && !near_end) break;
       moved = sweep(from, group_sizes, allowance) || moved;
     }
   }
 
-  // Tries budgets from the least that the longest sample allows up to where capacity is the only limit.
+  // Tries budgets from the least that the longest sample allows up to the most that capacity and the limits
+  // allow.
   bool sweep(const State& from, const GroupSizes& group_sizes, std::int64_t allowance) {
     const std::int64_t before = spent_;
-    const Microbatch* fullest = attempt(from, {&group_sizes, kUnlimited});
+    max_budget_ = max_budget_after(from, group_sizes);
+    const Microbatch* fullest = attempt(from, {&group_sizes, max_budget_});
     if (fullest == nullptr) return false;
     const bool can_finish = trial_.empty();
     const double most = fullest->time;
@@ -224,6 +253,7 @@ class Search {
 
   std::span<const std::int32_t> lengths_;
   const PackingOptions& options_;
+  TimeLimits limits_;
   std::vector<GroupSizes> size_sets_;
   std::vector<double> worths_;
   std::vector<double> passed_;  // The worth of all longer samples.
@@ -233,6 +263,7 @@ class Search {
   SamplePool trial_;
   std::vector<std::vector<State>> stages_;  // Each in the order of rising loss.
   std::size_t stage_ = 0;
+  double max_budget_ = kUnlimitedTime;  // It applies to the current sweep.
   std::optional<State> finished_;
   std::int64_t spent_ = 0;
 };
@@ -240,11 +271,11 @@ class Search {
 }  // namespace
 
 StepPlan search_budgets(std::span<const std::int32_t> lengths, std::span<const std::int32_t> samples,
-                        const PackingOptions& options, std::int64_t effort) {
+                        const PackingOptions& options, const TimeLimits& limits, std::int64_t effort) {
   std::vector<std::int32_t> sorted(samples.size());
   std::ranges::transform(samples, sorted.begin(), [&](std::int32_t sample) { return lengths[sample]; });
   StepPlan plan;
-  Search(sorted, options).run(effort, [&](const Microbatch& batch) {
+  Search(sorted, options, limits).run(effort, [&](const Microbatch& batch) {
     std::vector<Group> groups = batch.groups;
     std::ranges::sort(groups, {},
                       [](const Group& group) { return std::pair(-group.size->ranks(), group.begin); });

@@ -21,12 +21,19 @@ void check(const ModelShape& shape) {
   }
   if (std::min({shape.num_query_groups, shape.kv_channels, shape.ffn_hidden_size, shape.moe_router_topk,
                 shape.moe_ffn_hidden_size, shape.moe_shared_expert_intermediate_size, shape.dense_layers,
-                shape.kv_lora_rank, shape.q_lora_rank, shape.v_head_dim, shape.local_attention_layers}) < 0) {
+                shape.kv_lora_rank, shape.q_lora_rank, shape.v_head_dim, shape.local_attention_layers,
+                shape.attention_window, shape.recurrent_layers, shape.layers_without_attention,
+                shape.layers_without_ffn}) < 0 ||
+      shape.recurrent_weights < 0) {
     throw UsageError("a model's sizes cannot be negative");
   }
-  if (std::max(shape.dense_layers, shape.local_attention_layers) > shape.num_layers) {
-    throw UsageError(std::format("a model of {} layers cannot have {} dense and {} local-attention layers",
-                                 shape.num_layers, shape.dense_layers, shape.local_attention_layers));
+  const std::int64_t without_experts = shape.dense_layers + shape.layers_without_ffn;
+  const std::int64_t without_full_attention = shape.local_attention_layers + shape.layers_without_attention;
+  if (std::max({without_experts, without_full_attention, shape.recurrent_layers}) > shape.num_layers) {
+    throw UsageError(
+        std::format("a model of {} layers cannot have {} layers without experts, {} without full attention "
+                    "and {} recurrent ones",
+                    shape.num_layers, without_experts, without_full_attention, shape.recurrent_layers));
   }
 }
 
@@ -48,14 +55,24 @@ LayerWork work_of(const ModelShape& shape) {
   const double projections = projection(heads * key_size, shape.q_lora_rank) +
                              projection(kv_width, shape.kv_lora_rank) + heads * value_size * hidden;
 
+  const auto share_of = [&](std::int64_t layers) { return static_cast<double>(layers) / shape.num_layers; };
+  const double with_attention = 1 - share_of(shape.layers_without_attention);
+  // The cost of a window is linear in the length, so it counts as matrix work.
+  const double mixing =
+      with_attention * projections +
+      share_of(shape.local_attention_layers) * shape.attention_window * heads * (key_size + value_size) +
+      share_of(shape.recurrent_layers) *
+          (shape.recurrent_weights > 0 ? shape.recurrent_weights : projections);
+
+  const std::int64_t ffn_layers = shape.num_layers - shape.layers_without_ffn;
   double ffn = given_or(shape.ffn_hidden_size, shape.gated_ffn ? hidden * 8 / 3 : hidden * 4);
   if (shape.moe_router_topk > 0) {
     const double experts = shape.moe_router_topk * given_or(shape.moe_ffn_hidden_size, ffn) +
                            shape.moe_shared_expert_intermediate_size;
-    ffn = experts + (ffn - experts) * shape.dense_layers / shape.num_layers;
+    ffn = experts + (ffn - experts) * shape.dense_layers / std::max<std::int64_t>(ffn_layers, 1);
   }
-  const double full_attention = 1 - static_cast<double>(shape.local_attention_layers) / shape.num_layers;
-  return {.weights = projections + (shape.gated_ffn ? 3 : 2) * hidden * ffn,
+  const double full_attention = 1 - share_of(shape.local_attention_layers + shape.layers_without_attention);
+  return {.weights = mixing + share_of(ffn_layers) * (shape.gated_ffn ? 3 : 2) * hidden * ffn,
           .attention = full_attention * heads * (key_size + value_size) / 2,
           .exchange = full_attention * kv_width};
 }

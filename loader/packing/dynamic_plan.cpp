@@ -22,12 +22,15 @@ constexpr double kProhibitiveOverhead = 1e10;
 
 // Deals the samples out in turn, so that each part has the same mix of lengths, and plans each part.
 StepPlan plan_in_parts(std::span<const std::int32_t> lengths, std::span<const std::int32_t> samples,
-                       const PackingOptions& options, std::size_t parts, std::int64_t effort) {
+                       const PackingOptions& options, std::size_t parts, std::int64_t effort,
+                       const TimeLimits& limits = {}) {
   StepPlan plan;
   for (std::size_t part = 0; part < parts; ++part) {
     std::vector<std::int32_t> hand;
     for (std::size_t i = part; i < samples.size(); i += parts) hand.push_back(samples[i]);
-    StepPlan planned = search_budgets(lengths, hand, options, effort / static_cast<std::int64_t>(parts));
+    // A pipeline fills and drains only once, so only one part tapers.
+    const TimeLimits own = part == 0 ? limits : TimeLimits{.peak = limits.peak};
+    StepPlan planned = search_budgets(lengths, hand, options, own, effort / static_cast<std::int64_t>(parts));
     plan.microbatches.append_range(planned.microbatches | std::views::as_rvalue);
   }
   return plan;
@@ -64,10 +67,8 @@ bool reach_multiple(StepPlan& plan, std::span<const std::int32_t> lengths, const
   return true;
 }
 
-}  // namespace
-
-StepPlan plan_dynamic(std::span<const std::int32_t> lengths, const PackingOptions& options) {
-  const std::vector<std::int32_t> samples = longest_first(lengths);
+StepPlan search_step(std::span<const std::int32_t> lengths, const PackingOptions& options,
+                     const TimeLimits& limits, int effort_divisor) {
   std::int64_t tokens = 0;
   for (const std::int32_t length : lengths) {
     tokens +=
@@ -75,14 +76,26 @@ StepPlan plan_dynamic(std::span<const std::int32_t> lengths, const PackingOption
   }
   const std::size_t parts = tokens / options.ranks() / options.rank_capacity() / kMicrobatchesPerPart + 1;
   const std::int64_t effort = std::clamp(kEffortPerRank * (options.ranks() - 32), kMinEffort, kMaxEffort);
+  return plan_in_parts(lengths, longest_first(lengths), options, parts, effort / effort_divisor, limits);
+}
 
-  StepPlan plan = plan_in_parts(lengths, samples, options, parts, effort);
-  if (reach_multiple(plan, lengths, options)) return plan;
+}  // namespace
+
+std::optional<StepPlan> plan_dynamic_within(std::span<const std::int32_t> lengths,
+                                            const PackingOptions& options, const TimeLimits& limits,
+                                            int effort_divisor) {
+  StepPlan plan = search_step(lengths, options, limits, effort_divisor);
+  if (!reach_multiple(plan, lengths, options)) return std::nullopt;
+  return plan;
+}
+
+StepPlan plan_dynamic(std::span<const std::int32_t> lengths, const PackingOptions& options) {
+  if (std::optional<StepPlan> plan = plan_dynamic_within(lengths, options, {})) return *std::move(plan);
 
   // There are too few samples to reach the next multiple, so aim for the one below.
   PackingOptions fewest = options;
   fewest.cost.microbatch_overhead = kProhibitiveOverhead;
-  plan = plan_in_parts(lengths, samples, fewest, parts, effort);
+  StepPlan plan = search_step(lengths, fewest, {}, 1);
   const std::size_t needed = plan.microbatches.size();
   if (reach_multiple(plan, lengths, options)) return plan;
   throw Error(

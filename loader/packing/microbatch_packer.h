@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct PackingChoice {
   bool densest_first = false;
   // Ranges of samples that must wait for a later micro-batch.
   std::array<std::pair<int, int>, 3> held_back = {};
+  // Refining may raise the budget up to this value.
+  double max_budget = std::numeric_limits<double>::infinity();
 };
 
 struct Group {

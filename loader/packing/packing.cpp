@@ -8,6 +8,8 @@
 
 #include "dcp/error.h"
 #include "packing/group_size.h"
+#include "packing/pipeline/balance.h"
+#include "packing/pipeline/pipeline_schedule.h"
 #include "packing/schedulers.h"
 
 namespace dcp {
@@ -15,6 +17,7 @@ namespace {
 
 constexpr std::int64_t kMaxRanks = 1 << 20;
 constexpr std::int64_t kMaxSequences = 1 << 24;
+constexpr std::int64_t kMaxStages = 1024;
 constexpr std::int64_t kMxfp8Block = 32;
 constexpr std::int64_t kLargestInt32 = std::numeric_limits<std::int32_t>::max();
 
@@ -44,6 +47,17 @@ void check_padding(const PackingOptions& options) {
         "--cuda-graph-thd-max-packed-sequences needs --sequence-packing-scheduler dp_balanced. Other "
         "schedulers take --fixed-shape-sequences");
   }
+}
+
+void check_pipeline(const PackingOptions& options) {
+  const PipelineOptions& pipeline = options.pipeline;
+  check_range<std::int64_t>("the number of pipeline stages", pipeline.stages, 1, kMaxStages);
+  check_range<std::int64_t>("the number of virtual stages", pipeline.virtual_stages, 1, kMaxStages);
+  if (pipeline.virtual_stages == 1 || options.microbatch_multiple >= pipeline.stages) return;
+  throw UsageError(
+      std::format("with virtual stages, --microbatch-group-size-per-virtual-pipeline-stage must be at least "
+                  "the {} pipeline stages, not {}",
+                  pipeline.stages, options.microbatch_multiple));
 }
 
 }  // namespace
@@ -111,6 +125,7 @@ void check_options(const PackingOptions& options) {
   check_count("--max-seqlen-per-dp-cp-rank", options.max_seqlen_per_dp_cp_rank, options.rank_multiple(),
               kLargestInt32 / ranks);
   check_padding(options);
+  check_pipeline(options);
   for (const int size : options.dynamic_group_sizes)
     check_count("each of --dynamic-group-sizes", size, 1, options.ranks());
 
@@ -148,8 +163,9 @@ void packing::check_lengths(std::span<const std::int32_t> lengths, const Packing
 StepPlan plan_step(std::span<const std::int32_t> lengths, const PackingOptions& options) {
   packing::check_lengths(lengths, options);
   if (lengths.empty()) throw Error("there are no samples to plan");
-  return options.scheduler == Scheduler::kDefaultDynamicCp ? packing::plan_dynamic(lengths, options)
-                                                           : packing::plan_static(lengths, options);
+  if (options.scheduler != Scheduler::kDefaultDynamicCp) return packing::plan_static(lengths, options);
+  return options.pipeline.stages > 1 ? packing::plan_for_pipeline(lengths, options)
+                                     : packing::plan_dynamic(lengths, options);
 }
 
 double group_time(const PlanGroup& group, const CostModel& cost) {
@@ -158,11 +174,22 @@ double group_time(const PlanGroup& group, const CostModel& cost) {
   return packing::GroupSize(group.cp_size, {.cost = cost}).time(load);
 }
 
+std::vector<double> packing::microbatch_times(const StepPlan& plan, const CostModel& cost) {
+  std::vector<double> times;
+  for (const std::vector<PlanGroup>& microbatch : plan.microbatches) {
+    double slowest = 0;
+    for (const PlanGroup& group : microbatch) slowest = std::max(slowest, group_time(group, cost));
+    times.push_back(slowest + cost.microbatch_overhead);
+  }
+  return times;
+}
+
 PlanEstimate& PlanEstimate::operator+=(const PlanEstimate& other) {
   tokens += other.tokens;
   padding_tokens += other.padding_tokens;
   useful_time += other.useful_time;
   step_time += other.step_time;
+  bubble_time += other.bubble_time;
   return *this;
 }
 
@@ -170,9 +197,7 @@ PlanEstimate estimate(const StepPlan& plan, std::span<const std::int32_t> length
                       const PackingOptions& options) {
   PlanEstimate result;
   for (const std::vector<PlanGroup>& microbatch : plan.microbatches) {
-    double slowest = 0;
     for (const PlanGroup& group : microbatch) {
-      slowest = std::max(slowest, group_time(group, options.cost));
       for (const auto [sample, padded] : std::views::zip(group.samples, group.padded_lengths)) {
         const std::int32_t length = lengths[sample];
         result.tokens += length;
@@ -180,9 +205,22 @@ PlanEstimate estimate(const StepPlan& plan, std::span<const std::int32_t> length
         result.useful_time += options.cost.work(length) / options.ranks();
       }
     }
-    result.step_time += slowest + options.cost.microbatch_overhead;
+  }
+  const std::vector<double> times = packing::microbatch_times(plan, options.cost);
+  result.step_time = std::ranges::fold_left(times, 0.0, std::plus());
+  if (options.pipeline.stages > 1) {
+    check_options(options);
+    const double busy_time = result.step_time;
+    result.step_time = packing::PipelineSchedule(times.size(), options).step_time(times);
+    result.bubble_time = result.step_time - busy_time;
   }
   return result;
+}
+
+std::vector<PipelinePass> simulate_pipeline(const StepPlan& plan, const PackingOptions& options) {
+  check_options(options);
+  const std::vector<double> times = packing::microbatch_times(plan, options.cost);
+  return packing::PipelineSchedule(times.size(), options).timeline(times);
 }
 
 }  // namespace dcp

@@ -93,7 +93,8 @@ class Refiner {
       if (kind < 6) {
         const double up = fraction();
         const double down = fraction();
-        choice.budget = steps[i].time * (1 + kBudgetStep * (up - down) * (kind == 0 ? 4 : 1));
+        choice.budget = std::min(choice.max_budget,
+                                 steps[i].time * (1 + kBudgetStep * (up - down) * (kind == 0 ? 4 : 1)));
       } else if (kind < 7) {
         choice.densest_first = !choice.densest_first;
       } else if (kind < 8) {

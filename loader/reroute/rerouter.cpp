@@ -32,14 +32,15 @@ std::string settings_of(const RerouteOptions& options) {
       "--max-seqlen-per-dp-cp-rank {}\n--min-dynamic-context-parallel-size {}\n"
       "--microbatch-group-size-per-virtual-pipeline-stage {}\nthe sequence-parallel size {}\n"
       "the cost model {}, {}, {}, {}, {}\n--fixed-shape-sequences {}\n--pad-packed-seq-alignment {}\n"
-      "--cuda-graph-thd-max-packed-sequences {}\n--dynamic-group-sizes {}\n{} packs\nthe route {}\nbatches "
-      "on the {}\n",
+      "--cuda-graph-thd-max-packed-sequences {}\n--dynamic-group-sizes {}\n"
+      "{} pipeline stages with {} virtual stages each\n{} packs\nthe route {}\nbatches on the {}\n",
       DCP_VERSION, name_of(packing.scheduler), packing.dp, packing.cp, packing.max_seqlen_per_dp_cp_rank,
       packing.min_dynamic_context_parallel_size, packing.microbatch_multiple, packing.sequence_parallel_size,
       cost.attention_break_even, cost.ring_cost_in_node, cost.ring_cost_across_nodes,
       cost.microbatch_overhead, cost.ranks_per_node, number_or_off(options.fixed_shape_sequences),
       packing.padding.to_max ? "max" : std::to_string(packing.pack_alignment()),
-      number_or_off(packing.padding.max_sequences), packing.dynamic_group_sizes,
+      number_or_off(packing.padding.max_sequences), packing.dynamic_group_sizes, packing.pipeline.stages,
+      packing.pipeline.virtual_stages,
       options.whole_rows                       ? "whole"
       : packing.cp_layout == CpLayout::kZigzag ? "zigzag"
                                                : "contiguous",

@@ -23,6 +23,7 @@ void bind_loader_config(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_rerouter(nb::module_& module);
+void bind_planner(nb::module_& module);
 void bind_thd(nb::module_& module);
 void bind_indexed_dataset(nb::module_& module);
 void bind_dataset_writer(nb::module_& module);

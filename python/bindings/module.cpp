@@ -41,6 +41,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   dcp::python::bind_loader(module);
   dcp::python::bind_dataset(module);
   dcp::python::bind_rerouter(module);
+  dcp::python::bind_planner(module);
   dcp::python::bind_thd(module);
   dcp::python::bind_indexed_dataset(module);
   dcp::python::bind_dataset_writer(module);

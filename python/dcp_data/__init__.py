@@ -8,6 +8,8 @@ from dcp_data._dataset import Dataset, Piece
 from dcp_data._grid import Grid, Place
 from dcp_data._indexed import DatasetWriter, IndexedDataset
 from dcp_data._loader import LengthSums, Loader, Step, StepTotals
+from dcp_data._planner.plan import CostModel, Plan, PlanEstimate, PlanGroup, estimate_plan, plan
+from dcp_data._planner.scheduler import DynamicCPScheduler
 from dcp_data._preprocess import preprocess
 from dcp_data._request import Batch
 from dcp_data._rerouter import Rerouter
@@ -15,8 +17,10 @@ from dcp_data._thd import thd_partition, thd_partitioned_indices
 
 __all__ = [
     "Batch",
+    "CostModel",
     "Dataset",
     "DatasetWriter",
+    "DynamicCPScheduler",
     "Error",
     "Grid",
     "IndexedDataset",
@@ -24,11 +28,16 @@ __all__ = [
     "Loader",
     "Piece",
     "Place",
+    "Plan",
+    "PlanEstimate",
+    "PlanGroup",
     "Rerouter",
     "Step",
     "StepTotals",
     "UsageError",
     "__version__",
+    "estimate_plan",
+    "plan",
     "preprocess",
     "thd_partition",
     "thd_partitioned_indices",

@@ -320,23 +320,27 @@ class LoaderKeywords(TypedDict, total=False):
     microbatch_group_size_per_virtual_pipeline_stage: int | None
     """Makes the number of micro-batches in each step a multiple of N. Default: the
     pipeline-parallel size if there are virtual stages, otherwise 1."""
+    num_virtual_stages_per_pipeline_rank: int | None
+    """The number of model chunks on each pipeline stage. A number above 1 means the interleaved
+    schedule. Default: 1."""
+    planned_pipeline_stages: int | None
+    """The number of pipeline stages for which default_dynamic_cp sizes and orders the
+    micro-batches. With 1, it ignores the pipeline. Default: the pipeline-parallel size."""
     sequence_parallel: bool | None
     """Pads samples further, so that the tensor-parallel ranks can split them evenly."""
     varlen_sbhd_validation: bool | None
     """Turns packing off, so that each sample is a padded row of its own."""
     num_layers_per_virtual_pipeline_stage: int | None
     """A number above 0 tells dcp that the pipeline has virtual stages. Default: 0."""
-    num_virtual_stages_per_pipeline_rank: int | None
-    """A number above 1 tells dcp that the pipeline has virtual stages. Default: 1."""
     pipeline_model_parallel_layout: str | None
     """dcp does not parse the layout, so a job that packs must also give
     microbatch_group_size_per_virtual_pipeline_stage."""
     hybrid_layer_pattern: str | None
     """A hybrid model's layers. dcp reads from it whether there are virtual stages or multi-token
-    prediction."""
+    prediction, and gives its layers to the cost model."""
     hybrid_override_pattern: str | None
     """A hybrid model's layers. dcp reads from it whether there are virtual stages or multi-token
-    prediction."""
+    prediction, and gives its layers to the cost model."""
     pad_packed_seq_alignment: int | Literal["max"] | None
     """Pads each rank's part of a pack to a multiple of N tokens. The value max pads it to
     max_seqlen_per_dp_cp_rank."""
@@ -384,6 +388,9 @@ class LoaderKeywords(TypedDict, total=False):
     """The hidden size of the shared expert. Default: no shared expert."""
     swiglu: bool | None
     """Says that the feed-forward block is gated, so it has three matrices."""
+    full_attention_layers: int | None
+    """The number of layers whose attention spans the whole sample. The other layers' time is linear
+    in the length. Default: all layers."""
     gpus_per_node: int | None
     """The number of GPUs in one node. Default: 8."""
     attention_break_even: float | None
@@ -484,6 +491,8 @@ class RerouterKeywords(TypedDict, total=False):
     """The number of ranks that each read a slice of the same samples. Default: 1."""
     tensor_model_parallel_size: int | None
     """The number of tensor-parallel ranks, which all read the same batches. Default: 1."""
+    pipeline_model_parallel_size: int | None
+    """The number of pipeline stages. Default: 1."""
     sequence_packing_scheduler: Literal["dp_balanced", "best_fit", "default_dynamic_cp"] | None
     """Packs several variable-length samples into each micro-batch. dp_balanced is Megatron's
     scheduler, best_fit fills the packs more tightly, and default_dynamic_cp also chooses a
@@ -500,23 +509,27 @@ class RerouterKeywords(TypedDict, total=False):
     microbatch_group_size_per_virtual_pipeline_stage: int | None
     """Makes the number of micro-batches in each step a multiple of N. Default: the
     pipeline-parallel size if there are virtual stages, otherwise 1."""
+    num_virtual_stages_per_pipeline_rank: int | None
+    """The number of model chunks on each pipeline stage. A number above 1 means the interleaved
+    schedule. Default: 1."""
+    planned_pipeline_stages: int | None
+    """The number of pipeline stages for which default_dynamic_cp sizes and orders the
+    micro-batches. With 1, it ignores the pipeline. Default: the pipeline-parallel size."""
     sequence_parallel: bool | None
     """Pads samples further, so that the tensor-parallel ranks can split them evenly."""
     varlen_sbhd_validation: bool | None
     """Turns packing off, so that each sample is a padded row of its own."""
     num_layers_per_virtual_pipeline_stage: int | None
     """A number above 0 tells dcp that the pipeline has virtual stages. Default: 0."""
-    num_virtual_stages_per_pipeline_rank: int | None
-    """A number above 1 tells dcp that the pipeline has virtual stages. Default: 1."""
     pipeline_model_parallel_layout: str | None
     """dcp does not parse the layout, so a job that packs must also give
     microbatch_group_size_per_virtual_pipeline_stage."""
     hybrid_layer_pattern: str | None
     """A hybrid model's layers. dcp reads from it whether there are virtual stages or multi-token
-    prediction."""
+    prediction, and gives its layers to the cost model."""
     hybrid_override_pattern: str | None
     """A hybrid model's layers. dcp reads from it whether there are virtual stages or multi-token
-    prediction."""
+    prediction, and gives its layers to the cost model."""
     pad_packed_seq_alignment: int | Literal["max"] | None
     """Pads each rank's part of a pack to a multiple of N tokens. The value max pads it to
     max_seqlen_per_dp_cp_rank."""
@@ -564,6 +577,119 @@ class RerouterKeywords(TypedDict, total=False):
     """The hidden size of the shared expert. Default: no shared expert."""
     swiglu: bool | None
     """Says that the feed-forward block is gated, so it has three matrices."""
+    full_attention_layers: int | None
+    """The number of layers whose attention spans the whole sample. The other layers' time is linear
+    in the length. Default: all layers."""
+    gpus_per_node: int | None
+    """The number of GPUs in one node. Default: 8."""
+    attention_break_even: float | None
+    """The sample length at which attention takes as long as the matrix multiplications. Default:
+    53000."""
+    ring_cost_in_node: float | None
+    """The time to receive one token's keys and values from a GPU in the same node, relative to one
+    token's matrix multiplications. Default: 0.016."""
+    ring_cost_across_nodes: float | None
+    """The time to receive one token's keys and values in a group that spans nodes, relative to one
+    token's matrix multiplications. Default: 0.12."""
+    microbatch_overhead: float | None
+    """The fixed time that each micro-batch takes, relative to one token's matrix multiplications.
+    Default: 64."""
+
+
+class PlanKeywords(TypedDict, total=False):
+    data_parallel_size: int | None
+    """The number of data-parallel replicas, which read different samples. Default: 1."""
+    context_parallel_size: int | None
+    """The number of ranks that each read a slice of the same samples. Default: 1."""
+    tensor_model_parallel_size: int | None
+    """The number of tensor-parallel ranks, which all read the same batches. Default: 1."""
+    pipeline_model_parallel_size: int | None
+    """The number of pipeline stages. Default: 1."""
+    sequence_packing_scheduler: Literal["dp_balanced", "best_fit", "default_dynamic_cp"] | None
+    """Packs several variable-length samples into each micro-batch. dp_balanced is Megatron's
+    scheduler, best_fit fills the packs more tightly, and default_dynamic_cp also chooses a
+    context-parallel size for each pack."""
+    dynamic_context_parallel: bool | None
+    """Selects the scheduler default_dynamic_cp."""
+    hybrid_context_parallel: bool | None
+    """Selects the scheduler default_dynamic_cp."""
+    min_dynamic_context_parallel_size: int | None
+    """The smallest context-parallel size that default_dynamic_cp may choose. Default: 1."""
+    dynamic_group_sizes: int | Sequence[int] | None
+    """The context-parallel sizes that default_dynamic_cp may choose, such as 1,2,4. It may always
+    choose all ranks together."""
+    microbatch_group_size_per_virtual_pipeline_stage: int | None
+    """Makes the number of micro-batches in each step a multiple of N. Default: the
+    pipeline-parallel size if there are virtual stages, otherwise 1."""
+    num_virtual_stages_per_pipeline_rank: int | None
+    """The number of model chunks on each pipeline stage. A number above 1 means the interleaved
+    schedule. Default: 1."""
+    planned_pipeline_stages: int | None
+    """The number of pipeline stages for which default_dynamic_cp sizes and orders the
+    micro-batches. With 1, it ignores the pipeline. Default: the pipeline-parallel size."""
+    sequence_parallel: bool | None
+    """Pads samples further, so that the tensor-parallel ranks can split them evenly."""
+    num_layers_per_virtual_pipeline_stage: int | None
+    """A number above 0 tells dcp that the pipeline has virtual stages. Default: 0."""
+    pipeline_model_parallel_layout: str | None
+    """dcp does not parse the layout, so a job that packs must also give
+    microbatch_group_size_per_virtual_pipeline_stage."""
+    hybrid_layer_pattern: str | None
+    """A hybrid model's layers. dcp reads from it whether there are virtual stages or multi-token
+    prediction, and gives its layers to the cost model."""
+    hybrid_override_pattern: str | None
+    """A hybrid model's layers. dcp reads from it whether there are virtual stages or multi-token
+    prediction, and gives its layers to the cost model."""
+    pad_packed_seq_alignment: int | Literal["max"] | None
+    """Pads each rank's part of a pack to a multiple of N tokens. The value max pads it to
+    max_seqlen_per_dp_cp_rank."""
+    fp8_recipe: str | None
+    """The recipe mxfp8 pads each rank's part of a pack to a multiple of 32 tokens, if fp8_format is
+    given."""
+    fp8_format: str | None
+    """Any value turns on fp8_recipe."""
+    cuda_graph_thd_max_packed_sequences: int | None
+    """Gives every pack N + 1 offsets for CUDA graphs, by limiting it to N sequences. A padding
+    sequence counts as one of them. It needs the scheduler dp_balanced."""
+    fixed_shape_sequences: int | None
+    """Pads every batch that has cu_seqlens to the same shape for CUDA graphs, with room for N
+    samples. It works with any scheduler."""
+    linear_cp_layout: Literal["zigzag", "contiguous"] | None
+    """How context-parallel ranks divide a batch. With zigzag a rank gets an early and a late part
+    of each sample, and with contiguous it gets one part of the whole row or pack. Default:
+    zigzag."""
+    cp_partition_mode: Literal["zigzag", "contiguous"] | None
+    """How context-parallel ranks divide a batch. With zigzag a rank gets an early and a late part
+    of each sample, and with contiguous it gets one part of the whole row or pack. Default:
+    zigzag."""
+    attention_cp_layout: Literal["zigzag", "contiguous"] | None
+    """Has no effect on the batches, because it acts inside the model."""
+    model_config: Path | None
+    """The model's Hugging Face config.json, or its folder."""
+    num_layers: int | None
+    """The number of transformer layers."""
+    hidden_size: int | None
+    """The model's hidden size."""
+    num_attention_heads: int | None
+    """The number of query heads."""
+    num_query_groups: int | None
+    """The number of key and value heads. Default: num_attention_heads."""
+    kv_channels: int | None
+    """The size of one attention head. Default: hidden_size divided by num_attention_heads."""
+    ffn_hidden_size: int | None
+    """The hidden size of the feed-forward block. Default: 4 times hidden_size, or 8/3 times with
+    swiglu=True."""
+    moe_router_topk: int | None
+    """The number of experts that each token is routed to. Default: a dense model."""
+    moe_ffn_hidden_size: int | None
+    """The hidden size of one expert. Default: ffn_hidden_size."""
+    moe_shared_expert_intermediate_size: int | None
+    """The hidden size of the shared expert. Default: no shared expert."""
+    swiglu: bool | None
+    """Says that the feed-forward block is gated, so it has three matrices."""
+    full_attention_layers: int | None
+    """The number of layers whose attention spans the whole sample. The other layers' time is linear
+    in the length. Default: all layers."""
     gpus_per_node: int | None
     """The number of GPUs in one node. Default: 8."""
     attention_break_even: float | None

@@ -13,6 +13,12 @@ class Configs : public ::testing::Test {
     scratch_.write("config.json", json);
     return cost_model_for(read_model_shape(scratch_.root()));
   }
+  // Reads a model of eight layers that also has these keys.
+  ModelShape shape_with(const std::string& keys) {
+    return read_model_shape(scratch_.write(
+        "config.json",
+        R"({"hidden_size": 64, "num_attention_heads": 4, "num_hidden_layers": 8, )" + keys + "}"));
+  }
   TorchtitanConfig job_of(const std::string& toml) {
     return read_torchtitan_config(scratch_.write("job.toml", toml));
   }
@@ -52,6 +58,81 @@ TEST_F(Configs, SlidingWindowsAndKvHeadsChangeAttentionAndExchange) {
   const CostModel half = cost_of(start + R"(, "layer_types": ["sliding_attention", "full_attention"]})");
   EXPECT_DOUBLE_EQ(half.attention_break_even, 2 * full.attention_break_even);
   EXPECT_LT(cost_of(start + R"(, "num_key_value_heads": 1})").ring_cost_in_node, full.ring_cost_in_node / 6);
+}
+
+TEST_F(Configs, FindsTheKindsOfLayersUnderEachFamilysKeys) {
+  // The numbers count local layers, their window, recurrent layers, and layers without attention or an FFN.
+  const std::pair<const char*, std::array<std::int64_t, 5>> cases[] = {
+      {R"("hybrid_override_pattern": "M-M-M*ME", "mamba_num_heads": 2, "chunk_size": 128)", {0, 0, 4, 7, 5}},
+      {R"("layers_block_type": ["mamba", "mamba", "mamba", "attention", "mamba", "mamba", "mamba", "mamba"])",
+       {0, 0, 7, 7, 0}},
+      {R"("hybrid_layer_pattern": [0, 1, 1, 1, 1, 0, 1, 1], "sliding_window": 128, "swa_head_dim": 16)",
+       {6, 128, 0, 0, 0}},
+      {R"("linear_attn_config": {"full_attn_layers": [4, 8], "kda_layers": [1, 2, 3, 5, 6, 7]})",
+       {0, 0, 6, 6, 0}},
+      {R"("attn_type_list": [0, 0, 0, 0, 0, 0, 0, 1])", {0, 0, 7, 7, 0}},
+      {R"("attn_layer_period": 3, "attn_layer_offset": 1)", {0, 0, 5, 5, 0}},
+      {R"("attn_layer_indices": [0, 7])", {0, 0, 6, 6, 0}},
+      {R"("full_attention_interval": 4)", {0, 0, 6, 6, 0}},
+      {R"("model_type": "falcon_h1", "mamba_d_ssm": 64)", {0, 0, 8, 0, 0}},
+      {R"("model_type": "llama4_text", "attention_chunk_size": 8192, "no_rope_layers": [])",
+       {6, 4096, 0, 0, 0}},
+      {R"("sliding_window_pattern": "LLG", "sliding_window": 512)", {6, 512, 0, 0, 0}},
+      {R"("model_type": "gemma2", "sliding_window": 512)", {4, 512, 0, 0, 0}},
+      {R"("model_type": "mistral", "sliding_window": 512)", {8, 512, 0, 0, 0}},
+      {R"("model_type": "qwen2", "sliding_window": 512, "max_window_layers": 5, "use_sliding_window": true)",
+       {3, 512, 0, 0, 0}},
+      {R"("model_type": "qwen2", "sliding_window": 512, "max_window_layers": 5, "use_sliding_window": false)",
+       {}},
+      {R"("sliding_window": 262144, "max_position_embeddings": 131072)", {}},
+      {R"("model_type": "mistral", "sliding_window": null, "sparse_attention": false)", {}},
+      {R"("limit": [-Infinity, Infinity, NaN], "name": "a \" Infinity", "attention_dropout": 0.1)", {}}};
+  for (const auto& [keys, expected] : cases) {
+    const ModelShape shape = shape_with(keys);
+    EXPECT_EQ((std::array{shape.local_attention_layers, shape.attention_window, shape.recurrent_layers,
+                          shape.layers_without_attention, shape.layers_without_ffn}),
+              expected)
+        << keys;
+  }
+  EXPECT_EQ(read_model_shape(scratch_.write("list.json", R"({"llm_config": {"hidden_size": 64,
+      "num_attention_heads": 4, "layers_block_type": ["mamba", "attention"]}})"))
+                .num_layers,
+            2);
+}
+
+TEST_F(Configs, RefusesAttentionThatItCannotModel) {
+  const std::pair<const char*, const char*> cases[] = {
+      {R"("block_configs": [{"attention": {"no_op": true}}])", "\"block_configs\" may change"},
+      {R"("index_topk": 2048)", "\"index_topk\" may change"},
+      {R"("someday_attention_mode": "fast")", "\"someday_attention_mode\" may change"},
+      {R"("dense_attention_every_n_layers": 2)", "\"dense_attention_every_n_layers\" may change"},
+      {R"("mamba_d_state": 16)", "\"mamba_d_state\" may change"},
+      {R"("linear_attn_config": {"head_dim": 16})", "\"linear_attn_config.head_dim\" may change"},
+      {R"("attn_config": {"attn_type": "other"})", "\"attn_type\" may change"},
+      {R"("layer_types": ["indexed_attention"])", "no estimate for \"indexed_attention\""},
+      {R"("hybrid_override_pattern": "M-M-D*M-")", "the kind 'D'"},
+      {R"("hybrid_layer_pattern": [0, 2])", "no estimate for 2"},
+      {R"("layer_types": ["full_attention"])", "lists the kinds of 1"},
+      {R"("layer_types": "full_attention")", "must be a list of strings"},
+      {R"("attn_layer_indices": [8])", "names layer 8"},
+      {R"("attention_chunk_size": 8192)", "no \"layer_types\""},
+      {R"("sliding_window": 512)", "no \"layer_types\""},
+      {R"("model_type": "qwen3_next")", "no \"layer_types\""}};
+  for (const auto& [keys, message] : cases)
+    EXPECT_THAT([&] { shape_with(keys); }, FailsWith("config.json", message, "--full-attention-layers"))
+        << keys;
+}
+
+TEST_F(Configs, CountsEachBlockOfAHybridModel) {
+  // Mamba has 64 x (3 x 128 + 2 x 16) weights, attention has 4 x 64 x 64, and an FFN has 2 x 64 x 256.
+  const ModelShape shape = shape_with(R"("model_type": "nemotron_h", "hybrid_override_pattern": "M-M-M*M-",
+      "expand": 2, "n_groups": 1, "ssm_state_size": 16, "intermediate_size": 256)");
+  EXPECT_NEAR(8 * weights(cost_model_for(shape)), 4 * 26'624 + 16'384 + 3 * 32'768, 1e-6);
+  EXPECT_EQ(cost_model_for(with_layer_pattern(shape, "M-M-|M*M-/M*")), cost_model_for(shape));
+  // Each of a window's 100 keys costs a token one multiply-add for each element of the key and the value.
+  EXPECT_NEAR(weights(cost_model_for(shape_with(R"("model_type": "mistral", "sliding_window": 100)"))) -
+                  weights(cost_model_for(shape_with(R"("model_type": "llama")"))),
+              100 * 2 * 64, 1e-6);
 }
 
 TEST_F(Configs, TensorParallelismShrinksTheNode) {

@@ -103,6 +103,9 @@ TEST_P(EveryScheduler, KeepsTheContractOnRandomJobs) {
     options.cost.microbatch_overhead = pick({0, 64, 64, 100'000});
     const int count = pick({1, 3, 20, 100, 300});
     const Lengths lengths = skewed_lengths(random, count, longest_sample(options));
+    if (seed % 3 == 0) options.pipeline.stages = pick({2, 3, 8});
+    if (options.microbatch_multiple >= options.pipeline.stages)
+      options.pipeline.virtual_stages = pick({1, 2, 3});
     try {
       checked_plan(lengths, options);
       ++planned;
@@ -110,6 +113,7 @@ TEST_P(EveryScheduler, KeepsTheContractOnRandomJobs) {
       EXPECT_THAT(error.what(), ::testing::HasSubstr("--global-batch-size"));
       // A refusal is right only if no multiple lies between the fewest packs and one pack for each sample.
       PackingOptions fewest = options;
+      fewest.pipeline = {};
       if (GetParam() == Scheduler::kDefaultDynamicCp) {
         fewest.scheduler = Scheduler::kBestFit;
         fewest.cp = options.ranks();

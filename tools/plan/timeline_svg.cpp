@@ -17,6 +17,8 @@ constexpr double kLegend = 64;
 constexpr double kNarrowestSample = 2.5;  // Narrower ones get no dividing line.
 
 constexpr std::array kBlues = {"#a5d3ee", "#74b7e2", "#4a98d1", "#2f78b9", "#245a9b", "#1c3f78"};
+constexpr const char* kForward = kBlues[1];
+constexpr const char* kBackward = kBlues[4];
 constexpr const char* kWaiting = "#e9e7e2";
 constexpr const char* kExposed = "#f0a03c";
 
@@ -24,6 +26,7 @@ class Drawing {
  public:
   Drawing(std::span<const Timeline> timelines, std::span<const std::int32_t> lengths) : lengths_(lengths) {
     for (const Timeline& timeline : timelines) {
+      has_pipeline_ = timeline.options.pipeline.stages > 1;
       longest_ = std::max(longest_, estimate(timeline.plan, lengths, timeline.options).step_time);
       for (const std::vector<PlanGroup>& groups : timeline.plan.microbatches) {
         for (const PlanGroup& group : groups) colours_[group.cp_size] = nullptr;
@@ -78,10 +81,32 @@ class Drawing {
                      "estimated efficiency {:.1f}%</tspan>",
                      name_of(options.scheduler), timeline.plan.microbatches.size(),
                      100 * expected.efficiency()));
-    text(kLeft - 6, top + 10, "end", "rank 0");
-    if (options.ranks() > 1) text(kLeft - 6, top + kPanelHeight, "end", std::to_string(options.ranks() - 1));
+    const int rows = has_pipeline_ ? options.pipeline.stages : options.ranks();
+    text(kLeft - 6, top + 10, "end", has_pipeline_ ? "stage 0" : "rank 0");
+    if (rows > 1) text(kLeft - 6, top + kPanelHeight, "end", std::to_string(rows - 1));
     rectangle(kLeft, top, pixels(expected.step_time), kPanelHeight, kWaiting);
+    if (has_pipeline_) {
+      draw_stages(timeline, top);
+    } else {
+      draw_ranks(timeline, top);
+    }
+    if (expected.step_time < 0.8 * longest_) {
+      text(kLeft + pixels(expected.step_time) + 12, top + kPanelHeight / 2 + 4, "start",
+           std::format("an estimated {:.0f}% of the time", 100 * expected.step_time / longest_));
+    }
+  }
 
+  void draw_stages(const Timeline& timeline, double top) {
+    const double row = kPanelHeight / timeline.options.pipeline.stages;
+    for (const PipelinePass& pass : simulate_pipeline(timeline.plan, timeline.options)) {
+      const double width = pixels(pass.end - pass.start);
+      rectangle(kLeft + pixels(pass.start), top + row * pass.stage, width - std::min(0.5, width / 8),
+                row - std::min(0.8, row / 8), pass.is_backward ? kBackward : kForward);
+    }
+  }
+
+  void draw_ranks(const Timeline& timeline, double top) {
+    const PackingOptions& options = timeline.options;
     const double row = kPanelHeight / options.ranks();
     double left = kLeft;
     for (const std::vector<PlanGroup>& groups : timeline.plan.microbatches) {
@@ -96,10 +121,6 @@ class Drawing {
       write(R"(<path d="M{:.1f} {}v{}" stroke="#333"/>)"
             "\n",
             left - 0.5, top - 2, kPanelHeight + 4);
-    }
-    if (expected.step_time < 0.8 * longest_) {
-      text(left + 12, top + kPanelHeight / 2 + 4, "start",
-           std::format("an estimated {:.0f}% of the time", 100 * expected.step_time / longest_));
     }
   }
 
@@ -142,15 +163,21 @@ class Drawing {
       text(x + 16, y, "start", label);
       x += 24 + 7 * static_cast<double>(label.size());
     };
-    text(x, y, "start", "Work in a group of");
-    x += 120;
-    for (const auto& [size, colour] : colours_) entry(colour, std::to_string(size));
-    x += 20;
-    entry(kExposed, "Exchange, padding");
+    if (has_pipeline_) {
+      entry(kForward, "Forward");
+      entry(kBackward, "Backward");
+    } else {
+      text(x, y, "start", "Work in a group of");
+      x += 120;
+      for (const auto& [size, colour] : colours_) entry(colour, std::to_string(size));
+      x += 20;
+      entry(kExposed, "Exchange, padding");
+    }
     entry(kWaiting, "Waiting");
   }
 
   std::span<const std::int32_t> lengths_;
+  bool has_pipeline_ = false;
   double longest_ = 0;
   std::map<int, const char*> colours_;
   std::string svg_;

@@ -1,4 +1,4 @@
-// Draws plans as timelines: ranks down the side, estimated time along the bottom.
+// Draws plans as timelines: ranks or pipeline stages down the side, estimated time along the bottom.
 #pragma once
 
 #include <span>

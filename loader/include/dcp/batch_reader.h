@@ -58,6 +58,9 @@ struct BatchOptions {
   int min_dynamic_context_parallel_size = 1;
   // A step's number of micro-batches is a multiple of this, as virtual pipeline stages require.
   int microbatch_multiple = 1;
+  // The dynamic planner plans for this many pipeline stages. The default is the grid's number.
+  std::optional<int> planned_pipeline_stages;
+  int virtual_pipeline_stages = 1;  // The chunks of the model that each pipeline stage holds.
   bool sequence_parallel = false;
   CostModel cost;
   // Gives every batch that has offsets the same shape, for CUDA graphs. The value is the most samples in a

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 namespace dcp {
 
@@ -44,12 +45,24 @@ struct ModelShape {
   std::int64_t q_lora_rank = 0;
   std::int64_t v_head_dim = 0;  // Default: kv_channels.
 
-  // Layers with sliding-window or linear attention, whose cost is not quadratic.
+  // Layers with sliding-window or chunked attention, whose cost is not quadratic.
   std::int64_t local_attention_layers = 0;
+  std::int64_t attention_window = 0;  // The mean number of keys that a token attends to in a local layer.
+
+  // Layers with linear attention, Mamba or a short convolution.
+  std::int64_t recurrent_layers = 0;
+  double recurrent_weights = 0;  // The weights of one such block. Default: as many as attention has.
+  std::int64_t layers_without_attention = 0;
+  std::int64_t layers_without_ffn = 0;
 };
 
-// Reads a Hugging Face config.json, or the one in a folder.
+// Reads a Hugging Face config.json, or the one in a folder. Throws Error if the file has a kind of attention
+// that the cost model lacks, or an unknown key that could change attention.
 ModelShape read_model_shape(const std::string& path);
+
+// Gives `shape` the layers of Megatron's --hybrid-layer-pattern, such as "M-M*|M-M*". Throws UsageError for a
+// kind of layer that the cost model lacks.
+ModelShape with_layer_pattern(ModelShape shape, std::string_view pattern);
 
 // Scales the defaults to another model and tensor-parallel size. Throws UsageError for an impossible shape.
 CostModel cost_model_for(const ModelShape& shape, int tensor_parallel_size = 1, int gpus_per_node = 8);

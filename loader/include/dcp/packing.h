@@ -43,6 +43,16 @@ struct PackPadding {
   bool adds_dummy() const { return alignment || to_max || mxfp8; }
 };
 
+// The pipeline that runs a step's micro-batches, on Megatron's 1F1B or interleaved schedule.
+struct PipelineOptions {
+  int stages = 1;
+  // The chunks of the model that each stage holds. With more than one, the schedule is interleaved, and takes
+  // the micro-batches in groups of `PackingOptions::microbatch_multiple`.
+  int virtual_stages = 1;
+  // Every micro-batch is padded to one shape, so the planner gains nothing by making them smaller.
+  bool has_fixed_shapes = false;
+};
+
 struct PackingOptions {
   Scheduler scheduler = Scheduler::kDefaultDynamicCp;
   int dp = 1;
@@ -59,6 +69,9 @@ struct PackingOptions {
   CpLayout cp_layout = CpLayout::kZigzag;
   // If not empty, the dynamic planner uses only groups of these sizes, and the group of all ranks.
   std::vector<int> dynamic_group_sizes = {};
+  // The dynamic planner sizes and orders its micro-batches for this pipeline. The static schedulers keep
+  // their order.
+  PipelineOptions pipeline = {};
 
   int ranks() const { return dp * cp; }
   int largest_group() const { return scheduler == Scheduler::kDefaultDynamicCp ? ranks() : cp; }
@@ -107,20 +120,43 @@ std::int64_t padded_length(std::int64_t length, int cp_size, int sequence_parall
 // Megatron's dp_balanced plan, list data-parallel rank 0's samples first, then rank 1's, and so on.
 StepPlan plan_step(std::span<const std::int32_t> lengths, const PackingOptions& options);
 
+// The form in which Megatron's schedulers give a plan: `samples[microbatch][rank]` lists that rank's samples.
+using SamplesByRank = std::vector<std::vector<std::vector<std::int32_t>>>;
+
+// Reads another scheduler's plan. Consecutive ranks with the same samples become a group. Throws Error unless
+// every rank has work and each sample is placed once. It does not check capacities or group sizes.
+StepPlan plan_from_ranks(const SamplesByRank& samples, std::span<const std::int32_t> lengths,
+                         const PackingOptions& options);
+
 // The cost model's estimate for a plan, in the cost model's unit of time.
 struct PlanEstimate {
   std::int64_t tokens = 0;
   std::int64_t padding_tokens = 0;
   double useful_time = 0;  // The unpadded work, spread evenly over the ranks.
   double step_time = 0;
+  double bubble_time = 0;  // The part of `step_time` in which a pipeline stage waits for the others.
 
   double efficiency() const { return useful_time / step_time; }
+  double bubble() const { return bubble_time / step_time; }
   PlanEstimate& operator+=(const PlanEstimate& other);
 };
 
 PlanEstimate estimate(const StepPlan& plan, std::span<const std::int32_t> lengths,
                       const PackingOptions& options);
 double group_time(const PlanGroup& group, const CostModel& cost);
+
+// One micro-batch's forward or backward pass through one chunk of the model.
+struct PipelinePass {
+  int stage = 0;
+  int virtual_stage = 0;
+  int microbatch = 0;
+  bool is_backward = false;
+  double start = 0;
+  double end = 0;
+};
+
+// Simulates a step on `options.pipeline`. A pass comes after every pass that it waits for.
+std::vector<PipelinePass> simulate_pipeline(const StepPlan& plan, const PackingOptions& options);
 
 // Pack p holds samples[bounds[p]] up to samples[bounds[p + 1]], longest first. The arrays are flat so that
 // they can be stored in the cache.

@@ -13,7 +13,12 @@ from dcp_data._grid import Grid
 from dcp_data._loader import Loader, Step
 from dcp_data._megatron import continuation, release
 from dcp_data._megatron.groups import TIMEOUT, Groups, host_group
-from dcp_data._megatron.packing_config import cost_keywords, has_weight_shards, packing_keywords
+from dcp_data._megatron.packing_config import (
+    cost_keywords,
+    has_weight_shards,
+    packing_keywords,
+    pipeline_keywords,
+)
 from dcp_data._megatron.samples import samples_in
 from dcp_data._request import Batch
 from dcp_data._rerouter import Rerouter
@@ -32,6 +37,7 @@ def _job_keywords(config: Any, groups: Groups, data: Any, flags: dict[str, Any])
     keywords = {"device": groups.device, **packing_keywords(config), **cost_keywords(config), **flags}
     if keywords["sequence_packing_scheduler"] == "default_dynamic_cp":
         keywords.setdefault("dynamic_group_sizes", groups.dynamic_sizes(data))
+        keywords = pipeline_keywords(config, groups.pp.size()) | keywords
     return keywords
 
 

@@ -72,7 +72,37 @@ def cost_keywords(config: Any) -> dict[str, Any]:
         return {}
     names = [*_MODEL_SHAPE, *(_EXPERTS_SHAPE if setting(config, "num_moe_experts") else ())]
     shape = {name: setting(config, name) for name in names}
-    return shape | {"swiglu": bool(setting(config, "gated_linear_unit"))}
+    return shape | {
+        "swiglu": bool(setting(config, "gated_linear_unit")),
+        "full_attention_layers": _full_attention_layers(config),
+    }
+
+
+def pipeline_keywords(config: Any, stages: int) -> dict[str, Any]:
+    """The pipeline for which the dynamic planner orders its micro-batches."""
+    return {
+        "planned_pipeline_stages": stages,
+        "num_virtual_stages_per_pipeline_rank": release.attribute(
+            config, "virtual_pipeline_model_parallel_size"
+        ),
+    }
+
+
+def _full_attention_layers(config: Any) -> int:
+    """Counts the layers that have neither a sliding window nor linear attention."""
+    layers = range(config.num_layers)
+
+    def marked(rule: int | list[int]) -> set[int]:
+        """A rule has a flag for each layer, or is a number N that marks all layers but every Nth."""
+        return {i for i in layers if ((i + 1) % rule if isinstance(rule, int) else rule[i])}
+
+    others = set()
+    if (window := setting(config, "window_size")) and window[0] >= 0:
+        rule = setting(config, "window_attn_skip_freq")
+        others |= set(layers) if rule is None else marked(rule)
+    if (rule := setting(config, "linear_attention_freq")) is not None:
+        others |= marked(rule)
+    return len(layers) - len(others)
 
 
 def _scheduler(config: Any) -> str:

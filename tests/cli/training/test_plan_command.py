@@ -48,6 +48,32 @@ def test_the_table_agrees_with_each_schedulers_plan(lengths):
         )
 
 
+@pytest.mark.parametrize(
+    ("flags", "schedule"),
+    [
+        ("", "1F1B"),
+        ("--num-virtual-stages-per-pipeline-rank 3", "interleaved x 3"),
+        ("--hybrid-layer-pattern " + "|".join("M*" * 4), "interleaved x 2"),
+        (
+            "--num-layers-per-virtual-pipeline-stage 2 --num-layers 32 "
+            "--hidden-size 4096 --num-attention-heads 32",
+            "interleaved x 4",
+        ),
+    ],
+)
+def test_the_table_shows_the_gain_of_planning_for_a_pipeline(lengths, tmp_path, flags, schedule):
+    job = [*lengths, *GRID, "--pipeline-model-parallel-size", 4, *flags.split()]
+    lines = run("dcp-plan", *job, "--svg", tmp_path / "plan.svg").stdout.splitlines()
+    assert lines[0].endswith(f"4 pipeline stages ({schedule})")
+    planned, ignoring = (line[22:].split() for line in lines[5:7])
+    [plan], [plain] = plans(*job), plans(*job, "--planned-pipeline-stages", 1)
+    assert planned[2:4] == [f"{plan['pipeline_bubble']:.1%}", f"{plan['estimated_efficiency']:.3f}"]
+    assert (int(ignoring[0]), plain["pipeline_bubble"]) == (len(plain["microbatches"]), 0)
+    assert float(planned[3]) > float(ignoring[3])
+    words = " ".join(ElementTree.parse(tmp_path / "plan.svg").getroot().itertext())
+    assert "stage 0" in words and words.count("default_dynamic_cp") == 1
+
+
 def test_a_scheduler_that_has_no_plan_fails_only_when_chosen():
     table = run("dcp-plan", "--lengths", "-", *GRID, input="10000\n").stdout
     assert table.count("no plan: step 0: sample 0 has 10000 tokens") == 2
@@ -80,8 +106,10 @@ def test_steps_cut_a_file_into_global_batches(lengths):
     )
 
 
-@pytest.mark.parametrize("scheduler", ["dp_balanced", "default_dynamic_cp"])
-def test_a_job_gets_the_plan_that_its_loader_follows(tmp_path, scheduler):
+@pytest.mark.parametrize(
+    ("scheduler", "stages"), [("dp_balanced", 1), ("default_dynamic_cp", 1), ("default_dynamic_cp", 3)]
+)
+def test_a_job_gets_the_plan_that_its_loader_follows(tmp_path, scheduler, stages):
     blend = [3, random_dataset(tmp_path / "a", 1), 1, random_dataset(tmp_path / "b", 2, longest=90)]
     flags = ["--data-path", *blend, "--split", 1, "--seq-length", 64, "--overflow", "split", "--step", 3]
     flags += ["--global-batch-size", 24, "--micro-batch-size", 2, "--train-iters", 5]
@@ -93,13 +121,23 @@ def test_a_job_gets_the_plan_that_its_loader_follows(tmp_path, scheduler):
         "--sequence-packing-scheduler",
         scheduler,
     ]
+    if stages > 1:
+        flags += [
+            "--pipeline-model-parallel-size",
+            stages,
+            "--microbatch-overhead",
+            0,
+            "--max-seqlen-per-dp-cp-rank",
+            64,
+        ]
     [plan] = plans(*flags)
     last_groups = [groups[-1] for groups in plan["microbatches"]]
-    loaded = batches(*flags, "--use-varlen-dataset", "--rank", 3)
-    assert plan["tokens"] == loaded[0]["length_sum"]
-    for group, batch in zip(last_groups, loaded, strict=True):
-        assert group["cp_size"] == batch["local_cp_size"]
-        assert [0, *itertools.accumulate(group["padded_lengths"])] == batch["cu_seqlens_padded"]
+    for stage in range(stages):
+        loaded = batches(*flags, "--use-varlen-dataset", "--rank", 4 * stage + 3)
+        assert plan["tokens"] == loaded[0]["length_sum"]
+        for group, batch in zip(last_groups, loaded, strict=True):
+            assert group["cp_size"] == batch["local_cp_size"]
+            assert [0, *itertools.accumulate(group["padded_lengths"])] == batch["cu_seqlens_padded"]
 
 
 def test_files_give_what_flags_give(lengths, tmp_path):

@@ -18,6 +18,7 @@ enum EntryPoint : unsigned {
   kPythonPreprocess = 1U << 16,
   kPythonLoader = 1U << 17,  // Both Loader and Dataset.
   kPythonRerouter = 1U << 18,
+  kPythonPlan = 1U << 24,
 };
 
 // A set of entry points, joined with |.
@@ -29,6 +30,8 @@ inline constexpr EntryPoints kPreprocessing = kPreprocessCommand | kPythonPrepro
 // These take the options that describe a training job's data.
 inline constexpr EntryPoints kJobCommands = kPrepareCacheCommand | kBatchesCommand | kPlanCommand;
 inline constexpr EntryPoints kJobs = kJobCommands | kPythonLoader;
+// These take the options that decide a plan.
+inline constexpr EntryPoints kPackers = kJobs | kPythonRerouter | kPythonPlan;
 
 struct CommandInfo {
   EntryPoint entry_point;
@@ -57,6 +60,7 @@ inline constexpr PythonCallInfo kPythonCallInfos[] = {
     {kPythonPreprocess, "preprocess()", "PreprocessKeywords", "input"},
     {kPythonLoader, "Loader Dataset", "LoaderKeywords", "rank subset"},
     {kPythonRerouter, "Rerouter", "RerouterKeywords", "max_seqlen_per_dp_cp_rank route"},
+    {kPythonPlan, "plan()", "PlanKeywords", "max_seqlen_per_dp_cp_rank"},
 };
 
 const CommandInfo& command_info(EntryPoint command);

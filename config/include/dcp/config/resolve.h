@@ -22,6 +22,9 @@ CostModel resolve_cost_model(const Settings& settings, int tensor_parallel_size)
 // `ranks` is the size of the Rerouter's group.
 RerouteOptions resolve_rerouter(const Settings& settings, int ranks);
 
+// Resolves the options of Python's plan(). A `grid` replaces the parallel sizes in the settings.
+PackingOptions resolve_planner(const Settings& settings, const std::optional<Grid>& grid);
+
 // Where dcp-plan gets the lengths of each step's samples: from a file, or from a training job.
 struct LengthOptions {
   std::string lengths_path;

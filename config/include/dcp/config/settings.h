@@ -68,6 +68,7 @@ struct PackingSettings {
 struct CostModelSettings {
   std::string model_config;
   ModelShape shape;
+  std::optional<std::int64_t> full_attention_layers;
   int gpus_per_node = 8;
   CostModel coefficients;
 };

@@ -1,0 +1,1 @@
+"""The planner as a library. See docs/guides/planning.md."""
