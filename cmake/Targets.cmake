@@ -93,6 +93,17 @@ function(dcp_batch_by_folder target)
   endforeach()
 endfunction()
 
+# dcp_batch_apart(TARGET SOURCE...) keeps these sources out of the unity batches of the target's other files. A
+# program that uses only these sources then links none of the others, nor the shared libraries that those need.
+function(dcp_batch_apart target)
+  if(NOT DCP_UNITY_BY_FOLDER)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+    get_target_property(sources ${target} SOURCES)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP rest)
+  endif()
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP apart)
+endfunction()
+
 # dcp_library(NAME SOURCES...) declares dcp::NAME. The library sees its own folder, and only the include/ folders of
 # the libraries that it links, so including another library's private header does not compile. Headers in
 # include/dcp are public. Headers in include/dcp/internal are shared between the libraries, and are not installed.
@@ -134,5 +145,8 @@ function(dcp_program name)
   dcp_private_runtime(${name})
   if(name MATCHES "^dcp-")
     set_property(GLOBAL APPEND PROPERTY DCP_COMMANDS ${name})
+    # CMake would otherwise pad the run path with an empty entry, and a command would look for each of its
+    # libraries in the working directory first.
+    set_target_properties(${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
   endif()
 endfunction()

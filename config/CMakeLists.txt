@@ -5,6 +5,9 @@ dcp_sources(sources command_line options summary table)
 add_library(dcp_config STATIC ${sources})
 add_library(dcp::config ALIAS dcp_config)
 dcp_batch_by_folder(dcp_config)
+# dcp-merge uses only these, and starts several times faster without the loader's and the tokenizers' libraries.
+dcp_sources(parser command_line table)
+dcp_batch_apart(dcp_config ${parser} options/merge_options.cpp summary/summary.cpp)
 # CLI11 is slow to compile. Only this file includes it, and a new option does not compile this file again.
 set_source_files_properties(command_line/read_flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(dcp_config PUBLIC include PRIVATE .)

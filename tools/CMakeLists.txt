@@ -1,6 +1,9 @@
 dcp_sources(sources common corpus plan training)
 add_library(dcp_tools STATIC ${sources})
 dcp_batch_by_folder(dcp_tools)
+# These are the files of dcp-merge. See config/CMakeLists.txt.
+dcp_batch_apart(dcp_tools
+  common/command.cpp common/units.cpp corpus/merge_command.cpp corpus/progress_bar.cpp corpus/summary.cpp)
 target_include_directories(dcp_tools PUBLIC .)
 target_compile_definitions(dcp_tools PRIVATE DCP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(dcp_tools PUBLIC dcp::config)

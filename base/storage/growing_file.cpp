@@ -1,5 +1,6 @@
 #include "dcp/internal/growing_file.h"
 
+#include <algorithm>
 #include <cstring>
 #include <system_error>
 
@@ -11,33 +12,42 @@ namespace {
 constexpr std::uint64_t kSegmentBytes = 2 << 20;
 constexpr std::uint64_t kMaxQueuedSegments = 12;
 constexpr std::uint64_t kWritebackBytes = 8 << 20;
+// Most of a small file is then on the disk by the time that it is synced.
+constexpr std::uint64_t kEarlyWritebackBytes = 128 << 10;
 
 }  // namespace
 
 GrowingFile::GrowingFile(const std::string& path, std::uint64_t kept_bytes, Caching caching)
     : file_(File::open_for_update(path)),
-      is_direct_(caching == Caching::kAvoid && file_.handle().enable_direct_writes()),
-      stored_(kept_bytes / kSegmentBytes),
+      caching_(caching),
+      stored_(std::max<std::uint64_t>(kept_bytes / kSegmentBytes, 1)),
       full_(stored_) {
   file_.resize(kept_bytes);
-  if (!is_direct_) return;
-  if (kept_bytes % kSegmentBytes != 0) {
+  if (kept_bytes > stored_ * kSegmentBytes && is_direct()) {
     Segment& last = segments_[stored_];
     last.filled_bytes = kept_bytes % kSegmentBytes;
     file_.read_at(stored_ * kSegmentBytes, last.memory.extend(kSegmentBytes).first(last.filled_bytes));
   }
-  try {
-    writer_ = std::jthread([this](const std::stop_token& stop) { store_segments(stop); });
-  } catch (const std::system_error&) {
-    is_direct_ = false;  // The system has no thread to spare, so each piece is written as it comes.
-  }
+}
+
+bool GrowingFile::is_direct() {
+  std::call_once(decided_, [this] {
+    if (caching_ == Caching::kUse || !file_.handle().enable_direct_writes()) return;
+    try {
+      writer_ = std::jthread([this](const std::stop_token& stop) { store_segments(stop); });
+    } catch (const std::system_error&) {
+      return;  // The system has no thread to spare, so each piece is written as it comes.
+    }
+  });
+  return writer_.joinable();
 }
 
 void GrowingFile::write_at(std::uint64_t offset_bytes, std::span<const std::byte> bytes) {
-  if (!is_direct_) return write_cached(offset_bytes, bytes);
+  if (offset_bytes + bytes.size() <= kSegmentBytes || !is_direct()) return write_cached(offset_bytes, bytes);
   while (!bytes.empty()) {
     const std::size_t count = std::min(bytes.size(), kSegmentBytes - offset_bytes % kSegmentBytes);
-    write_in_segment(offset_bytes, bytes.first(count));
+    offset_bytes < kSegmentBytes ? write_cached(offset_bytes, bytes.first(count))
+                                 : write_in_segment(offset_bytes, bytes.first(count));
     offset_bytes += count;
     bytes = bytes.subspan(count);
   }
@@ -45,8 +55,10 @@ void GrowingFile::write_at(std::uint64_t offset_bytes, std::span<const std::byte
 
 void GrowingFile::write_cached(std::uint64_t offset_bytes, std::span<const std::byte> bytes) const {
   file_.write_at(offset_bytes, bytes);
-  const std::uint64_t start = offset_bytes / kWritebackBytes * kWritebackBytes;
-  const std::uint64_t end = (offset_bytes + bytes.size()) / kWritebackBytes * kWritebackBytes;
+  const bool is_early = caching_ == Caching::kAvoid && offset_bytes < kSegmentBytes;
+  const std::uint64_t unit = is_early ? kEarlyWritebackBytes : kWritebackBytes;
+  const std::uint64_t start = offset_bytes / unit * unit;
+  const std::uint64_t end = (offset_bytes + bytes.size()) / unit * unit;
   if (end > start) file_.start_writeback(start, end - start);
 }
 
@@ -99,8 +111,8 @@ void GrowingFile::store(std::uint64_t first, const std::vector<std::span<const s
   for (const auto segment : segments) file_.write_at(first++ * kSegmentBytes, segment);
 }
 
-void GrowingFile::sync(std::uint64_t end_bytes) {
-  if (is_direct_) {
+const File& GrowingFile::flush(std::uint64_t end_bytes) {
+  if (end_bytes > kSegmentBytes && is_direct()) {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return failure_ || stored_ == full_ || stored_ * kSegmentBytes >= end_bytes; });
     if (failure_) std::rethrow_exception(failure_);
@@ -109,7 +121,7 @@ void GrowingFile::sync(std::uint64_t end_bytes) {
       file_.write_at(start, segments_.at(stored_).memory.bytes().first(end_bytes - start));
     }
   }
-  file_.sync();
+  return file_;
 }
 
 }  // namespace dcp

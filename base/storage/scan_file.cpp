@@ -22,6 +22,12 @@ Checksum scan_chunks(const File& file, std::uint64_t size_bytes,
                      const std::function<Checksum(std::uint64_t, std::span<const std::byte>)>& visit) {
   constexpr std::uint64_t kScanChunkBytes = 512 << 10;  // Stays in the cache between the read and the visit.
   file.expect_sequential_reads();
+  if (size_bytes <= kScanChunkBytes) {  // Starting oneTBB would take longer than the work.
+    std::vector<std::byte> bytes(size_bytes);
+    if (bytes.empty()) return {};
+    file.read_at(0, bytes);
+    return visit(0, bytes);
+  }
   tbb::enumerable_thread_specific<ByteBuffer> buffers;
   std::uint64_t next_offset = 0;
   Checksum whole;

@@ -159,8 +159,7 @@ def merging(bench: Bench) -> None:
     """Merging datasets.
 
     `dcp-merge` is compared with megatron-core's `IndexedDatasetBuilder.add_index()`, and both tools sync
-    their files. On a small input, most of dcp's time is the start of its process, which the peer's time
-    leaves out.
+    their files. dcp's time includes the start of its process, which the peer's time leaves out.
     """
 
     def merge(folder: Path) -> Finished:

@@ -1,4 +1,4 @@
-// The options that belong to one command and need no rules, and those that every command has.
+// The options that belong to one command and need no rules.
 #include "options/rows.h"
 
 namespace dcp::config {
@@ -12,7 +12,8 @@ void add_inspect_rows(OptionTable& table, InspectSettings& inspect) {
       .required();
   table
       .add("--document", inspect.document,
-           "Prints the text of document N, counted from 0. In chat data, the supervised spans are marked.")
+           "Prints the text of document N, counted from 0, and its input file and line. In chat data, the "
+           "supervised spans are marked.")
       .range(0, INT64_MAX);
   table.add("--verify", inspect.verify,
             "Reads the whole dataset, and checks its structure, its token ids and its checksums.");
@@ -20,21 +21,6 @@ void add_inspect_rows(OptionTable& table, InspectSettings& inspect) {
       .add("--add-checksums", inspect.add_checksums,
            "Adds block checksums to datasets that lack them, so that the loader can check every read.")
       .excludes({"--verify", "--document"});
-}
-
-void add_merge_rows(OptionTable& table, MergeOptions& merge) {
-  table.group("Merging datasets", kMergeCommand);
-  table
-      .add("--input PATH", merge.inputs,
-           "The datasets to merge, in order. Give a prefix, or a folder for all the datasets in it, sorted "
-           "by name.")
-      .accumulates()
-      .required();
-  table.add("--output-prefix PREFIX", merge.output_prefix, "The output is PREFIX.bin and PREFIX.idx.")
-      .required();
-  table.add("--multimodal", merge.multimodal,
-            "Merges multimodal datasets, which store a mode for each sequence.");
-  table.add("--overwrite", merge.overwrite, "Replaces an existing dataset that has the same prefix.");
 }
 
 void add_prepare_cache_rows(OptionTable& table, PrepareCacheSettings& prepare) {
@@ -66,8 +52,9 @@ void add_batches_rows(OptionTable& table, Settings& settings) {
   table.add("--steps", settings.batches.steps, "The number of steps to print.");
   table.add("--rank", settings.loader.rank, "The global rank whose batches are printed.");
   table.add_enum("--from", settings.loader.split, {"train", "valid", "test"}, "The split to read.");
-  table.add("--decode", settings.batches.decode,
-            "Prints each sample as text, and names the documents that the sample comes from.");
+  table.add(
+      "--decode", settings.batches.decode,
+      "Prints each sample as text, and names the documents and input lines that the sample comes from.");
 }
 
 }  // namespace
@@ -77,18 +64,6 @@ void add_command_rows(OptionTable& table, Settings& settings) {
   add_merge_rows(table, settings.merge);
   add_prepare_cache_rows(table, settings.prepare_cache);
   add_batches_rows(table, settings);
-}
-
-void add_general_rows(OptionTable& table, Settings& settings) {
-  table.group("General", kCommands);
-  table
-      .add("--ignore-unknown", settings.ignore_unknown,
-           "Skips the flags that dcp does not use, so that you can pass a Megatron job's whole command line. "
-           "A flag that is known to change the data in a way that dcp lacks is still an error.")
-      .only(kJobCommands);
-  table.add("--json", settings.json, "Prints each result as one line of JSON.");
-  table.add("--help", settings.help, "Prints the command's options.").alias("-h");
-  table.add("--version", settings.version, "Prints dcp's version.");
 }
 
 }  // namespace dcp::config

@@ -22,6 +22,7 @@ void add_cost_model_rows(OptionTable& table, Settings& settings);
 void add_cache_rows(OptionTable& table, Settings& settings);
 void add_tokenizer_rows(OptionTable& table, Settings& settings);
 void add_megatron_rows(OptionTable& table);
+void add_merge_rows(OptionTable& table, MergeOptions& merge);
 void add_general_rows(OptionTable& table, Settings& settings);
 
 // These are the parts of resolve_job() that belong to other topics.

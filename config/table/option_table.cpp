@@ -4,6 +4,7 @@
 #include <format>
 #include <ranges>
 
+#include "dcp/config/settings.h"
 #include "dcp/error.h"
 #include "dcp/internal/float_text.h"
 
@@ -22,6 +23,12 @@ Words split_at_commas(const Words& words) {
 }
 
 }  // namespace
+
+OptionTable::OptionTable(EntryPoint entry_point, Settings& settings, RowSet add_rows)
+    : entry_point_(entry_point), given_(settings.given) {
+  settings.entry_point = entry_point;
+  add_rows(*this, settings);
+}
 
 void OptionTable::group(std::string title, EntryPoints entry_points, std::string introduction) {
   groups_.push_back({std::move(title), entry_points, std::move(introduction)});

@@ -29,11 +29,12 @@ std::vector<std::string> find_prefixes(const MergeOptions& options) {
     std::set<std::string> found;
     for (const std::string& name : list_directory(input)) {
       if (name.starts_with('.') || !(name.ends_with(".bin") || name.ends_with(".idx"))) continue;
-      const std::string prefix = fs::path(input) / name.substr(0, name.size() - 4);
-      if (!is_same_dataset(prefix, options.output_prefix) &&
-          !is_same_dataset(prefix, loss_mask_prefix(options.output_prefix))) {
-        found.insert(prefix);
-      }
+      found.insert(fs::path(input) / name.substr(0, name.size() - 4));
+    }
+    // The output of an earlier run is no input.
+    for (const std::string& output : {options.output_prefix, loss_mask_prefix(options.output_prefix)}) {
+      if (!file_status(output + ".bin") && !file_status(output + ".idx")) continue;
+      std::erase_if(found, [&](const std::string& prefix) { return is_same_dataset(prefix, output); });
     }
     if (found.empty()) throw Error(input + ": this folder holds no .bin and .idx files to merge");
     prefixes.append_range(found);

@@ -284,22 +284,37 @@ Manifest DatasetDraft::seal(const DraftExtent& whole, Provenance provenance) {
   }
   const std::string partial_index = directory_ + kIndex + ".partial";
   Manifest manifest{dtype_, whole.counts, whole.tokens, {}, std::move(provenance)};
+  // Each file starts on its way to the disk as soon as it is complete, so the syncs wait for them together.
+  const auto started = [](const File& file) -> const File& {
+    file.start_writeback(0, 0);
+    return file;
+  };
+  const File& tokens = started(tokens_.flush(whole.tokens.size_bytes));
   {
-    GrowingFile index(partial_index, 0);
+    GrowingFile growing_index(partial_index, 0);
     ChecksumDraft index_checksums(directory_, PairFile::kIdx);
-    manifest.idx = write_index(index, index_checksums, whole.counts);
+    manifest.idx = write_index(growing_index, index_checksums, whole.counts);
+    const File& index = started(growing_index.flush(manifest.idx.size_bytes));
     const File checksums = File::open_for_update(directory_ + kChecksums);
     ChecksumDraft::write(checksums, index_checksums, manifest.idx, token_checksums_, manifest.bin);
-    checksums.start_writeback(0, 0);  // The next two syncs then leave little for its own to do.
+    started(checksums);
     manifest.origins = origins_.finish();
-    index.sync(manifest.idx.size_bytes);
-    tokens_.sync(whole.tokens.size_bytes);
+    if (manifest.origins) started(*origins_.file());
+    // The manifest needs no temporary name, because nothing reads it until the index has its final name.
+    const File manifest_file = open_array(directory_ + kManifest, 0);
+
+    // A network filesystem settles a file's modification time only when it is synced.
+    tokens.sync();
+    index.sync();
+    manifest.bin_fingerprint = FileFingerprint::of(tokens.path());
+    manifest.idx_fingerprint = FileFingerprint::of(index.path());
+    const std::string text = to_json(manifest);
+    manifest_file.write_at(0, std::as_bytes(std::span(text)));
+    started(manifest_file);
     checksums.sync();
-    if (const File* origins = origins_.file()) origins->sync();
+    if (manifest.origins) origins_.file()->sync();
+    manifest_file.sync();
   }
-  manifest.bin_fingerprint = FileFingerprint::of(directory_ + kTokens);
-  manifest.idx_fingerprint = FileFingerprint::of(partial_index);
-  write_file_atomically(directory_ + kManifest, to_json(manifest));
   rename_file(partial_index, directory_ + kIndex);
   return manifest;
 }

@@ -15,7 +15,9 @@ namespace dcp {
 class DatasetWriter::Impl {
  public:
   Impl(const std::string& prefix, DType dtype, bool multimodal)
-      : prefix_(prefix), dtype_(dtype), multimodal_(multimodal), draft_(prefix, dtype, multimodal) {}
+      : prefix_(prefix), dtype_(dtype), multimodal_(multimodal), draft_(prefix, dtype, multimodal) {
+    buffer_.tokens.reserve(2 * kBufferBytes);
+  }
 
   DType dtype() const { return dtype_; }
 
@@ -62,7 +64,7 @@ class DatasetWriter::Impl {
   }
 
  private:
-  static constexpr std::size_t kBufferBytes = 1 << 20;
+  static constexpr std::size_t kBufferBytes = 128 << 10;  // It stays in the cache, and costs few page faults.
 
   struct Buffer {
     std::vector<std::byte> tokens;
@@ -76,7 +78,10 @@ class DatasetWriter::Impl {
     if (buffer_.document_sizes.empty()) return;
     const DocumentBlock block{buffer_.tokens, buffer_.lengths, buffer_.document_sizes, buffer_.modes};
     write(draft_->reserve(block), block);
-    buffer_ = {};
+    buffer_.tokens.clear();
+    buffer_.lengths.clear();
+    buffer_.document_sizes.clear();
+    buffer_.modes.clear();
   }
 
   const std::string prefix_;

@@ -17,9 +17,8 @@ import pytest
 from chats import TinyTokenizer, chat, write_records
 from checksums import check_checksums
 from commands import command_line, run
-from corpora import BYTES, compress, jsonl, random_texts
+from corpora import BYTES, compress, jsonl, random_texts, read_origins
 from faults import calls_of, faults
-from origins import read_origins
 from training_data import NULL_TOKENIZER, preprocess, random_dataset
 
 CHANGES = {"create", "pwrite", "pwritev", "ftruncate", "rename", "link", "mkdir", "rmdir", "unlink"}
@@ -86,7 +85,7 @@ def overwriting_chats():
 def resumed():
     """Long enough for several chunks, and for writes past the page cache."""
     command = plain()
-    Path("in.jsonl").write_bytes(jsonl(random_texts(9) + ["x" * 200_000] * 7))
+    Path("in.jsonl").write_bytes(jsonl(random_texts(9) + ["x" * 200_000] * 12))
     reads = [number for number, call in enumerate(calls_of(*command)) if call.name == "pread"]
     shutil.rmtree("out")
     run(*command, env=faults(at=reads[2], kind="term"), status=-signal.SIGTERM)

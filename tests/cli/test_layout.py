@@ -4,6 +4,7 @@ import collections
 import json
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 from commands import BUILD, ROOT
@@ -48,3 +49,9 @@ def test_no_include_climbs_out_of_its_library():
 def test_no_folder_has_more_than_twenty_sources():
     counts = collections.Counter(path.parent for path in sources([*PARTS, "bench", "tests"]))
     assert {folder: count for folder, count in counts.items() if count > 20} == {}
+
+
+def test_dcp_merge_loads_no_library_of_the_loader_or_the_tokenizers():
+    """Loading them takes longer than a small merge."""
+    dynamic = subprocess.check_output(["readelf", "--dynamic", BUILD / "bin/dcp-merge"], text=True)
+    assert "libtbb" in dynamic and not re.findall("hwy|sentencepiece|simdjson|pcre2|toml", dynamic)

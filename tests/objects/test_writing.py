@@ -9,8 +9,7 @@ from pathlib import Path
 import dcp_data
 import pytest
 from commands import command_line, run
-from corpora import BYTES, expected_pair, jsonl, random_texts, write_corpus
-from origins import read_origins
+from corpora import BYTES, expected_pair, jsonl, random_texts, read_origins, write_corpus
 from training_data import batches
 
 DATASET = "out/c_text_document"

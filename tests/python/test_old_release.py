@@ -8,10 +8,9 @@ from pathlib import Path
 import pytest
 from checksums import check_checksums, flip_bit
 from commands import run
-from corpora import EOD, check_dataset, expected_pair, read_pair
+from corpora import EOD, check_dataset, expected_pair, read_origins, read_pair
 from dcp_data import Error, IndexedDataset, Loader
 from old_release import FIXTURES, TEXTS, TRAINING_JOBS, preprocess_command, values_of
-from origins import read_origins
 
 ALL_TEXTS = TEXTS["a"] + TEXTS["b"]
 DATASETS = [f"data/{name}" for name in ("a_text_document", "b_text_document", "all", "c_messages_document")]

@@ -24,7 +24,8 @@ void warn(const config::Settings& settings, std::string_view message) {
   print_message(settings.entry_point, "warning", message);
 }
 
-int run_command(config::EntryPoint command, int argc, char** argv, void (*body)(const config::Settings&)) {
+int run_command(config::EntryPoint command, int argc, char** argv, void (*body)(const config::Settings&),
+                config::RowSet rows) {
   reserve_standard_descriptors();
   const auto fail = [&](std::string_view message, int status) {
     print_message(command, "error", message);
@@ -32,7 +33,7 @@ int run_command(config::EntryPoint command, int argc, char** argv, void (*body)(
   };
   try {
     config::Settings settings;
-    config::OptionTable table(command, settings);
+    config::OptionTable table(command, settings, rows);
     for (const std::string& warning : config::parse_command_line(table, {argv + 1, argv + argc}))
       warn(settings, warning);
     if (settings.version) {

@@ -4,16 +4,14 @@
 #include <string_view>
 
 #include "dcp/config/entry_point.h"
-
-namespace dcp::config {
-struct Settings;
-}
+#include "dcp/config/row_sets.h"
 
 namespace dcp::tools {
 
 // Parses the command line and calls `body`. Returns 0 on success, 1 if the data or the system failed, and 2
 // if the command line is wrong.
-int run_command(config::EntryPoint command, int argc, char** argv, void (*body)(const config::Settings&));
+int run_command(config::EntryPoint command, int argc, char** argv, void (*body)(const config::Settings&),
+                config::RowSet rows = config::add_all_rows);
 
 // Prints a warning on standard error, under the name of the running command.
 void warn(const config::Settings& settings, std::string_view message);

@@ -10,8 +10,7 @@ import pytest
 from chats import TinyTokenizer, chat, write_records
 from checksums import flip_bit
 from commands import run
-from corpora import BYTES, Job, compress, job_on, jsonl, random_texts, write_corpus
-from origins import read_origins
+from corpora import BYTES, Job, compress, job_on, jsonl, random_texts, read_origins, write_corpus
 from training_data import batches, preprocess, random_dataset
 
 

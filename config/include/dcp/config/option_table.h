@@ -14,10 +14,9 @@
 #include <utility>
 
 #include "dcp/config/option.h"
+#include "dcp/config/row_sets.h"
 
 namespace dcp::config {
-
-struct Settings;
 
 struct OptionGroup {
   std::string title;
@@ -27,8 +26,8 @@ struct OptionGroup {
 
 class OptionTable {
  public:
-  // Declares every row. `settings` must outlive the table.
-  OptionTable(EntryPoint entry_point, Settings& settings);
+  // `settings` must outlive the table.
+  OptionTable(EntryPoint entry_point, Settings& settings, RowSet add_rows = add_all_rows);
   OptionTable(const OptionTable&) = delete;
   OptionTable& operator=(const OptionTable&) = delete;
 
