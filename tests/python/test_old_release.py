@@ -80,7 +80,7 @@ def test_a_stopped_job_goes_on_from_its_checkpoint():
     run(*command)
     check_dataset("stopped/ab_text_document", ALL_TEXTS)
     # That release recorded no origins, so only the documents after its checkpoint have them.
-    rest = [(str(Path("b.jsonl").absolute()), line) for line in range(1, len(TEXTS["b"]) + 1)]
+    rest = [("/proc/self/cwd/b.jsonl", line) for line in range(1, len(TEXTS["b"]) + 1)]
     assert read_origins("stopped/ab_text_document") == [None] * len(TEXTS["a"]) + rest
 
 
