@@ -11,7 +11,7 @@ dcp_batch_apart(dcp_config ${parser} options/merge_options.cpp summary/summary.c
 # CLI11 is slow to compile. Only this file includes it, and a new option does not compile this file again.
 set_source_files_properties(command_line/read_flags.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(dcp_config PUBLIC include PRIVATE .)
-target_link_libraries(dcp_config PUBLIC dcp::loader dcp::preprocess nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
+target_link_libraries(dcp_config PUBLIC dcp::find nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
 
 # The target update_options writes docs/reference/options.md and python/dcp_data/_keywords.py from the table.
 if(DCP_BUILD_TESTS)

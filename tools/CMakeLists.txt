@@ -1,4 +1,4 @@
-dcp_sources(sources common corpus plan training)
+dcp_sources(sources common corpus find plan training)
 add_library(dcp_tools STATIC ${sources})
 dcp_batch_by_folder(dcp_tools)
 # These are the files of dcp-merge. See config/CMakeLists.txt.

@@ -14,7 +14,7 @@ from harness import Bench
 Part = Callable[[Bench], None]
 
 # The page's order. Any others follow.
-FIRST = ["tokenizer", "inputs", "chat", "cache", "loader", "continuation", "planner", "paths"]
+FIRST = ["tokenizer", "inputs", "chat", "cache", "loader", "continuation", "planner", "find", "paths"]
 
 
 def names() -> list[str]:

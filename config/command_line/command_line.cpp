@@ -57,6 +57,20 @@ Words skip_unknown(const OptionTable& table, const Words& unknown) {
   return warnings;
 }
 
+// Returns the words that no option takes.
+Words read_arguments(OptionTable& table, const Words& arguments) {
+  const auto give = [&](const Option& option, const Words& words) { table.give(option, words); };
+  std::vector<const Option*> options = table.options();
+  if (!std::ranges::contains(arguments, kIgnoreUnknown)) return read_flags(options, arguments, give);
+  // The values of an unknown flag must not pass for positional arguments, so those end at the first flag.
+  const auto first_flag = std::ranges::find_if(
+      arguments, [](const std::string& word) { return word.starts_with("--") || is_short_flag(word); });
+  Words unknown = read_flags(options, {arguments.begin(), first_flag}, give);
+  std::erase_if(options, std::mem_fn(&Option::is_positional));
+  unknown.append_range(read_flags(options, {first_flag, arguments.end()}, give));
+  return unknown;
+}
+
 template <typename Step>
 auto pointing_to_help(const Step& step) {
   try {
@@ -73,8 +87,7 @@ Words parse_command_line(OptionTable& table, const Words& arguments) {
   for (const std::string& word : arguments) {
     if (has_wrong_dashes(word)) refuse_if_misspelt(table, word);
   }
-  const auto give = [&](const Option& option, const Words& words) { table.give(option, words); };
-  const Words unknown = pointing_to_help([&] { return read_flags(table.options(), arguments, give); });
+  const Words unknown = pointing_to_help([&] { return read_arguments(table, arguments); });
   table.store();
   if (table.is_given("--help") || table.is_given("--version")) return {};
 

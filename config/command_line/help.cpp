@@ -31,6 +31,7 @@ std::string help_text(const OptionTable& table) {
   std::string text = wrapped(command.description, 0, kHelpWidth) + std::format("\nUsage: {}", command.name);
   for (const Option* option : options) {
     if (option->is_required) text += " " + usage_of(*option);
+    if (option->is_positional() && !option->is_required) text += " [" + usage_of(*option) + "]";
   }
   text += " [OPTIONS]\n";
   for (const OptionGroup& group : table.groups()) {

@@ -21,7 +21,7 @@ void declare_flag(CLI::App& app, const Option& option,
   });
   flag->take_all()->type_name(option.value_name);
   if (option.is_positional()) {
-    flag->expected(1, -1)->allow_extra_args();
+    if (option.is_list) flag->expected(1, -1)->allow_extra_args();
   } else if (!option.is_implemented()) {
     flag->expected(0, -1)->allow_extra_args();
   } else {

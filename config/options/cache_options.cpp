@@ -23,7 +23,9 @@ void add_cache_rows(OptionTable& table, Settings& settings) {
       "loader checks it.");
   table.add("--dataloader-fast-cache-load", settings.loader.dataloader_fast_cache_load,
             "Makes a loader fail at once if the cache is not ready, instead of building it.");
-  table.add("--workers", data.builder_threads, "The number of threads that build the cache.")
+  table
+      .add("--workers", data.builder_threads,
+           "The number of threads that build the cache, or that search the datasets.")
       .default_is("one for each core that the process may use");
   const auto set_budget = [&data](const Option& option, const std::string& size) {
     data.memory_budget_bytes = parse_size(option, size);

@@ -126,7 +126,7 @@ void add_evaluation_rows(OptionTable& table, LoaderOptions& loader) {
   table
       .add("--validation-set", loader.validation_set,
            "The validation set to read with --multiple-validation-sets, counted from 0.")
-      .only(kBatchesCommand | kPythonLoader);
+      .only(kBatchesCommand | kPythonLoader | kFinding);
   table.add("--keep-last-partial-validation-sequence", data.drop_last_partial_validation_sequence,
             "Pads the last validation sample if it is too short, instead of dropping it.");
 }

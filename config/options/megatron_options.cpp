@@ -33,7 +33,7 @@ void add_megatron_rows(OptionTable& table) {
   table.refuse(kJobs, {"--model-parallel-size"}, "give --tensor-model-parallel-size");
 
   // A dense mask changes neither the indices nor a plan. Python's Loader implements it.
-  table.ignore(kPrepareCacheCommand | kPlanCommand, {"--reset-attention-mask"});
+  table.ignore(kPrepareCacheCommand | kPlanCommand | kFinding, {"--reset-attention-mask"});
   table.refuse(kBatchesCommand, {"--reset-attention-mask"},
                "these batches have no dense mask; see --dataloader-inter-document-masking");
 

@@ -7,6 +7,7 @@ void add_all_rows(OptionTable& table, Settings& settings) {
   add_preprocess_rows(table, settings);
   add_command_rows(table, settings);
   add_plan_rows(table, settings);
+  add_find_rows(table, settings);
   add_python_rows(table, settings);
   add_job_rows(table, settings);
   add_continuation_rows(table, settings);

@@ -13,6 +13,7 @@ namespace dcp::config {
 void add_preprocess_rows(OptionTable& table, Settings& settings);
 void add_command_rows(OptionTable& table, Settings& settings);
 void add_plan_rows(OptionTable& table, Settings& settings);
+void add_find_rows(OptionTable& table, Settings& settings);
 void add_python_rows(OptionTable& table, Settings& settings);
 void add_job_rows(OptionTable& table, Settings& settings);
 void add_continuation_rows(OptionTable& table, Settings& settings);

@@ -14,19 +14,23 @@ void check_bin_size(const std::string& prefix, std::uint64_t actual_bytes, std::
       prefix, actual_bytes, described_bytes));
 }
 
+File open_bin(const DatasetIndex& index) {
+  const std::string& prefix = index.prefix();
+  File bin = File::open(prefix + ".bin");
+  // Writers remove the old .idx before they touch the .bin, so an unchanged .idx vouches for the pair.
+  if (file_status(prefix + ".idx") != index.status()) {
+    throw Error(std::format("{}: the dataset was replaced after its .idx was read; start again", prefix));
+  }
+  check_bin_size(prefix, bin.status().size_bytes, index.bin_bytes());
+  return bin;
+}
+
 IndexedDataset::IndexedDataset(const std::string& prefix, Access access)
     : IndexedDataset(DatasetIndex(prefix), access) {}
 
-IndexedDataset::IndexedDataset(DatasetIndex index, Access access) : index_(std::move(index)) {
-  const std::string& prefix = index_.prefix();
-  File bin = File::open(prefix + ".bin");
-  // Writers remove the old .idx before they touch the .bin, so an unchanged .idx vouches for the pair.
-  if (file_status(prefix + ".idx") != index_.status()) {
-    throw Error(std::format("{}: the dataset was replaced after its .idx was read; start again", prefix));
-  }
-  check_bin_size(prefix, bin.status().size_bytes, index_.bin_bytes());
-  bin_ = CheckedReader(FileReader(std::move(bin), access), PairFile::kBin, index_.checksums());
-}
+IndexedDataset::IndexedDataset(DatasetIndex index, Access access)
+    : index_(std::move(index)),
+      bin_(FileReader(open_bin(index_), access), PairFile::kBin, index_.checksums()) {}
 
 IndexedDataset::Place IndexedDataset::find(std::uint64_t sequence) const {
   // The offset is not checked yet, but a wrong one only wastes the prefetch.

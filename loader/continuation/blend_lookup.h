@@ -36,12 +36,13 @@ class StoredBlend final : public BlendLookup {
 
   std::vector<std::int64_t> counts_before(std::int64_t position) const override;
   Positions positions_of(std::span<const std::int64_t> numbers) const override;
+  // The position of one sample of one source, in a blend that has arrays. Nothing if the blend ends first.
+  std::optional<std::int64_t> find(std::int64_t source, std::int64_t number) const;
 
  private:
   template <typename Visit>
   void scan(std::int64_t from, std::int64_t to, const Visit& visit) const;
   std::int64_t number_at(std::int64_t position) const;
-  std::optional<std::int64_t> find(std::int64_t source, std::int64_t number) const;
 
   const std::int64_t samples_;
   const std::vector<std::int64_t> draws_;

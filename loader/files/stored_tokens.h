@@ -18,6 +18,13 @@ struct Extent {
   std::int64_t tokens = 0;
 };
 
+// Tokens of a source that a rank gets in a batch, as inputs or as labels.
+struct HeldExtent {
+  std::int64_t source = 0;
+  int dp_cp_rank = 0;
+  Extent extent;
+};
+
 // Where a document starts in the .bin file. For the number of documents, it is where the last one ends.
 inline std::uint64_t document_start_bytes(const OpenDataset& dataset, std::int64_t document) {
   const IdxLayout& layout = dataset.layout;

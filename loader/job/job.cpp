@@ -12,6 +12,7 @@
 #include "dcp/error.h"
 #include "dcp/internal/float_text.h"
 #include "dcp/internal/joined.h"
+#include "dcp/internal/token_locator.h"
 #include "files/remote_datasets.h"
 #include "samples/sample_kind.h"
 
@@ -301,3 +302,15 @@ std::string Job::record_name(const SetRequest& set, Naming naming) const {
 }
 
 }  // namespace dcp::index
+
+std::vector<std::string> dcp::datasets_of(const DataOptions& options) {
+  std::vector<std::string> prefixes;
+  std::set<std::string> seen;
+  for (const index::BlendList& list :
+       index::read_sources(options, index::WorkingDirectory::current()).first) {
+    for (const std::string& prefix : list.prefixes) {
+      if (seen.insert(prefix).second) prefixes.push_back(prefix);
+    }
+  }
+  return prefixes;
+}

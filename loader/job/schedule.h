@@ -23,6 +23,8 @@ struct Rows {
   std::int64_t dp_size = 1;
 
   std::int64_t first_of(std::int64_t microbatch) const { return (microbatch * dp_size + dp_rank) * count; }
+  // The data rank that gets a step's sample with this index.
+  std::int64_t dp_rank_of(std::int64_t index) const { return index / count % dp_size; }
 };
 
 Rows rows_of(const BatchOptions& options);

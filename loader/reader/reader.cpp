@@ -166,6 +166,12 @@ void Reader::check_steps(const index::Job& job, const index::SetRequest& set) co
   }
 }
 
+RankView Reader::view_of_rank(int rank) const {
+  BatchOptions options = options_;
+  options.rank = rank;
+  return view_of(options);
+}
+
 std::int64_t Reader::units_per_step() const { return by_step_ ? 1 : schedule_.step(0).microbatches; }
 
 std::uint64_t Reader::unit_bytes() const {

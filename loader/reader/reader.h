@@ -29,6 +29,7 @@ class Reader {
   const BatchOptions& options() const { return options_; }
   const OpenedSet& set() const { return *set_; }
   const RankView& view() const { return view_; }
+  RankView view_of_rank(int rank) const;
   const Schedule& schedule() const { return schedule_; }
 
   std::int64_t units() const { return units_before(schedule_.steps()); }

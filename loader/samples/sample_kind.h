@@ -32,6 +32,8 @@ struct Record;
 namespace batch {
 class PinnedDataset;
 struct Extent;
+struct HeldExtent;
+struct OpenDataset;
 struct OpenedSet;
 struct RankView;
 struct Step;
@@ -117,6 +119,20 @@ class SampleKind {
   // The lengths of all ranks' samples, in the order in which the packing planner gets them.
   virtual std::vector<std::int32_t> lengths_of_step(const batch::OpenedSet& set, const batch::RankView& view,
                                                     const batch::Step& step) const = 0;
+
+  // How tokens lead back to samples and ranks.
+
+  // The dataset's samples that hold any of these tokens, and perhaps a few others. They are numbered like the
+  // values of the shuffle index. The extents are in order, and do not overlap.
+  virtual std::vector<std::int64_t> samples_with(const batch::OpenedSet& set,
+                                                 const batch::OpenDataset& dataset,
+                                                 std::span<const batch::Extent> extents) const = 0;
+  // What each rank gets of some of a step's samples, which are in order. `views` has one view for each
+  // context-parallel rank.
+  virtual std::vector<batch::HeldExtent> held_extents(const batch::OpenedSet& set,
+                                                      std::span<const batch::RankView> views,
+                                                      const batch::Step& step,
+                                                      std::span<const std::int64_t> samples) const = 0;
 };
 
 // Throws UsageError if the options ask for two kinds.

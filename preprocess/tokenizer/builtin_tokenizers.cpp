@@ -6,7 +6,6 @@
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
-#include "dcp/internal/joined.h"
 
 namespace dcp {
 namespace {
@@ -42,16 +41,13 @@ class ByteTokenizer final : public Tokenizer {
     return token == kByteEodToken ? info_.eos_id : std::nullopt;
   }
 
-  std::string decode_checked(std::span<const std::int64_t> ids) const override {
-    std::string text;
-    for (const std::int64_t id : ids) {
-      if (id == kByteEodId) {
-        text += kByteEodToken;
-      } else {
-        text += static_cast<char>(id);
-      }
+  bool decode_checked_token(std::int32_t id, bool, std::string& text) const override {
+    if (id == kByteEodId) {
+      text += kByteEodToken;
+    } else {
+      text += static_cast<char>(id);
     }
-    return text;
+    return false;
   }
 };
 
@@ -120,7 +116,11 @@ class NullTokenizer final : public Tokenizer {
   std::optional<std::int32_t> find_token(std::string_view token) const override {
     return parse_id(token, info_.vocab_size);
   }
-  std::string decode_checked(std::span<const std::int64_t> ids) const override { return joined(ids, " "); }
+  bool decode_checked_token(std::int32_t id, bool at_start, std::string& text) const override {
+    if (!at_start) text += ' ';
+    text += std::to_string(id);
+    return false;
+  }
 };
 
 }  // namespace

@@ -66,31 +66,29 @@ class SubwordTokenizer final : public Tokenizer {
     return id == kNoToken ? std::nullopt : std::optional(id);
   }
 
-  std::string decode_checked(std::span<const std::int64_t> ids) const override {
-    const std::optional<std::string_view> subword_prefix = model_->subword_prefix();
-    const bool has_byte_tokens = model_->has_byte_fallback();
-    std::string text;
-    for (const std::int64_t id : ids) {
-      const bool is_added = !added_.token(id).empty();
-      std::string_view token = is_added ? added_.token(id) : model_->vocabulary().token(id);
-      if (subword_prefix && !text.empty()) {
-        if (token.starts_with(*subword_prefix)) {
-          token.remove_prefix(subword_prefix->size());
-        } else {
-          text += ' ';
-        }
-      }
-      if (decode_rules_.bytes && !is_added) {
-        byte_alphabet::decode(token, text);
-      } else if (has_byte_tokens && fallback_byte(token) >= 0) {
-        text += static_cast<char>(fallback_byte(token));
+  bool decode_checked_token(std::int32_t id, bool at_start, std::string& text) const override {
+    const std::size_t start = text.size();
+    const bool is_added = !added_.token(id).empty();
+    std::string_view token = is_added ? added_.token(id) : model_->vocabulary().token(id);
+    if (const std::optional<std::string_view> prefix = model_->subword_prefix(); prefix && !at_start) {
+      if (token.starts_with(*prefix)) {
+        token.remove_prefix(prefix->size());
       } else {
-        utf8::for_each(token, [&](char32_t, std::string_view c) {
-          text += decode_rules_.marked_spaces && c == kSpaceMarker ? " " : c;
-        });
+        text += ' ';
       }
     }
-    return decode_rules_.leading_marker && text.starts_with(' ') ? text.substr(1) : text;
+    if (decode_rules_.bytes && !is_added) {
+      byte_alphabet::decode(token, text);
+    } else if (model_->has_byte_fallback() && fallback_byte(token) >= 0) {
+      text += static_cast<char>(fallback_byte(token));
+    } else {
+      utf8::for_each(token, [&](char32_t, std::string_view c) {
+        text += decode_rules_.marked_spaces && c == kSpaceMarker ? " " : c;
+      });
+    }
+    if (text.size() == start) return at_start;
+    if (at_start && decode_rules_.leading_marker && text[start] == ' ') text.erase(start, 1);
+    return false;
   }
 
   Chain chain_;

@@ -163,14 +163,32 @@ TokenizerInfo Tokenizer::read_info(const TokenizerOptions& options) {
   }
 }
 
+void Tokenizer::check_id(std::int64_t id) const {
+  if (id >= 0 && id < info_.vocab_size) return;
+  throw Error(std::format("id {} is outside the tokenizer's {} entries; is it the right tokenizer?", id,
+                          info_.vocab_size));
+}
+
 std::string Tokenizer::decode(std::span<const std::int64_t> ids) const {
-  for (const std::int64_t id : ids) {
-    if (id < 0 || id >= info_.vocab_size) {
-      throw Error(std::format("id {} is outside the tokenizer's {} entries; is it the right tokenizer?", id,
-                              info_.vocab_size));
-    }
-  }
+  for (const std::int64_t id : ids) check_id(id);
   return decode_checked(ids);
+}
+
+bool Tokenizer::decode_token(std::int64_t id, bool at_start, std::string& text) const {
+  check_id(id);
+  return decode_checked_token(static_cast<std::int32_t>(id), at_start, text);
+}
+
+std::string Tokenizer::decode_checked(std::span<const std::int64_t> ids) const {
+  std::string text;
+  bool at_start = true;
+  for (const std::int64_t id : ids)
+    at_start = decode_checked_token(static_cast<std::int32_t>(id), at_start, text);
+  return text;
+}
+
+bool Tokenizer::decode_checked_token(std::int32_t, bool, std::string&) const {
+  throw Error("this tokenizer cannot decode one token at a time");
 }
 
 }  // namespace dcp

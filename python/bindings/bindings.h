@@ -28,5 +28,6 @@ void bind_thd(nb::module_& module);
 void bind_indexed_dataset(nb::module_& module);
 void bind_dataset_writer(nb::module_& module);
 void bind_preprocess(nb::module_& module);
+void bind_search(nb::module_& module);
 
 }  // namespace dcp::python

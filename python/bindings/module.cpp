@@ -46,4 +46,5 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   dcp::python::bind_indexed_dataset(module);
   dcp::python::bind_dataset_writer(module);
   dcp::python::bind_preprocess(module);
+  dcp::python::bind_search(module);
 }

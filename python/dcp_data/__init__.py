@@ -5,6 +5,7 @@ See docs/reference/python.md.
 
 from dcp_data._core import Error, UsageError, __version__
 from dcp_data._dataset import Dataset, Piece
+from dcp_data._find import Search, find
 from dcp_data._grid import Grid, Place
 from dcp_data._indexed import DatasetWriter, IndexedDataset
 from dcp_data._loader import LengthSums, Loader, Step, StepTotals
@@ -32,11 +33,13 @@ __all__ = [
     "PlanEstimate",
     "PlanGroup",
     "Rerouter",
+    "Search",
     "Step",
     "StepTotals",
     "UsageError",
     "__version__",
     "estimate_plan",
+    "find",
     "plan",
     "preprocess",
     "thd_partition",

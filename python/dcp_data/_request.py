@@ -22,7 +22,7 @@ def core_of(grid: object) -> _core.Grid | None:
     return None if grid is None else grid._core
 
 
-def config_of(keywords: Mapping[str, Any], grid: object) -> _core.LoaderConfig:
+def job_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Two options name a file on the command line, and in Python may also be that file's contents."""
     given = dict(keywords)
     if not isinstance(given.get("continue_from"), str | bytes | os.PathLike | None):
@@ -31,7 +31,11 @@ def config_of(keywords: Mapping[str, Any], grid: object) -> _core.LoaderConfig:
         given["_documents"] = [_document_of(item) for item in given.pop("mask_documents")]
     if isinstance(steps := given.get("skip_steps"), list | tuple | range) and len(steps) == 0:
         del given["skip_steps"]
-    return _core.LoaderConfig(given, core_of(grid))
+    return given
+
+
+def config_of(keywords: Mapping[str, Any], grid: object) -> _core.LoaderConfig:
+    return _core.LoaderConfig(job_keywords(keywords), core_of(grid))
 
 
 def checked_state(state: object) -> dict[str, int | str]:

@@ -9,16 +9,17 @@ from pathlib import Path
 
 from commands import BUILD, ROOT
 
-PARTS = ["base", "format", "preprocess", "loader", "gpu", "config", "tools", "python"]
+PARTS = ["base", "format", "preprocess", "loader", "find", "gpu", "config", "tools", "python"]
 MAY_USE = {
     "base": [],
     "format": ["base"],
     "preprocess": ["base", "format"],
     "loader": ["base", "format"],
+    "find": ["base", "format", "preprocess", "loader"],
     "gpu": ["base", "format", "loader"],
-    "config": ["base", "format", "preprocess", "loader"],
-    "tools": ["base", "format", "preprocess", "loader", "config"],
-    "python": ["base", "format", "preprocess", "loader", "gpu", "config"],
+    "config": ["base", "format", "preprocess", "loader", "find"],
+    "tools": ["base", "format", "preprocess", "loader", "find", "config"],
+    "python": ["base", "format", "preprocess", "loader", "find", "gpu", "config"],
 }
 
 

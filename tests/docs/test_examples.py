@@ -147,7 +147,7 @@ def test_cpp(tmp_path):
     source.write_text("\n".join([*includes, f'#include "{HERE / "placeholders.h"}"', *functions]))
     folders = {
         f"-I{header.parents[1]}"
-        for part in ("base", "format", "preprocess", "loader", "gpu")
+        for part in ("base", "format", "preprocess", "loader", "find", "gpu")
         for header in (ROOT / part).rglob("include/dcp/*.h")
     }
     check([*shlex.split(os.environ.get("CXX", "c++")), "-std=c++23", "-fsyntax-only", *folders, source])

@@ -8,7 +8,15 @@ import pytest
 from commands import ROOT, command_line, run
 from manual import BLOCKS, PAGES, prose_of
 
-COMMANDS = ["dcp-preprocess", "dcp-inspect", "dcp-merge", "dcp-prepare-cache", "dcp-batches", "dcp-plan"]
+COMMANDS = [
+    "dcp-preprocess",
+    "dcp-inspect",
+    "dcp-merge",
+    "dcp-prepare-cache",
+    "dcp-batches",
+    "dcp-plan",
+    "dcp-find",
+]
 
 
 def flags_in(text):

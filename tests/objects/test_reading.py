@@ -221,3 +221,14 @@ def test_what_cannot_work_is_refused_before_any_request(bucket):
     ]:
         assert message in run("dcp-batches", *JOB, "--data-path", *flags, status=2).stderr
     assert not bucket.proxy.requests
+
+
+def test_dcp_find_gives_the_hits_from_disk(bucket):
+    url = bucket.put_dataset(dataset(checksums=True))
+    for flags in ([], [*JOB, *CACHE]):
+        remote, local = (
+            run("dcp-find", "7 1", "--data-path", prefix, *flags, *NULL_TOKENIZER, "--json").stdout
+            for prefix in (url, "a")
+        )
+        assert local != ""
+        assert remote.replace(url, "a") == local

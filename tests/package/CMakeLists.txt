@@ -19,3 +19,6 @@ endif()
 add_executable(link-preprocess read_batches.cpp)
 target_link_libraries(link-preprocess PRIVATE
   dcp::loader -Wl,--whole-archive dcp::preprocess -Wl,--no-whole-archive)
+
+add_executable(count-hits count_hits.cpp)
+target_link_libraries(count-hits PRIVATE dcp::find)

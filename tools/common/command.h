@@ -23,5 +23,6 @@ void merge_main(const config::Settings& settings);
 void prepare_cache_main(const config::Settings& settings);
 void batches_main(const config::Settings& settings);
 void plan_main(const config::Settings& settings);
+void find_main(const config::Settings& settings);
 
 }  // namespace dcp::tools

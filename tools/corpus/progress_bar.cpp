@@ -18,7 +18,9 @@ constexpr const char* kEraseLine = "\r\x1b[K";
 
 ProgressBar::ProgressBar(bool owns_terminal) : redraws_(owns_terminal && ::isatty(STDERR_FILENO) == 1) {}
 
-ProgressBar::~ProgressBar() {
+ProgressBar::~ProgressBar() { erase(); }
+
+void ProgressBar::erase() const {
   if (redraws_ && shown_ != start_) std::fputs(kEraseLine, stderr);
 }
 

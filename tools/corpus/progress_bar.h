@@ -16,6 +16,8 @@ class ProgressBar {
 
   // A total of 0 is unknown. Bytes that an earlier run did are left out of the rate.
   void update(std::uint64_t done_bytes, std::uint64_t total_bytes, std::uint64_t resumed_bytes = 0);
+  // Removes the bar from the terminal until the next update, to make room for other output.
+  void erase() const;
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -19,6 +19,9 @@ namespace dcp {
 // Throws unless PREFIX.bin, which has `actual_bytes`, is as long as its .idx says.
 void check_bin_size(const std::string& prefix, std::uint64_t actual_bytes, std::uint64_t described_bytes);
 
+// Opens the .bin file of an index. Throws if the two files do not belong together.
+File open_bin(const DatasetIndex& index);
+
 class IndexedDataset {
  public:
   explicit IndexedDataset(const std::string& prefix, Access access = Access::kMapped);

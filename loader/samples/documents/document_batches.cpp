@@ -61,12 +61,17 @@ void fill(const OpenedSet& set, Documents documents, std::span<const Piece> piec
   set.files.check_not_overwritten(compact.batch.samples);
 }
 
-CompactBatch read_rows(const OpenedSet& set, const RankView& view, Documents documents, std::int64_t first,
-                       std::int64_t rows) {
+std::vector<Slice> slices_of_rows(const RankView& view, Documents documents, std::int64_t first,
+                                  std::int64_t rows) {
   std::int64_t longest = 1;
   for (std::int64_t i = first; i < std::min(first + rows, std::ssize(documents)); ++i)
     longest = std::max(longest, documents[i].sample.length);
-  const std::vector<Slice> slices = view.narrow_slices ? view.narrow_slices(longest) : view.slices;
+  return view.narrow_slices ? view.narrow_slices(longest) : view.slices;
+}
+
+CompactBatch read_rows(const OpenedSet& set, const RankView& view, Documents documents, std::int64_t first,
+                       std::int64_t rows) {
+  const std::vector<Slice> slices = slices_of_rows(view, documents, first, rows);
   std::vector<Piece> pieces;
   for (auto i = static_cast<std::int32_t>(first); i < first + rows; ++i) {
     const bool exists = i < std::ssize(documents);
@@ -189,6 +194,47 @@ std::vector<CompactBatch> read_document_step(const OpenedSet& set, const RankVie
   const StepTotals totals = totals_of(documents);
   for (CompactBatch& compact : batches) compact.batch.totals = totals;
   return batches;
+}
+
+std::vector<HeldExtent> held_document_extents(const OpenedSet& set, std::span<const RankView> views,
+                                              const Step& step, std::span<const std::int64_t> samples) {
+  const RankView& any_view = views.front();
+  const std::vector<LocatedDocument> documents = locate_step(set, any_view, step);
+  const auto is_wanted = [&](std::int32_t i) {
+    return i != Piece::kNoSample && std::ranges::binary_search(samples, documents[i].id.number);
+  };
+  std::vector<HeldExtent> held;
+  const auto add = [&](const LocatedDocument& document, std::int64_t rank, const Segment& segment) {
+    if (segment.length == 0) return;
+    const std::size_t width = size_of(set.files.record().datasets[document.id.source].layout.dtype);
+    const std::uint64_t offset_bytes = (document.sample.first_token + segment.first_position) * width;
+    held.push_back({document.id.source, static_cast<int>(rank), {offset_bytes, segment.length + 1}});
+  };
+  if (!any_view.packing) {
+    const Rows& rows = any_view.rows;
+    for (const std::int64_t sample : samples) {
+      const std::int64_t i = sample - step.first_sample;
+      for (const RankView& view : views) {
+        for (const Slice& slice : slices_of_rows(view, documents, i - i % rows.count, rows.count)) {
+          add(documents[i], rows.dp_rank_of(i) * view.cp_size + view.cp_rank,
+              segment_of(slice, documents[i].sample.length));
+        }
+      }
+    }
+    return held;
+  }
+  const StepPlan plan = plan_packs(set, documents, *any_view.packing, step);
+  const std::vector<std::int32_t> lengths = lengths_of(documents);
+  for (const PlanGroup& group : plan.microbatches | std::views::join) {
+    if (std::ranges::none_of(group.samples, is_wanted)) continue;
+    for (int rank = group.first_rank; rank < group.first_rank + group.cp_size; ++rank) {
+      Batch unused;
+      for (const Piece& piece : lay_out_pack(group, lengths, rank, any_view.shape, unused)) {
+        if (is_wanted(piece.sample)) add(documents[piece.sample], rank, piece.segment);
+      }
+    }
+  }
+  return held;
 }
 
 CompactBatch read_document_sample(const OpenedSet& set, const RankView& whole, std::int64_t sample) {

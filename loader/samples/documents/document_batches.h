@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "files/stored_tokens.h"
 #include "job/schedule.h"
 #include "reader/opened_set.h"
 #include "samples/documents/document_table.h"
@@ -27,6 +28,10 @@ std::vector<std::int32_t> lengths_of(std::span<const LocatedDocument> documents)
 
 // Every rank works out the whole step alone, and reads only its own tokens.
 std::vector<CompactBatch> read_document_step(const OpenedSet& set, const RankView& view, const Step& step);
+
+// See SampleKind::held_extents().
+std::vector<HeldExtent> held_document_extents(const OpenedSet& set, std::span<const RankView> views,
+                                              const Step& step, std::span<const std::int64_t> samples);
 
 // One sample as a row of seq_length, or one best_fit pack.
 CompactBatch read_document_sample(const OpenedSet& set, const RankView& whole, std::int64_t sample);

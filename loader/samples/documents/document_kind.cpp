@@ -5,6 +5,7 @@
 #include "continuation/continued_order.h"
 #include "dcp/error.h"
 #include "files/stored_tokens.h"
+#include "locate/array_search.h"
 #include "samples/documents/document_batches.h"
 #include "samples/documents/table_planner.h"
 
@@ -120,6 +121,34 @@ std::vector<std::int32_t> DocumentKind::lengths_of_step(const batch::OpenedSet& 
                                                         const batch::RankView& view,
                                                         const batch::Step& step) const {
   return batch::lengths_of(batch::locate_step(set, view, step));
+}
+
+std::vector<std::int64_t> DocumentKind::samples_with(const batch::OpenedSet& set,
+                                                     const batch::OpenDataset& dataset,
+                                                     std::span<const batch::Extent> extents) const {
+  const std::size_t width = size_of(dataset.layout.dtype);
+  const auto end_of = [&](const batch::Extent& extent) {
+    return extent.offset_bytes + extent.tokens * width;
+  };
+  std::vector<std::int64_t> samples;
+  batch::for_each_row<3>(dataset.sample_index, [&](std::int64_t row, const std::int64_t* stored) {
+    const batch::Extent own = {stored[0] * width, stored[1] + 1};
+    const auto next = std::ranges::upper_bound(extents, own.offset_bytes, {}, end_of);
+    if (next != extents.end() && next->offset_bytes < end_of(own)) samples.push_back(row);
+  });
+  if (!set.job->options.best_fit) return samples;
+  const std::int64_t packs = static_cast<std::int64_t>(dataset.document_index->shape().rows) - 1;
+  for (std::int64_t& row : samples)
+    row = batch::first_not_before(
+        packs, [&](std::int64_t pack) { return dataset.document_index.at(pack + 1) <= row; });
+  return samples;
+}
+
+std::vector<batch::HeldExtent> DocumentKind::held_extents(const batch::OpenedSet& set,
+                                                          std::span<const batch::RankView> views,
+                                                          const batch::Step& step,
+                                                          std::span<const std::int64_t> samples) const {
+  return batch::held_document_extents(set, views, step, samples);
 }
 
 }  // namespace dcp::index

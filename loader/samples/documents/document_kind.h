@@ -35,6 +35,12 @@ class DocumentKind : public SampleKind {
   std::vector<std::int32_t> lengths_of_step(const batch::OpenedSet& set, const batch::RankView& view,
                                             const batch::Step& step) const override;
 
+  std::vector<std::int64_t> samples_with(const batch::OpenedSet& set, const batch::OpenDataset& dataset,
+                                         std::span<const batch::Extent> extents) const override;
+  std::vector<batch::HeldExtent> held_extents(const batch::OpenedSet& set,
+                                              std::span<const batch::RankView> views, const batch::Step& step,
+                                              std::span<const std::int64_t> samples) const override;
+
   // Reads the lengths of the source's part of a split, and returns its samples in the dataset's order, or in
   // the order of their packs. The `seen` tokens are left out.
   DocumentTable build_table(const DataOptions& options, const Source& source, Split split,

@@ -31,6 +31,12 @@ class GptKind final : public SampleKind {
   std::vector<batch::Extent> extents_of(const batch::OpenedSet& set, std::int64_t sample) const override;
   std::vector<std::int32_t> lengths_of_step(const batch::OpenedSet& set, const batch::RankView& view,
                                             const batch::Step& step) const override;
+
+  std::vector<std::int64_t> samples_with(const batch::OpenedSet& set, const batch::OpenDataset& dataset,
+                                         std::span<const batch::Extent> extents) const override;
+  std::vector<batch::HeldExtent> held_extents(const batch::OpenedSet& set,
+                                              std::span<const batch::RankView> views, const batch::Step& step,
+                                              std::span<const std::int64_t> samples) const override;
 };
 
 // Whether the set ends with the tokens that are too few for a whole sample, padded.

@@ -70,6 +70,9 @@ class Tokenizer {
   // Returns the text of `ids`, including special tokens. The result is not valid UTF-8 if the ids start or
   // end inside a character. Throws Error for an id outside the vocabulary.
   std::string decode(std::span<const std::int64_t> ids) const;
+  // Appends one token's part of what decode() returns. `at_start` is true for a text's first token, which may
+  // lose its leading space. The result is the `at_start` of the next token.
+  bool decode_token(std::int64_t id, bool at_start, std::string& text) const;
 
   // Returns the first position at or after `from` where `text` can be cut without changing its ids, or
   // `text.size()` if there is none. This lets several workers encode parts of one long document.
@@ -82,7 +85,10 @@ class Tokenizer {
   std::vector<AddedToken> added_tokens_;
 
  private:
-  virtual std::string decode_checked(std::span<const std::int64_t> ids) const = 0;
+  void check_id(std::int64_t id) const;
+  // These methods get only valid ids. By default, the first calls the second for each token.
+  virtual std::string decode_checked(std::span<const std::int64_t> ids) const;
+  virtual bool decode_checked_token(std::int32_t id, bool at_start, std::string& text) const;
 };
 
 }  // namespace dcp

@@ -6,7 +6,10 @@
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
+#include "tokenizer/models/model.h"
+#include "tokenizer/models/vocabulary.h"
 #include "tokenizer/sentencepiece/unigram.h"
+#include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
 namespace {
@@ -42,8 +45,10 @@ class LibraryEncoder final : public Encoder {
 
 class LibraryTokenizer final : public Tokenizer {
  public:
-  LibraryTokenizer(const std::string& bytes, const SentencePieceProto& model,
-                   const TokenizerOptions& options) {
+  LibraryTokenizer(const std::string& bytes, const SentencePieceProto& model, const TokenizerOptions& options)
+      : adds_leading_space_(model.add_dummy_prefix),
+        removes_extra_spaces_(model.remove_extra_whitespaces),
+        has_decoding_map_(!model.decoding_map.empty()) {
     // The library trusts the maps, and would crash on a damaged one.
     for (const std::string_view stored : {model.character_map, model.decoding_map})
       const PrecompiledCharsMap checked(stored);
@@ -83,6 +88,36 @@ class LibraryTokenizer final : public Tokenizer {
     return text;
   }
 
+  // The library cannot decode a token in the middle of a text, so this function repeats its rules.
+  bool decode_checked_token(std::int32_t id, bool at_start, std::string& text) const override {
+    if (has_decoding_map_) {
+      throw Error(
+          "this SentencePiece model has denormalization rules, so its tokens cannot be decoded one at a "
+          "time");
+    }
+    std::string_view piece = processor_.IdToPiece(id);
+    if (processor_.IsControl(id)) {
+      text += piece;
+      return true;
+    }
+    if (processor_.IsByte(id)) {
+      text += static_cast<char>(fallback_byte(piece));
+      return false;
+    }
+    if (processor_.IsUnknown(id)) {
+      const std::string surface = processor_.DecodeIds(std::vector<int>{id});
+      text += surface;
+      return at_start && surface.empty();
+    }
+    if (at_start && (adds_leading_space_ || removes_extra_spaces_) && piece.starts_with(kSpaceMarker))
+      piece.remove_prefix(kSpaceMarker.size());
+    utf8::for_each(piece, [&](char32_t, std::string_view c) { text += c == kSpaceMarker ? " " : c; });
+    return at_start && piece.empty() && removes_extra_spaces_;
+  }
+
+  const bool adds_leading_space_;
+  const bool removes_extra_spaces_;
+  const bool has_decoding_map_;
   Processor processor_;
   std::optional<Unigram> unigram_;
 };

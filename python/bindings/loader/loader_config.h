@@ -7,9 +7,13 @@
 
 #include "bindings/interruptible.h"
 #include "bindings/loader/batch_converter.h"
+#include "dcp/config/settings.h"
 #include "dcp/loader.h"
 
 namespace dcp::python {
+
+// Works like parse_keywords(), and also takes the values that _request.py passes instead of files.
+config::Settings parse_job_keywords(config::EntryPoint call, const nb::dict& keywords);
 
 struct LoaderConfig {
   LoaderConfig(const nb::dict& keywords, const std::optional<Grid>& grid);

@@ -68,7 +68,7 @@ def test_harmless_flags_are_skipped_and_change_nothing():
 def test_refused_flags_are_refused_by_name():
     assert {"--fim-data", "--use-checkpoint-args"} <= set(flags_that_are("refused"))
     for flag in flags_that_are("refused"):
-        for command in ("dcp-prepare-cache", "dcp-batches", "dcp-plan"):
+        for command in ("dcp-prepare-cache", "dcp-batches", "dcp-plan", "dcp-find"):
             assert f"{flag} is not supported: " in run(command, *JOB, *words_for(flag), status=2).stderr
 
 

@@ -14,11 +14,13 @@ enum EntryPoint : unsigned {
   kPrepareCacheCommand = 1U << 3,
   kBatchesCommand = 1U << 4,
   kPlanCommand = 1U << 5,
+  kFindCommand = 1U << 6,
 
   kPythonPreprocess = 1U << 16,
   kPythonLoader = 1U << 17,  // Both Loader and Dataset.
   kPythonRerouter = 1U << 18,
   kPythonPlan = 1U << 24,
+  kPythonFind = 1U << 20,
 };
 
 // A set of entry points, joined with |.
@@ -27,9 +29,11 @@ using EntryPoints = unsigned;
 inline constexpr EntryPoints kCommands = 0xFFFF;
 inline constexpr EntryPoints kPython = ~kCommands;
 inline constexpr EntryPoints kPreprocessing = kPreprocessCommand | kPythonPreprocess;
+inline constexpr EntryPoints kFinding = kFindCommand | kPythonFind;
 // These take the options that describe a training job's data.
-inline constexpr EntryPoints kJobCommands = kPrepareCacheCommand | kBatchesCommand | kPlanCommand;
-inline constexpr EntryPoints kJobs = kJobCommands | kPythonLoader;
+inline constexpr EntryPoints kJobCommands =
+    kPrepareCacheCommand | kBatchesCommand | kPlanCommand | kFindCommand;
+inline constexpr EntryPoints kJobs = kJobCommands | kPythonLoader | kPythonFind;
 // These take the options that decide a plan.
 inline constexpr EntryPoints kPackers = kJobs | kPythonRerouter | kPythonPlan;
 
@@ -47,6 +51,7 @@ inline constexpr CommandInfo kCommandInfos[] = {
      "Builds a training job's index cache before the job starts. Megatron can read the same cache."},
     {kBatchesCommand, "dcp-batches", "Prints the batches that one rank of a training job reads."},
     {kPlanCommand, "dcp-plan", "Shows how each packing scheduler would place a step's samples on the ranks."},
+    {kFindCommand, "dcp-find", "Finds a text in tokenized datasets, and the training steps that read it."},
 };
 
 struct PythonCallInfo {
@@ -61,6 +66,7 @@ inline constexpr PythonCallInfo kPythonCallInfos[] = {
     {kPythonLoader, "Loader Dataset", "LoaderKeywords", "rank subset"},
     {kPythonRerouter, "Rerouter", "RerouterKeywords", "max_seqlen_per_dp_cp_rank route"},
     {kPythonPlan, "plan()", "PlanKeywords", "max_seqlen_per_dp_cp_rank"},
+    {kPythonFind, "find() Search", "FindKeywords", ""},
 };
 
 const CommandInfo& command_info(EntryPoint command);

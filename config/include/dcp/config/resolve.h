@@ -40,6 +40,11 @@ struct PlanOptions {
 
 PlanOptions resolve_plan(const Settings& settings);
 
+// Reads the file of queries, if there is one, and adds what that leaves out to `notes`. The result has a job
+// if the options describe one, and otherwise only datasets.
+FindOptions resolve_find(const Settings& settings, std::vector<std::string>& notes,
+                         const std::optional<Grid>& grid = std::nullopt);
+
 struct PreprocessResult {
   std::unique_ptr<Tokenizer> tokenizer;
   PreprocessReport report;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dcp/config/option.h"
+#include "dcp/find.h"
 #include "dcp/loader.h"
 #include "dcp/merge.h"
 #include "dcp/preprocess.h"
@@ -94,6 +95,16 @@ struct PlanSettings {
   std::string fit_path;
 };
 
+struct FindSettings {
+  // The command's first word is a text, unless a flag gives the queries. Its other words are datasets.
+  std::optional<std::string> first_word;
+  std::vector<std::string> prefixes;
+  std::vector<std::string> texts;
+  std::string queries_path;
+  std::vector<std::string> json_keys = {"text"};
+  FindOptions options;
+};
+
 // The fields that Python adds to a batch.
 struct BatchFieldSettings {
   bool create_attention_mask = false;
@@ -124,6 +135,7 @@ struct Settings {
   PrepareCacheSettings prepare_cache;
   BatchesSettings batches;
   PlanSettings plan;
+  FindSettings find;
   BatchFieldSettings batch_fields;
 
   bool json = false;

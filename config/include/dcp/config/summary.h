@@ -8,6 +8,12 @@
 #include "dcp/continuation.h"
 #include "dcp/manifest.h"
 
+namespace dcp {
+struct FindOptions;
+struct Hit;
+struct QueryCount;
+}  // namespace dcp
+
 namespace dcp::config {
 
 struct PreprocessResult;
@@ -20,6 +26,10 @@ nlohmann::ordered_json describe_tokenizer(const TokenizerInfo& tokenizer);
 // What `dcp-prepare-cache --json` and a Python loader's stats() give as "progress", and the same as text.
 nlohmann::ordered_json describe_progress(const RunProgress& progress);
 std::string progress_json(const RunProgress& progress);
+
+// The lines that `dcp-find --json` prints, without and with --count. Python's find() returns the same.
+std::string hit_json(const Hit& hit, const FindOptions& options);
+std::string count_json(std::size_t query, const QueryCount& count, const FindOptions& options);
 
 // Writes JSON on one line. File names and decoded text need not be UTF-8, and cannot control a terminal.
 std::string to_text(const nlohmann::ordered_json& json);
