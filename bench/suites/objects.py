@@ -107,7 +107,7 @@ def training(bench: Bench) -> None:
     1,000 tokens on average. The `.idx` is already on local disk and the indices are built. The last column
     includes the HTTP headers for dcp, but not for megatron-core.
     """
-    sys.path.append(str(Path(__file__).parents[2] / "tests/support"))
+    sys.path.append(str(Path(__file__).parents[2] / "tests/support/object_stores"))
     from fault_proxy import FaultProxy
     from s3_server import aws_variables, client_of, seaweedfs
 
