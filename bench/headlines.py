@@ -19,9 +19,9 @@ HEADLINES = [
     ),
     Headline(
         "tokenizer:beside_tokenizers",
-        "Speed-up",
-        "Tokenizing prose with GPT-2's tokenizer",
-        "{} as fast as `tokenizers` with megatron-core",
+        "Speed-up, geometric mean",
+        "Tokenizing three corpora with three tokenizers",
+        "{} as fast as `tokenizers` 1.0",
     ),
     Headline(
         "tokenizer:beside_gigatoken",

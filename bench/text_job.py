@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import Bench
-from timing import Finished, cores, run_alone, run_call, run_process, warm_memory
+from timing import Finished, cores, run_alone, run_call, run_process, run_self_timed, warm_memory
 from tokenizer_peers import GIGATOKEN_MODULES, with_gigatoken, with_tokenizers
 
 MEMORY_BOUND_MB = 256 + 128 * cores()
@@ -45,14 +45,27 @@ class TextJob:
 
         The peer's `modules` are imported before the clock starts.
         """
+        run = run_call if peer is with_tokenizers else partial(run_alone, [*GIGATOKEN_MODULES, *modules])
+        return self._time_peer(ours, partial(run, peer))
+
+    def time_tokenizers_1(self, ours: Finished, python: str) -> Finished:
+        """Works like time_peer(), for `tokenizers` 1.x in the environment of `python`."""
+
+        def run(model: Path, inputs: list[Path], *settings: object) -> Finished:
+            return run_self_timed(
+                python, Path(__file__).with_name("tokenizers_job.py"), model, *settings, *inputs
+            )
+
+        return self._time_peer(ours, run)
+
+    def _time_peer(self, ours: Finished, run: Callable[..., Finished]) -> Finished:
         model, dataset = self.bench.tokenizer(self.tokenizer), ours.output["datasets"][0]
         settings = (ours.output["eod_id"], dataset["dtype"])
-        run = run_call if peer is with_tokenizers else partial(run_alone, [*GIGATOKEN_MODULES, *modules])
 
         def once() -> Finished:
             prefix = self.bench.emptied("peer") / "out"
             warm_memory(6e6 * self.megabytes + 2e8)
-            return run(peer, model, self.inputs, prefix, *settings)
+            return run(model, self.inputs, prefix, *settings)
 
         best = self.bench.best_of_peer(once)
         filecmp.clear_cache()

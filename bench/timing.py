@@ -1,5 +1,6 @@
 """Measures the time and the peak memory of a program or of a Python call."""
 
+import contextlib
 import gc
 import importlib
 import json
@@ -9,7 +10,7 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +45,17 @@ class Finished:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0))
+
+
+@contextlib.contextmanager
+def only_cores(count: int) -> Iterator[None]:
+    """Confines the processes that are started meanwhile to the first `count` of our cores."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 def run_process(*command: object) -> Finished:

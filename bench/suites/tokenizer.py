@@ -5,18 +5,20 @@ with gigatoken, the fastest other tokenizer that we know. Its time covers loadin
 `encode_files`, inserting the EOD tokens and writing the array.
 """
 
+import os
 import statistics
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import Bench
+from harness import Bench, CannotRun
 from text_job import MEMORY_BOUND_MB, TextJob
-from timing import cores, run_self_timed
+from timing import cores, only_cores, run_process, run_self_timed
 from tokenizer_peers import with_gigatoken_ranks, with_splintr, with_tokenizers, with_tokie
 
 CORPORA = ["prose", "multilingual", "code"]
 TARGETED = ["gpt2", "qwen3", "mistral-7b"]
+MANY_CORES = 16
 TOKENIZERS = [*TARGETED, "llama3", "deepseek-v3", "gpt-oss", "gemma3", "mistral-7b.model"]
 # Each case has a name, the tokenizer's folder, dcp's further flags, and the peer's module and function.
 OTHER_KINDS: list[tuple[str, str, list[str], str, Callable[..., None]]] = [
@@ -34,6 +36,14 @@ OTHER_KINDS: list[tuple[str, str, list[str], str, Callable[..., None]]] = [
         partial(with_gigatoken_ranks, "kimi"),
     ),
 ]
+
+
+def start_of_corpus(bench: Bench, corpus: str, size_bytes: int) -> Path:
+    """Copies the lines that start in the corpus's first `size_bytes`. The next call replaces the copy."""
+    path = bench.scratch / "start.jsonl"
+    with bench.corpus(corpus).open("rb") as lines:
+        path.write_bytes(lines.read(size_bytes - 1) + lines.readline())
+    return path
 
 
 def beside_gigatoken(bench: Bench) -> None:
@@ -65,7 +75,8 @@ def beside_gigatoken(bench: Bench) -> None:
     bench.table([*header, "gigatoken (peak MB)", "Same ids"], rows)
     if targeted := [ratio for (tokenizer, _), ratio in ratios.items() if tokenizer in TARGETED]:
         mean = statistics.geometric_mean(targeted)
-        bench.target(f"Speed-up, geometric mean over {', '.join(TARGETED)}", mean, "x", least=2)
+        bench.target(f"Speed-up, geometric mean over {', '.join(TARGETED)}", mean, "x", least=4)
+        bench.target(f"Lowest speed-up with {', '.join(TARGETED)}", min(targeted), "x", least=3)
     bench.target("Lowest speed-up of any tokenizer and corpus", min(ratios.values()), "x", least=1.2)
     bench.target(
         "Peak memory, within 256 MB plus 128 MB for each worker", max(peaks), " MB", most=MEMORY_BOUND_MB
@@ -76,8 +87,45 @@ def beside_gigatoken(bench: Bench) -> None:
 def beside_tokenizers(bench: Bench) -> None:
     """Compared with Hugging Face tokenizers.
 
+    Each tokenizer runs on the first 300 MB of each corpus. The peer is `tokenizers` 1.x, used in the fastest
+    way that we found. It parses with orjson, encodes several batches at once with a compiled tokenizer, and
+    takes the ids through DLPack. It writes only the `.bin`, and does not sync it.
+    """
+    python = os.environ.get("DCP_TOKENIZERS_1_PYTHON")
+    if not python:
+        raise CannotRun("needs `DCP_TOKENIZERS_1_PYTHON` to name a Python that has `tokenizers` 1.x")
+    rows, ratios, same = [], [], []
+    for corpus in CORPORA:
+        path = start_of_corpus(bench, corpus, 300_000_000)
+        for tokenizer in TARGETED:
+            if not bench.wants(f"{tokenizer} {corpus}"):
+                continue
+            job = TextJob(bench, tokenizer, [path])
+            ours = job.time_dcp()
+            theirs = job.time_tokenizers_1(ours, python)
+            ratios.append(theirs.seconds / ours.seconds)
+            same.append(theirs.output)
+            row = [
+                tokenizer,
+                f"{corpus}, {job.megabytes:.0f} MB",
+                f"{ours.seconds:.2f}",
+                f"{theirs.seconds:.2f}",
+            ]
+            rows.append([*row, f"{ratios[-1]:.1f}x", "yes" if theirs.output else "no"])
+    version = run_process(python, "-c", "import tokenizers; print(tokenizers.__version__)").output.strip()
+    bench.table(
+        ["Tokenizer", "Corpus", "dcp (s)", f"tokenizers {version} (s)", "Speed-up", "Same ids"], sorted(rows)
+    )
+    bench.target("Speed-up, geometric mean", statistics.geometric_mean(ratios), "x", least=4)
+    bench.target("Lowest speed-up", min(ratios), "x", least=4)
+    bench.check("The same ids", all(same))
+
+
+def beside_megatron(bench: Bench) -> None:
+    """Compared with the tokenizers release that Megatron uses.
+
     Both tools tokenize the prose corpus with GPT-2's tokenizer. The peer encodes batches of documents with
-    `tokenizers` on all cores, and writes them with megatron-core's dataset builder.
+    `tokenizers` 0.23 on all cores, and writes them with megatron-core's dataset builder.
     """
     job = TextJob(bench, "gpt2", [bench.corpus("prose")])
     ours = job.time_dcp()
@@ -97,10 +145,9 @@ def other_kinds(bench: Bench) -> None:
     `tokenizers` 1.0 and splintr on those models. The peers' time covers loading the tokenizer, parsing the
     JSON, encoding on all cores and writing the `.bin`. Kimi's split pattern runs on Llama 4's ranks.
     """
-    rows, ratios, path = [], [], bench.scratch / "start.jsonl"
+    rows, ratios = [], []
     for corpus in CORPORA:
-        with bench.corpus(corpus).open("rb") as lines:
-            path.write_bytes(b"".join(lines.readlines(100_000_000)))
+        path = start_of_corpus(bench, corpus, 100_000_000)
         for name, folder, flags, module, peer in OTHER_KINDS:
             if not bench.wants(f"{name} {corpus}"):
                 continue
@@ -121,9 +168,7 @@ def start_up(bench: Bench) -> None:
 
     The input is only 1 MB of prose, so most of the time goes to loading the tokenizer.
     """
-    small = bench.scratch / "small.jsonl"
-    with bench.corpus("prose").open("rb") as lines:
-        small.write_bytes(b"".join(lines.readlines(1_000_000)))
+    small = start_of_corpus(bench, "prose", 1_000_000)
     rows = []
     for tokenizer in filter(bench.wants, TOKENIZERS):
         job = TextJob(bench, tokenizer, [small])
@@ -140,7 +185,7 @@ def scaling(bench: Bench) -> None:
 
     dcp tokenizes the code corpus with Qwen3's tokenizer. The serial stages, which must run in input order,
     are the only serial work that grows with the input. Their share of the time therefore limits how many
-    cores dcp can use.
+    cores dcp can use. On a machine with 16 cores or more, dcp and gigatoken then both run on 16 of them.
     """
     job = TextJob(bench, "qwen3", [bench.corpus("code")])
     counts = sorted({min(2**power, cores()) for power in range(cores().bit_length() + 1)})
@@ -160,6 +205,15 @@ def scaling(bench: Bench) -> None:
     ]
     bench.table(header, rows)
     bench.target("Serial share of the time, small enough for 64 cores", 100 * max(shares), "%", most=100 / 64)
+    if cores() < MANY_CORES:
+        return
+    with only_cores(MANY_CORES):
+        ours = job.time_dcp()
+        theirs = job.time_peer(ours)
+    bench.target(f"Speed-up of {MANY_CORES} cores over one", runs[1].seconds / ours.seconds, "x", least=12)
+    bench.target(
+        f"Speed-up over gigatoken on {MANY_CORES} cores", theirs.seconds / ours.seconds, "x", least=3
+    )
 
 
 def ceiling(bench: Bench) -> None:
@@ -174,14 +228,14 @@ def ceiling(bench: Bench) -> None:
         done = run_self_timed(bench.program("bench-encode"), path, bench.tokenizer(tokenizer))
         return float(done.output[f"{stage}_seconds"])
 
-    rows, path = [], bench.scratch / "start.jsonl"
+    rows = []
     for corpus in filter(bench.wants, CORPORA):
-        with bench.corpus(corpus).open("rb") as lines:
-            size = path.write_bytes(b"".join(lines.readlines(200_000_000)))
+        path = start_of_corpus(bench, corpus, 200_000_000)
+        size = path.stat().st_size
         stages = [("parse", TARGETED[0]), *(("encode", name) for name in TARGETED)]
         times = [bench.best(partial(seconds, stage, path, name)) for stage, name in stages]
         rows.append([corpus, *(f"{size / 1e6 / each:,.0f}" for each in times)])
     bench.table(["Corpus", "simdjson alone", *(f"Encoder alone, {name}" for name in TARGETED)], rows)
 
 
-PARTS = [beside_gigatoken, beside_tokenizers, other_kinds, start_up, scaling, ceiling]
+PARTS = [beside_gigatoken, beside_tokenizers, beside_megatron, other_kinds, start_up, scaling, ceiling]
