@@ -8,7 +8,8 @@ dcp_sources(sources chat input pipeline tokenizer)
 dcp_library(preprocess ${sources})
 dcp_compile_alone(
   input/json/json_string.cpp pipeline/output/narrow.cpp tokenizer/bpe/batch_merger.cpp tokenizer/models/vocabulary.cpp
-  tokenizer/cache/word_table.cpp tokenizer/split/byte_finder.cpp tokenizer/split/vector_split.cpp)
+  tokenizer/cache/recent_words.cpp tokenizer/cache/word_table.cpp
+  tokenizer/split/byte_finder.cpp tokenizer/split/vector_split.cpp)
 target_include_directories(dcp_preprocess PRIVATE ${curl_INCLUDE_DIRS})
 target_link_libraries(dcp_preprocess
   PUBLIC dcp::format

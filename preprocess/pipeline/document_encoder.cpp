@@ -30,21 +30,14 @@ class DocumentBuilder {
       : job_(job), workers_(workers), worker_(workers.current()), out_(out) {}
 
   void build(const std::vector<std::string_view>& texts) {
-    std::uint32_t sequences = 0;
-    for (const std::string_view text : texts) {
-      length_ = 0;
-      add_sequence(text);
-      if (length_ == 0) continue;
-      if (length_ >= std::numeric_limits<std::int32_t>::max())
-        throw BadRecord("a text has 2^31 tokens or more");
-      out_.sequence_lengths.push_back(static_cast<std::int32_t>(length_));
-      ++sequences;
-    }
-    if (const std::optional<std::int32_t>& eod = job_.framing.after_document; eod && sequences != 0) {
-      store({&*eod, 1});
-      ++out_.sequence_lengths.back();
-    }
-    out_.sequences_per_document.push_back(sequences);
+    for (const std::string_view text : texts) add_sequence([&] { add_text(text); });
+    out_.sequences_per_document.push_back(finish());
+  }
+
+  // Builds a document of one text that is already encoded, and returns its number of sequences.
+  std::uint32_t build_from(std::span<const std::int32_t> ids) {
+    add_sequence([&] { store(ids); });
+    return finish();
   }
 
  private:
@@ -54,8 +47,28 @@ class DocumentBuilder {
     TokenBuffer* ids = nullptr;
   };
 
-  void add_sequence(std::string_view text) {
+  template <typename AddIds>
+  void add_sequence(const AddIds& add_ids) {
+    length_ = 0;
     store(job_.framing.before_sequence);
+    add_ids();
+    store(job_.framing.after_sequence);
+    if (length_ == 0) return;
+    if (length_ >= std::numeric_limits<std::int32_t>::max())
+      throw BadRecord("a text has 2^31 tokens or more");
+    out_.sequence_lengths.push_back(static_cast<std::int32_t>(length_));
+    ++sequences_;
+  }
+
+  std::uint32_t finish() {
+    if (const std::optional<std::int32_t>& eod = job_.framing.after_document; eod && sequences_ != 0) {
+      store({&*eod, 1});
+      ++out_.sequence_lengths.back();
+    }
+    return sequences_;
+  }
+
+  void add_text(std::string_view text) {
     if (text.size() > kSharedTextBytes && workers_.count() > 1) {
       encode_shared(text);
     } else {
@@ -67,7 +80,6 @@ class DocumentBuilder {
       } while (piece.end < text.size());
       if (worker_.ids.capacity() > kMostKeptIds) worker_.ids = {};
     }
-    store(job_.framing.after_sequence);
   }
 
   Piece cut(std::string_view text, std::size_t begin, TokenBuffer* ids) const {
@@ -123,6 +135,7 @@ class DocumentBuilder {
   Worker& worker_;
   EncodedDocuments& out_;
   std::uint64_t length_ = 0;  // Of the sequence so far.
+  std::uint32_t sequences_ = 0;
 };
 
 // Drops everything after the first `documents`.
@@ -156,9 +169,46 @@ void EncodedDocuments::clear() {
   sequences_per_document.clear();
 }
 
-void encode_record(const Record& record, const Job& job, Workers& workers,
-                   std::span<EncodedDocuments> outputs) {
-  encode_fields(record.fields, job, workers, outputs);
+DocumentEncoder::DocumentEncoder(const Job& job, Workers& workers, std::span<EncodedDocuments> outputs)
+    : job_(job), workers_(workers), worker_(workers.current()), outputs_(outputs) {
+  worker_.batch.clear();  // A chunk that failed may have left some.
+}
+
+void DocumentEncoder::add(const Record& record) {
+  const bool is_one_text = record.fields.size() == 1 && record.fields[0].size() == 1;
+  if (!is_one_text || record.fields[0][0].size() > kPieceBytes) {
+    flush();
+    return encode_fields(record.fields, job_, workers_, outputs_);
+  }
+  try {
+    worker_.encoder->add_to_batch(record.fields[0][0], worker_.batch);
+  } catch (const Error& error) {
+    worker_.encoder->finish_batch();
+    store_batch();
+    throw BadRecord(error.what());
+  }
+  outputs_[0].sequences_per_document.emplace_back();
+  batch_bytes_ += record.fields[0][0].size();
+  if (batch_bytes_ >= kPieceBytes) flush();
+}
+
+void DocumentEncoder::flush() {
+  if (worker_.batch.ends.empty()) return;
+  worker_.encoder->finish_batch();
+  store_batch();
+}
+
+void DocumentEncoder::store_batch() {
+  EncodedTexts& batch = worker_.batch;
+  auto sequences = outputs_[0].sequences_per_document.end() - std::ssize(batch.ends);
+  std::size_t start = 0;
+  for (const std::size_t end : batch.ends) {
+    *sequences++ =
+        DocumentBuilder(job_, workers_, outputs_[0]).build_from(batch.ids.ids().subspan(start, end - start));
+    start = end;
+  }
+  batch.clear();
+  batch_bytes_ = 0;
 }
 
 void encode_chat_record(const Record& record, const Job& job, Workers& workers,

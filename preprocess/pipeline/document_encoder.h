@@ -22,11 +22,27 @@ struct EncodedDocuments {
   void clear();
 };
 
-// Adds a document to each of `outputs`; or throws BadRecord and adds to none, so that they stay aligned.
-// Other workers help with a long text.
-void encode_record(const Record& record, const Job& job, Workers& workers,
-                   std::span<EncodedDocuments> outputs);
-// The same for chat data, with a document for each conversation or preference pair.
+// Encodes the records of one chunk, on the calling worker. Other workers help with a long text.
+class DocumentEncoder {
+ public:
+  DocumentEncoder(const Job& job, Workers& workers, std::span<EncodedDocuments> outputs);
+
+  // Adds a document to each of the outputs; or throws BadRecord and adds to none, so that they stay aligned.
+  // Short texts are encoded in batches, so the documents are complete only after flush().
+  void add(const Record& record);
+  void flush();
+
+ private:
+  void store_batch();
+
+  const Job& job_;
+  Workers& workers_;
+  Worker& worker_;
+  std::span<EncodedDocuments> outputs_;
+  std::size_t batch_bytes_ = 0;
+};
+
+// Adds a document to each of `outputs` for each conversation or preference pair, or throws BadRecord.
 void encode_chat_record(const Record& record, const Job& job, Workers& workers,
                         std::span<EncodedDocuments> outputs, ChunkTally& tally);
 

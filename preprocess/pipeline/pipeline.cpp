@@ -80,6 +80,7 @@ class Pipeline {
         reserved_slice_(next_slice_),
         reserved_lines_(writer.state().lines) {
     for (std::size_t i = 0; i < next_slice_; ++i) slice_start_bytes_ += slices[i].end - slices[i].begin;
+    for (const InputSlice& slice : slices) total_bytes_ += slice.end - slice.begin;
   }
 
   void run() {
@@ -177,15 +178,17 @@ class Pipeline {
     while (item.documents.size() < job_.prefixes.size()) item.documents.emplace_back(workers_.spare_memory());
     item.origins.clear();
     try {
+      DocumentEncoder encoder(job_, workers_, item.documents);
       const auto consume = [&](const Record& record) {
         const std::vector<std::uint32_t>& documents = item.documents[0].sequences_per_document;
         const std::size_t before = documents.size();
         job_.chat ? encode_chat_record(record, job_, workers_, item.documents, item.tally)
-                  : encode_record(record, job_, workers_, item.documents);
+                  : encoder.add(record);
         for (std::size_t document = before; document < documents.size(); ++document)
           item.note_origin(document);
       };
       workers_.current().reader.read(item.chunk, consume, item.tally);
+      encoder.flush();
     } catch (...) {
       item.failure = std::current_exception();
       failed_ = true;
@@ -261,10 +264,20 @@ class Pipeline {
     const std::uint64_t stored =
         is_pipe ? item.chunk.stored_bytes : std::min(item.chunk.stored_bytes, slice_bytes);
     unsaved_bytes_ += std::max(advance_to(slice_start_bytes_ + stored), item.chunk.text_bytes);
-    if (unsaved_bytes_ >= checkpoint_bytes_ && job_.is_repeatable()) {
+    if (is_checkpoint_due() && job_.is_repeatable()) {
       writer_.start_checkpoint();
       unsaved_bytes_ = 0;
     }
+  }
+
+  // Checkpoints come closer together near the end. The final sync cannot overlap with any work, and this
+  // leaves it little to do.
+  bool is_checkpoint_due() const {
+    constexpr std::uint64_t kMinGapBytes = 6 << 20;
+    if (unsaved_bytes_ >= checkpoint_bytes_) return true;
+    const std::uint64_t left_bytes = total_bytes_ - std::min(total_bytes_, writer_.state().done_bytes);
+    return left_bytes >= kMinGapBytes / 2 && unsaved_bytes_ >= std::max(left_bytes, kMinGapBytes) &&
+           !writer_.is_storing_checkpoint();
   }
 
   std::uint64_t advance_to(std::uint64_t done_bytes) {
@@ -300,6 +313,7 @@ class Pipeline {
   double reserve_seconds_ = 0;
   // and commit().
   std::uint64_t slice_start_bytes_ = 0;
+  std::uint64_t total_bytes_ = 0;
   std::uint64_t unsaved_bytes_ = 0;
   double commit_seconds_ = 0;
 };

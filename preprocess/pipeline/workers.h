@@ -22,6 +22,7 @@ struct Worker {
   std::unique_ptr<Encoder> encoder;
   std::unique_ptr<ChatEncoder> chat;
   TokenBuffer ids;
+  EncodedTexts batch;
 };
 
 class Workers {

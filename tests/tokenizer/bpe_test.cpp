@@ -5,6 +5,7 @@
 
 #include "support/cpp/scratch.h"
 #include "tokenizer/bpe/byte_alphabet.h"
+#include "tokenizer/bpe/ranked_merges.h"
 #include "tokenizer/hard_text.h"
 #include "tokenizer/subword_tokenizer.h"
 #include "tokenizer/unicode/utf8.h"
@@ -183,22 +184,132 @@ TEST(Bpe, ThreadsThatShareACacheAgreeThroughItsWholeLife) {
   const std::jthread second(work, 6);
 }
 
-TEST(WordCache, StartsAgainAtItsLargest) {
+TEST(WordCache, GrowsOnceAndThenStartsAgain) {
   WordCache cache;
   std::shared_ptr<WordTable> table;
   cache.renew(table);
-  const Padded word("word");
-  const WordKey key = WordKey::of(word.text());
-  const Ids ids = {7, 0, 0, 0};
-  table->add(key, word.text(), std::span(ids).first(1));
+  const WordEntry entry{.key = {0xFFFF'FFFF'FFFF'FF61, UINT64_MAX}, .ids = {}};
+  const std::uint64_t hash = WordTable::hash_of_short(entry.key);
+  ASSERT_TRUE(table->add({&entry, 1}, std::array{WordTable::NewRecord{hash, 0}}));
   std::set<int> sizes_with_word;
-  while (table->find(key, word.text())) {
+  for (; table->find(hash, entry.key, "a") != table->none(); cache.renew(table))
     ASSERT_TRUE(sizes_with_word.insert(table->bits()).second);
-    table->count_added(std::size_t{1} << table->bits());
-    cache.renew(table);
+  EXPECT_THAT(sizes_with_word, ::testing::ElementsAre(16, 21));
+}
+
+// A key and an unused entry both hold zeros, and a long word shares its key with others that start alike.
+TEST(WordCache, TellsApartWordsThatLookAlike) {
+  const auto tokenizer = byte_level(RandomModel(true, 0));
+  on_every_vector_target([&] {
+    const auto encoder = tokenizer->make_encoder();
+    for (int pass = 0; pass < 2; ++pass) {
+      for (std::size_t size = 1; size < 300; ++size) {
+        for (const std::string& word : {std::string(size, '\0'), std::string(size - 1, '\0') + 'a'})
+          ASSERT_TRUE(std::ranges::equal(encode(*encoder, word), word)) << size;
+      }
+    }
+  });
+}
+
+// The cache holds the ids of a large vocabulary in 4 bytes, and an added token may lie past a small one.
+TEST(WordCache, KeepsIdsAboveSixteenBits) {
+  for (const std::int32_t first_id : {0, 65'400, kMaxTokens - 256}) {
+    BpeParts parts;
+    for (int byte = 0; byte < 256; ++byte) {
+      std::string token;
+      byte_alphabet::encode(std::string(1, static_cast<char>(byte)), token);
+      parts.spec.vocabulary.add(token, first_id + byte);
+    }
+    parts.chain.find_tokens({{.text = "!", .id = 70'000}});
+    parts.chain.byte_level();
+    const auto tokenizer = make_tokenizer(std::move(parts), {});
+    const auto encoder = tokenizer->make_encoder();
+    const std::string text = "z!zz!zzz!zzzz!zzzzz!zzzzzzz!zzzzzzzz!~~~~";
+    Ids expected;
+    for (const char c : text) expected.push_back(c == '!' ? 70'000 : first_id + c);
+    EXPECT_EQ(encode(*encoder, text), expected);
+    EXPECT_EQ(encode(*encoder, text), expected);
   }
-  EXPECT_THAT(sizes_with_word, ::testing::ElementsAre(16, 18, 20, 21));
-  EXPECT_FALSE(table->is_overloaded());
+}
+
+TEST(Bpe, ABatchGivesEachTextItsOwnIds) {
+  std::mt19937 random(7);
+  for (const auto& tokenizer :
+       {byte_level(RandomModel(true, 300), "llama3"), sentencepiece_style(RandomModel(false, 150))}) {
+    const auto batched = tokenizer->make_encoder();
+    const auto alone = tokenizer->make_encoder();
+    for (int round = 0; round < 10; ++round) {
+      std::vector<std::string> texts(random() % 200);
+      EncodedTexts batch;
+      for (std::string& text : texts) {
+        if (random() % 8 != 0) text = hard_text(random, random() % 20 == 0 ? 1000 : 30);
+        batched->add_to_batch(Padded(text).text(), batch);
+      }
+      batched->finish_batch();
+      Ids ids;
+      std::vector<std::size_t> ends;
+      for (const std::string& text : texts) {
+        ids.append_range(encode(*alone, text));
+        ends.push_back(ids.size());
+      }
+      ASSERT_EQ(batch.ends, ends);
+      ASSERT_TRUE(std::ranges::equal(batch.ids.ids(), ids));
+    }
+  }
+}
+
+// With so many pairs some buckets overflow. Pairs repeat, and ranks are shared by merges of different
+// results.
+TEST(MergeTable, FindsTheLastMergeOfEveryPair) {
+  std::mt19937 random(8);
+  const auto some_id = [&] {
+    return static_cast<std::int32_t>(random() % 20 << 9 * (random() % 3) | random() % 8);
+  };
+  std::vector<Merge> merges(10'000);
+  std::map<std::pair<std::int32_t, std::int32_t>, Merge> expected;
+  for (Merge& merge : merges) {
+    merge = {some_id(), some_id(), static_cast<std::int32_t>(random() % 20'000), some_id()};
+    expected[{merge.left, merge.right}] = merge;
+  }
+  const MergeTable table(merges, 20 << 18);
+  for (const auto& [pair, merge] : expected) {
+    ASSERT_EQ(table.priority(merge.left, merge.right), kNoRank - merge.rank);
+    ASSERT_EQ(table.result(merge.left, merge.right, kNoRank - merge.rank).id, merge.result);
+    const std::int32_t other = some_id();
+    ASSERT_EQ(table.priority(other, merge.right) != 0, expected.contains({other, merge.right}));
+  }
+}
+
+TEST(Bpe, RanksGiveEveryWayToMakeATokenFromTwo) {
+  std::mt19937 random(9);
+  Vocabulary vocabulary;
+  Ids ranks;
+  while (ranks.size() < 600) {
+    std::string token;
+    for (auto size = 1 + random() % 7; size > 0; --size) token += std::array{"a", "b", "é"}[random() % 3];
+    if (vocabulary.find(token) != kNoToken) continue;
+    vocabulary.append(token);
+    ranks.push_back(random() % 10 == 0 ? kNoRank : static_cast<std::int32_t>(random() % 1000));
+  }
+  std::vector<Ids> expected;
+  for (std::int32_t id = 0; id < vocabulary.id_limit(); ++id) {
+    for (std::size_t cut = 1; cut < vocabulary.token(id).size(); ++cut) {
+      const Ids ids = {vocabulary.find(vocabulary.token(id).substr(0, cut)),
+                       vocabulary.find(vocabulary.token(id).substr(cut)), id};
+      if (std::ranges::all_of(ids,
+                              [&](std::int32_t each) { return each != kNoToken && ranks[each] != kNoRank; }))
+        expected.push_back({ids[0], ids[1], ranks[id], id});
+    }
+  }
+  std::vector<Ids> found;
+  for (const Merge& merge : merges_from_ranks(vocabulary, ranks))
+    found.push_back({merge.left, merge.right, merge.rank, merge.result});
+  EXPECT_EQ(found, expected);
+
+  // Trying every cut of this token would take minutes.
+  vocabulary.append(std::string(4'000'000, 'c'));
+  ranks.push_back(0);
+  EXPECT_EQ(merges_from_ranks(vocabulary, ranks).size(), expected.size());
 }
 
 // A quadratic algorithm would take hours here.

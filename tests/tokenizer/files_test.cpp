@@ -80,6 +80,32 @@ TEST_F(Files, TheHashFollowsTheIdsAndNotTheSpellingOfTheFile) {
   EXPECT_NE(hash_with("<pad>", "<other>"), hash);
 }
 
+// `tokenizers` writes the merges last and on lines of their own, and such a list is parsed in parts.
+TEST_F(Files, ALongListOfMergesIsReadAlikeInEveryLayout) {
+  std::string vocab = R"("a": 0)";
+  std::string strings = R"("a 1")";
+  std::string pairs = "[\n\"a\",\n\"1\"\n]";
+  for (int i = 1; i <= 10'000; ++i) {
+    vocab += std::format(R"(, "{0}": {1}, "a{0}": {2})", i, 2 * i - 1, 2 * i);
+    if (i == 1) continue;
+    strings += std::format(",\n\"a {}\"", i);
+    pairs += std::format(",\n[\n\"a\",\n\"{}\"\n]", i);
+  }
+  const auto hash_with = [&](const std::string& merges, const std::string& after = "}}") {
+    const std::string file =
+        std::format(R"({{"model": {{"vocab": {{{}}}, "merges": [{}]{})", vocab, merges, after);
+    return load("tokenizer.json", file)->info().hash;
+  };
+  const std::string whole = hash_with(strings);
+  EXPECT_EQ(hash_with("\n" + strings), whole);
+  EXPECT_EQ(hash_with("\n" + pairs + "\n", "\n}\n}\n"), whole);
+  EXPECT_EQ(hash_with("\n" + pairs + ",\n\"#version\""), whole);
+  EXPECT_EQ(hash_with("\n" + pairs, R"(}, "added_tokens": []})"), whole);
+  EXPECT_EQ(hash_with(strings, "}, \"other\": {\"merges\": [\n\"a 2\"]}}"), whole);
+  EXPECT_THAT([&] { hash_with("\n" + strings + ",\n\"a b\""); }, FailsWith("merge 10001"));
+  EXPECT_THAT([&] { hash_with("\n" + strings + ",\n"); }, FailsWith("not valid JSON"));
+}
+
 TEST_F(Files, UnsupportedFeaturesAreRefusedByName) {
   EXPECT_THAT(loading_with("BPE", "WordLevel"), FailsWith("tokenizer.json", "model WordLevel"));
   EXPECT_THAT(loading_with(R"("dropout": null)", R"("dropout": 0.1)"), FailsWith("dropout"));

@@ -66,5 +66,21 @@ TEST(Models, PartsOfATextGiveTheIdsOfTheWhole) {
   }
 }
 
+TEST(Models, UnigramGoesOnAfterATextThatItCannotEncode) {
+  const Scratch scratch;
+  TokenizerOptions options;
+  options.model = scratch.write("tokenizer.json", R"({"model": {"vocab": [["a", -1.0], ["bbbbbb", -1.0]]}})");
+  const auto tokenizer = Tokenizer::load(options);
+  const auto encoder = tokenizer->make_encoder();
+  EncodedTexts batch;
+  encoder->add_to_batch(Padded("aa").text(), batch);
+  EXPECT_THAT([&] { encoder->add_to_batch(Padded("?bbbbbb").text(), batch); }, FailsWith("unk_id"));
+  encoder->finish_batch();
+  EXPECT_THAT(batch.ends, ::testing::ElementsAre(2));
+  TokenBuffer ids;
+  encoder->encode(Padded("a").text(), ids);
+  EXPECT_THAT(ids.ids(), ::testing::ElementsAre(0));
+}
+
 }  // namespace
 }  // namespace dcp::test

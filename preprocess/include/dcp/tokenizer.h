@@ -33,6 +33,17 @@ struct AddedToken {
   bool special = false;
 };
 
+// The ids of several texts, one after another.
+struct EncodedTexts {
+  TokenBuffer ids;
+  std::vector<std::size_t> ends;  // The size of `ids` after each text.
+
+  void clear() {
+    ids.truncate(0);
+    ends.clear();
+  }
+};
+
 class Encoder {
  public:
   virtual ~Encoder() = default;
@@ -49,6 +60,16 @@ class Encoder {
   virtual void ignore_tokens(const std::vector<bool>& /*by_id*/) {}
   // Returns how many times the texts have contained one of the ignored tokens.
   virtual std::uint64_t ignored_count() const { return 0; }
+
+  // Works like encode(), but is faster for short texts, because it encodes the new words of many texts
+  // together. `batch` starts empty and is complete only after finish_batch(). Call no other method in
+  // between. The text need not outlive the call. After an Error, finish the batch and ignore the ids after
+  // its last end.
+  virtual void add_to_batch(std::string_view text, EncodedTexts& batch) {
+    encode(text, batch.ids);
+    batch.ends.push_back(batch.ids.size());
+  }
+  virtual void finish_batch() {}
 };
 
 class Tokenizer {

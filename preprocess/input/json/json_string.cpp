@@ -5,6 +5,8 @@
 #include <charconv>
 #include <optional>
 
+#include "tokenizer/split/bit_places.h"
+
 #ifndef HWY_WANT_AVX3_DL
 #define HWY_WANT_AVX3_DL  // For its byte compression.
 #endif
@@ -97,15 +99,6 @@ HWY_INLINE Vector put_controls(Vector bytes, hn::Mask<Bytes> escaped) {
   return hn::IfThenElse(escaped, meant, bytes);
 }
 
-// For each mask of eight bits, the places of those that are set.
-[[maybe_unused]] constexpr auto kPlaces = [] {
-  std::array<std::array<std::uint8_t, 8>, 256> places{};
-  for (unsigned mask = 0; mask < places.size(); ++mask) {
-    for (unsigned bits = mask, i = 0; bits != 0; bits &= bits - 1) places[mask][i++] = std::countr_zero(bits);
-  }
-  return places;
-}();
-
 // Writes the kept bytes of a block, whose vectors `translate` gives. Where the processor cannot compress
 // bytes, Highway 1.0's stand-in rebuilds its table on every call, which makes the whole routine four times
 // slower.
@@ -121,7 +114,7 @@ HWY_INLINE std::uint8_t* store_kept(std::uint8_t* out, Bits keep, const Translat
   const hn::CappedTag<std::uint8_t, 8> group;
   for (std::size_t i = 0; i < kBlockBytes; i += hn::Lanes(group)) {
     const unsigned mask = keep >> i & ((1U << hn::Lanes(group)) - 1);
-    const auto places = hn::LoadU(group, kPlaces[mask].data());
+    const auto places = hn::LoadU(group, kBitPlaces[mask].data());
     hn::StoreU(hn::TableLookupBytes(hn::LoadU(group, block + i), places), group, out);
     out += std::popcount(mask);
   }

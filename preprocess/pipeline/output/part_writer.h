@@ -38,6 +38,9 @@ class PartWriter {
   // Stores the present state in the background, once the checkpoint before it is stored.
   void start_checkpoint();
   void wait_for_checkpoint();
+  bool is_storing_checkpoint() const {
+    return storing_.valid() && storing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  }
 
  private:
   const Job& job_;

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <format>
 #include <future>
+#include <ranges>
 
 #include "dcp/checksum.h"
 #include "dcp/error.h"
 #include "tokenizer/bpe/bpe_segmenter.h"
 #include "tokenizer/bpe/byte_alphabet.h"
-#include "tokenizer/split/pattern.h"
 #include "tokenizer/unicode/utf8.h"
 
 namespace dcp {
@@ -28,59 +28,14 @@ Edges edges_of(std::string_view token) {
           true};
 }
 
-// Finds every way to make the tokens from `first` up to `end` out of two ranked tokens.
-std::vector<Merge> merges_that_make(std::int32_t first, std::int32_t end, const Vocabulary& vocabulary,
-                                    const std::vector<std::int32_t>& ranks) {
-  constexpr std::size_t kBatchCuts =
-      128;  // Look-ups wait until there are enough to overlap their cache misses.
-  std::vector<Merge> merges;
-  std::vector<std::string_view> halves;
-  std::vector<std::int32_t> half_ids;
-  std::vector<std::int32_t> results;
-  for (std::int32_t id = first; id < end; ++id) {
-    const std::string_view token = ranks[id] == kNoRank ? "" : vocabulary.token(id);
-    for (std::size_t cut = 1; cut < token.size(); ++cut) {
-      if (utf8::is_continuation(token[cut])) continue;
-      halves.push_back(token.substr(0, cut));
-      halves.push_back(token.substr(cut));
-      results.push_back(id);
-    }
-    if (results.size() < kBatchCuts && id + 1 < end) continue;
-    half_ids.resize(halves.size());
-    vocabulary.find_expected(halves, half_ids);
-    // That compared only hashes, so the text is checked too.
-    const auto is_ranked = [&](std::size_t half) {
-      return ranks[half_ids[half]] != kNoRank && vocabulary.token(half_ids[half]) == halves[half];
-    };
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      const std::int32_t left = half_ids[2 * i];
-      const std::int32_t right = half_ids[2 * i + 1];
-      if (left != kNoToken && right != kNoToken && is_ranked(2 * i) && is_ranked(2 * i + 1))
-        merges.push_back({left, right, ranks[results[i]], results[i]});
-    }
-    halves.clear();
-    results.clear();
-  }
-  return merges;
-}
-
 }  // namespace
-
-std::vector<Merge> merges_from_ranks(const Vocabulary& vocabulary, const std::vector<std::int32_t>& ranks) {
-  // This is the largest part of loading, so two threads share it. Later tokens are longer.
-  const std::int32_t middle = vocabulary.id_limit() / 20 * 11;
-  std::future<std::vector<Merge>> finding_rest =
-      std::async([&] { return merges_that_make(middle, vocabulary.id_limit(), vocabulary, ranks); });
-  std::vector<Merge> merges = merges_that_make(0, middle, vocabulary, ranks);
-  merges.append_range(finding_rest.get());
-  return merges;
-}
 
 BpeModel::BpeModel(BpeSpec spec)
     : spec_(std::move(spec)), decodes_byte_tokens_(spec_.byte_fallback), cuts_(1 << 16) {
   if (spec_.merges.size() >= kNoRank)
     throw Error(std::format("more than {} merges are not supported", kNoRank));
-  std::future<MergeTable> table = std::async([this] { return MergeTable(spec_.merges); });
+  std::future<MergeTable> table =
+      std::async([this] { return MergeTable(spec_.merges, vocabulary().id_limit()); });
   fingerprint_ = std::format("{} {} {} {} {} {} {} {}", spec_.vocabulary.fingerprint(),
                              dcp::fingerprint(std::as_bytes(std::span(spec_.merges))), spec_.byte_level,
                              spec_.space_is_marker, spec_.byte_fallback, spec_.ignore_merges,
@@ -104,6 +59,16 @@ void BpeModel::index_bytes() {
     if (byte_ids_[byte] == kNoToken && spec_.byte_fallback) {
       throw Error("byte_fallback in a byte-level vocabulary that lacks some bytes is not supported");
     }
+  }
+  if (std::ranges::contains(byte_ids_, kNoToken)) return;
+  std::vector<std::int16_t> byte_of(vocabulary().id_limit(), -1);
+  for (std::int16_t byte = 0; byte < 256; ++byte) byte_of[byte_ids_[byte]] = byte;
+  pair_priorities_.resize(1 << 16);
+  for (const Merge& merge : spec_.merges) {
+    const std::int16_t left = byte_of[merge.left];
+    const std::int16_t right = byte_of[merge.right];
+    if ((left | right) >= 0)
+      pair_priorities_[pair_index(static_cast<char>(left), static_cast<char>(right))] = kNoRank - merge.rank;
   }
 }
 
@@ -158,18 +123,7 @@ void BpeModel::find_cuts(bool spells_everything) {
 }
 
 std::size_t BpeModel::split_at_cuts(std::string_view text, std::uint32_t* ends) const {
-  const std::uint8_t* const cuts = cuts_.data();
-  const auto limit = static_cast<std::uint32_t>(std::min(text.size(), kSplitBytes));
-  std::uint32_t* out = ends;
-  std::uint32_t at = 1;
-#pragma GCC unroll 8
-  for (; at < limit; ++at) {
-    *out = at;
-    out += cuts[pair_index(text[at - 1], text[at])];
-  }
-  while (at < text.size() && !can_cut(text[at - 1], text[at])) ++at;
-  *out++ = at;
-  return out - ends;
+  return split_between_pairs(cuts_.data(), text, ends);
 }
 
 std::int32_t* BpeModel::add_unknown(std::int32_t* out, bool after_unknown) const {
@@ -180,6 +134,14 @@ std::int32_t* BpeModel::add_unknown(std::int32_t* out, bool after_unknown) const
 }
 
 std::int32_t* BpeModel::to_symbols(std::string_view word, std::int32_t* out) const {
+  if (has_every_byte()) {
+    for (std::size_t group = 0; group < word.size(); group += kSymbolGroup) {
+#pragma GCC unroll 16
+      for (std::size_t i = 0; i < kSymbolGroup; ++i)
+        out[group + i] = byte_ids_[static_cast<std::uint8_t>(word.data()[group + i])];
+    }
+    return out + word.size();
+  }
   bool after_unknown = false;
   const auto add = [&](std::int32_t id) {
     if (id != kNoToken) [[likely]] {
@@ -207,12 +169,37 @@ std::int32_t* BpeModel::to_symbols(std::string_view word, std::int32_t* out) con
   return out;
 }
 
-std::int32_t BpeModel::whole_word_token(std::string_view word, std::string& scratch) const {
-  if (!spec_.ignore_merges || word.size() > vocabulary().longest_token_bytes()) return kNoToken;
-  if (!spec_.byte_level) return vocabulary().find(word);
-  scratch.clear();
-  byte_alphabet::encode(word, scratch);
-  return vocabulary().find(scratch);
+void BpeModel::store_priorities(std::string_view word, std::int32_t* out) const {
+  const std::int32_t* const priorities = pair_priorities_.data();
+  for (std::size_t group = 0; group < word.size(); group += kSymbolGroup) {
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < kSymbolGroup; ++i)
+      out[group + i] = priorities[pair_index(word.data() + group + i)];
+  }
+  std::fill_n(out + word.size() - 1, kSymbolGroup, 0);
+}
+
+void BpeModel::find_whole_words(std::span<const std::string_view> words, std::span<std::int32_t> ids) const {
+  std::ranges::fill(ids, kNoToken);
+  if (!spec_.ignore_merges) return;
+  // No token is as long as a word that is cut short here.
+  const auto shortened = [&](std::string_view word) {
+    return word.substr(0, vocabulary().longest_token_bytes() + 1);
+  };
+  std::vector<std::string_view> tokens(std::from_range, words | std::views::transform(shortened));
+  std::unique_ptr<char[]> spelt;
+  if (spec_.byte_level) {
+    std::size_t bytes = 0;
+    for (const std::string_view token : tokens) bytes += token.size();
+    spelt = std::make_unique_for_overwrite<char[]>(2 * bytes);
+    char* end = spelt.get();
+    for (std::string_view& token : tokens) {
+      char* const start = end;
+      end = byte_alphabet::encode(token, start);
+      token = {start, end};
+    }
+  }
+  vocabulary().find_all(tokens, ids);
 }
 
 }  // namespace dcp

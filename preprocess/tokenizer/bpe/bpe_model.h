@@ -9,6 +9,7 @@
 
 #include "tokenizer/bpe/merge_table.h"
 #include "tokenizer/models/model.h"
+#include "tokenizer/split/pattern.h"
 
 namespace dcp {
 
@@ -25,15 +26,6 @@ struct BpeSpec {
   bool unknown_is_error = false;       // unless the file names an unknown token that it does not have.
 };
 
-// For vocabularies that rank tokens and not pairs: every way to make a token from two others.
-// `ranks` is by id, with kNoRank for tokens that take no part.
-std::vector<Merge> merges_from_ranks(const Vocabulary& vocabulary, const std::vector<std::int32_t>& ranks);
-
-// Numbers the pairs of bytes, from 0 up to 2^16.
-inline std::size_t pair_index(char before, char after) {
-  return static_cast<std::uint8_t>(before) | static_cast<std::uint8_t>(after) << 8;
-}
-
 class BpeModel final : public Model {
  public:
   explicit BpeModel(BpeSpec spec);
@@ -41,13 +33,21 @@ class BpeModel final : public Model {
   const Vocabulary& vocabulary() const override { return spec_.vocabulary; }
   std::string fingerprint() const override { return fingerprint_; }
   std::unique_ptr<Segmenter> make_segmenter() const override;
+  bool can_fail() const override { return spec_.unknown_is_error; }
   bool has_byte_fallback() const override { return decodes_byte_tokens_; }
 
   const MergeTable& merges() const { return table_; }
-  // Stores the symbols that merging starts from, at most one for each byte, and returns their end.
+  // Stores the symbols that merging starts from, at most one for each byte, and returns their end. It may
+  // fill the last group of kSymbolGroup, and the word needs kTextPadding.
+  static constexpr std::size_t kSymbolGroup = 16;
   std::int32_t* to_symbols(std::string_view word, std::int32_t* out) const;
-  // The token that `word` is without merging, or kNoToken.
-  std::int32_t whole_word_token(std::string_view word, std::string& scratch) const;
+  // Whether each symbol is one byte of the word. The priorities of the first merges then come from a small
+  // table.
+  bool has_every_byte() const { return !pair_priorities_.empty(); }
+  // For such a model, stores the priority of each byte's merge with the next, and then kSymbolGroup zeros.
+  void store_priorities(std::string_view word, std::int32_t* out) const;
+  // Stores for each word the token that it is without merging, or kNoToken.
+  void find_whole_words(std::span<const std::string_view> words, std::span<std::int32_t> ids) const;
 
   // A cut is safe where no merge joins the characters that the two bytes end and start.
   bool can_cut(char before, char after) const override { return cuts_[pair_index(before, after)] != 0; }
@@ -64,6 +64,7 @@ class BpeModel final : public Model {
   MergeTable table_;
   std::string fingerprint_;
   std::array<std::int32_t, 256> byte_ids_{};
+  std::vector<std::int32_t> pair_priorities_;  // By pair_index().
   std::vector<std::int32_t> char_ids_;
   std::vector<std::uint8_t> cuts_;
 };

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstring>
 
 #include "tokenizer/unicode/utf8.h"
 
@@ -26,21 +27,39 @@ constexpr auto kByteOfCode = [] {
   return bytes;
 }();
 
+// The UTF-8 of each byte's character.
+struct Spelling {
+  std::array<char, 2> bytes;
+  std::uint16_t size;
+};
+constexpr auto kSpellings = [] {
+  std::array<Spelling, 256> spellings{};
+  for (std::size_t byte = 0; byte < spellings.size(); ++byte) {
+    const char16_t code = kCodeOfByte[byte];
+    const bool is_wide = code >= 0x80;
+    spellings[byte] = {
+        {static_cast<char>(is_wide ? 0xC0 | code >> 6 : code), static_cast<char>(0x80 | (code & 0x3F))},
+        static_cast<std::uint16_t>(is_wide ? 2 : 1)};
+  }
+  return spellings;
+}();
+
 }  // namespace
 
-void encode(std::string_view bytes, std::string& out) {
+char* encode(std::string_view bytes, char* out) {
   // Every cache miss of an ignore_merges model comes here, so there is no branch on the character's size.
-  std::size_t size = out.size();
-  out.resize(size + 2 * bytes.size());
-  char* const text = out.data();
   for (const char byte : bytes) {
-    const char16_t code = kCodeOfByte[static_cast<std::uint8_t>(byte)];
-    const bool is_wide = code >= 0x80;
-    text[size] = static_cast<char>(is_wide ? 0xC0 | code >> 6 : code);
-    text[size + 1] = static_cast<char>(0x80 | (code & 0x3F));
-    size += 1 + int{is_wide};
+    const Spelling spelling = kSpellings[static_cast<std::uint8_t>(byte)];
+    std::memcpy(out, spelling.bytes.data(), 2);
+    out += spelling.size;
   }
-  out.resize(size);
+  return out;
+}
+
+void encode(std::string_view bytes, std::string& out) {
+  const std::size_t size = out.size();
+  out.resize_and_overwrite(size + 2 * bytes.size(),
+                           [&](char* text, std::size_t) { return encode(bytes, text + size) - text; });
 }
 
 void decode(std::string_view token, std::string& out) {

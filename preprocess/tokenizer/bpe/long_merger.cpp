@@ -15,16 +15,15 @@ class Urgencies {
 
   void set(std::size_t place, std::int32_t priority) {
     values_[place] = priority;
-    std::int32_t highest = 0;
-    for (std::size_t i = 0; i < kGroup; ++i)
-      highest = std::max(highest, values_[place / kGroup * kGroup + i]);
-    for (std::size_t node = leaves_ + place / kGroup; node > 0 && tree_[node] != highest; node /= 2) {
-      tree_[node] = highest;
-      highest = std::max(highest, tree_[node ^ 1]);
+    std::int32_t most = 0;
+    for (std::size_t i = 0; i < kGroup; ++i) most = std::max(most, values_[place / kGroup * kGroup + i]);
+    for (std::size_t node = leaves_ + place / kGroup; node > 0 && tree_[node] != most; node /= 2) {
+      tree_[node] = most;
+      most = std::max(most, tree_[node ^ 1]);
     }
   }
 
-  bool any() const { return tree_[1] > 0; }
+  std::int32_t highest() const { return tree_[1]; }
 
   std::size_t leftmost_highest() const {
     std::size_t node = 1;
@@ -53,16 +52,16 @@ std::size_t merge_long_word(const MergeTable& table, std::span<std::int32_t> ids
   };
 
   Urgencies urgencies(ids.size());
-  for (std::size_t i = 0; i + 1 < ids.size(); ++i) urgencies.set(i, table.find(ids[i], ids[i + 1]).priority);
-  while (urgencies.any()) {
+  for (std::size_t i = 0; i + 1 < ids.size(); ++i) urgencies.set(i, table.priority(ids[i], ids[i + 1]));
+  while (urgencies.highest() > 0) {
     const std::size_t left = urgencies.leftmost_highest();
     const std::size_t right = after(left);
     const std::size_t next = after(right);
-    ids[left] = table.find(ids[left], ids[right]).result;
+    ids[left] = table.result(ids[left], ids[right], urgencies.highest()).id;
     ids[left + 1] = ids[right] = ids[next - 1] = -static_cast<std::int32_t>(next - left - 1);
     urgencies.set(right, 0);
-    urgencies.set(left, next < ids.size() ? table.find(ids[left], ids[next]).priority : 0);
-    if (left > 0) urgencies.set(before(left), table.find(ids[before(left)], ids[left]).priority);
+    urgencies.set(left, next < ids.size() ? table.priority(ids[left], ids[next]) : 0);
+    if (left > 0) urgencies.set(before(left), table.priority(ids[before(left)], ids[left]));
   }
   return std::remove_if(ids.begin(), ids.end(), [](std::int32_t id) { return id < 0; }) - ids.begin();
 }

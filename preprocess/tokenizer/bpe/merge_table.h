@@ -1,7 +1,7 @@
-// Finds the merge, if any, for a pair of tokens.
+// Finds the merge, if any, for a pair of tokens. A lookup reads one cache line, and almost never branches.
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -20,65 +20,62 @@ struct Merge {
 
 inline constexpr std::int32_t kNoRank = kMaxTokens;
 
+// A merge's priority is kNoRank minus its rank, and 0 stands for no merge.
 class MergeTable {
  public:
-  struct Slot {
-    std::uint64_t key;      // 0 if the slot is free.
-    std::int32_t priority;  // kNoRank - rank, so that a free slot reads as "no merge".
-    std::int32_t result;
+  static constexpr std::size_t kWays = 7;
+  static constexpr std::int32_t kOverflowed = -1;
+
+  // A free way has the priority 0. The last element of `priorities` is the answer if no tag matches: 0, or
+  // kOverflowed. The last element of `tags` counts the ways in use.
+  struct alignas(64) Bucket {
+    std::array<std::uint32_t, kWays + 1> tags;
+    std::array<std::int32_t, kWays + 1> priorities;
   };
 
-  // A value that a hot loop can keep in registers. A lookup has two halves so that callers can prefetch.
-  struct View {
-    const Slot* slots;
-    const std::uint64_t* filter;
-    std::uint64_t buckets;
+  // Most tokens merge with few others, so two small filters spare many lookups. Each has the bit `id % 16` of
+  // every token that merges with this one from that side.
+  struct Result {
+    std::int32_t id;
+    std::uint16_t lefts;
+    std::uint16_t rights;
 
-    // Half of all pairs have no merge. A filter that fits the processor's cache sends those to slot 0, which
-    // is always free.
-    const Slot* home(std::uint64_t key) const {
-      const Spot spot = spot_of(key);
-      const bool may_merge = (filter[spot.slot / kSlotsPerWord] & spot.bits) == spot.bits;
-      return slots + (spot.slot & -std::uint64_t{may_merge});
-    }
-
-    struct Spot {
-      std::uint64_t slot;
-      std::uint64_t bits;
-    };
-    Spot spot_of(std::uint64_t key) const {
-      const std::uint64_t hash = key * 0x9E3779B97F4A7C15;
-      return {1 + ((hash >> 32) * buckets >> 32),
-              std::uint64_t{1} << (hash >> 32) % 64 | std::uint64_t{1} << (hash >> 38) % 64};
-    }
+    bool may_follow(std::uint32_t left) const { return (lefts >> left % 16 & 1) != 0; }
+    bool may_precede(std::uint32_t right) const { return (rights >> right % 16 & 1) != 0; }
   };
+
+  // A tag lacks the high bits of `left`. They are added to the bucket's number, so the tag and the bucket
+  // together identify the pair.
+  static std::uint32_t tag_of(std::uint32_t left, std::uint32_t right) { return left << 23 | right; }
+  static std::uint32_t bucket_of(std::uint32_t left, std::uint32_t right, std::uint32_t spread) {
+    return (std::uint64_t{tag_of(left, right) * 0x9E3779B1} * spread >> 32) + (left >> 9);
+  }
 
   MergeTable() = default;
-  // Where a pair is listed twice, the later one holds.
-  explicit MergeTable(std::span<const Merge> merges);
+  // Where a pair is listed twice, the later one holds. Only ids below `id_limit` may be looked up.
+  MergeTable(std::span<const Merge> merges, std::int32_t id_limit);
 
-  // Either id may be kNoToken, which merges with nothing.
-  static std::uint64_t key(std::int32_t left, std::int32_t right) {
-    return std::uint64_t{static_cast<std::uint32_t>(left + 2)} << 32 | static_cast<std::uint32_t>(right);
-  }
+  const Bucket* buckets() const { return buckets_.data(); }
+  std::uint32_t spread() const { return spread_; }
 
-  View view() const { return {slots_.data(), filter_.data(), buckets_}; }
-  static const Slot* find(std::uint64_t key, const Slot* slot) {
-    // Whether a pair merges is a coin toss, so one test covers both a match and a free slot.
-    while (std::min(slot->key, slot->key ^ key) != 0) [[unlikely]]
-      ++slot;
-    return slot;
+  std::int32_t priority(std::int32_t left, std::int32_t right) const;
+  // Returns what a pair with this priority merges into.
+  Result result(std::int32_t left, std::int32_t right, std::int32_t priority) const {
+    const Result found = results_[kNoRank - priority];
+    return found.id >= 0 ? found : Result{find_listed(left, right)->result, UINT16_MAX, UINT16_MAX};
   }
-  const Slot& find(std::int32_t left, std::int32_t right) const {
-    return *find(key(left, right), view().home(key(left, right)));
+  void prefetch_result(std::int32_t priority) const {
+    __builtin_prefetch(results_.data() + ((kNoRank - priority) & -int{priority != 0}));
   }
 
  private:
-  static constexpr std::uint64_t kSlotsPerWord = 8;
+  const Merge* find_listed(std::int32_t left, std::int32_t right) const;
+  void index_results(std::span<const Merge> merges, std::int32_t id_limit);
 
-  std::uint64_t buckets_ = 0;
-  HugeArray<Slot> slots_;
-  std::vector<std::uint64_t> filter_;
+  std::uint32_t spread_ = 0;
+  HugeArray<Bucket> buckets_;
+  HugeArray<Result> results_;  // By rank. The id is negative if merges of that rank have different results.
+  std::vector<Merge> listed_;  // Those merges, and the ones that did not fit in a bucket, sorted by pair.
 };
 
 }  // namespace dcp

@@ -1,26 +1,24 @@
 #include "tokenizer/cache/word_cache.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace dcp {
 namespace {
 
+// A small job would spend more time on zeroing a large table than on encoding.
 constexpr int kFirstBits = 16;
 constexpr int kMaxBits = 21;
 
 }  // namespace
 
 void WordCache::renew(std::shared_ptr<WordTable>& table) {
-  if (table && !table->is_overloaded() && !table->is_out_of_space()) return;
   // While another encoder builds the next table, the last one still serves.
   const std::unique_lock lock = table ? std::unique_lock(mutex_, std::try_to_lock) : std::unique_lock(mutex_);
   if (!lock) return;
-  if (!newest_) {
-    newest_ = std::make_shared<WordTable>(kFirstBits);
-  } else if (table == newest_) {
-    const bool can_grow = table->bits() < kMaxBits && !table->is_out_of_space();
-    newest_ = can_grow ? std::make_shared<WordTable>(std::min(table->bits() + 2, kMaxBits), *table)
-                       : std::make_shared<WordTable>(table->bits());
+  if (table == newest_) {
+    auto next = std::make_shared<WordTable>(table ? kMaxBits : kFirstBits);
+    if (table && table->bits() < kMaxBits) next->add_all(*table);
+    newest_ = std::move(next);
   }
   table = newest_;
 }

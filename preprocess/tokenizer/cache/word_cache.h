@@ -1,4 +1,4 @@
-// The words that a few encoders have seen between them. It grows to 96 MB, and then starts again.
+// The words that a few encoders have seen between them. It grows to 80 MB, and then starts again.
 // Thread-safe.
 #pragma once
 
@@ -14,7 +14,7 @@ class WordCache {
   // Sharing spares each encoder the misses of the others. With more, the table would fill too often.
   static constexpr long kMaxEncoders = 8;
 
-  // Replaces an encoder's table if it is null or full. A table stays valid for as long as it is held.
+  // Replaces an encoder's table, which is null or full. A table stays valid for as long as it is held.
   void renew(std::shared_ptr<WordTable>& table);
 
  private:

@@ -3,103 +3,70 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include <algorithm>
+#include <vector>
 
 namespace dcp {
-namespace {
 
-constexpr std::size_t kArenaIds = 8 << 20;
-// A word with this many neighbours is not stored, so no text can make lookups slow.
-constexpr std::size_t kMaxProbes = 24;
-// Values of a key's low half.
-constexpr std::uint64_t kFree = 0;
-constexpr std::uint64_t kClaimed = 0x100;
-
-}  // namespace
-
-constinit const std::array<WordKey, WordKey::kShortBytes + 1> WordKey::kMasks = [] noexcept {
-  std::array<WordKey, kShortBytes + 1> masks{};
-  for (std::size_t size = 1; size <= kShortBytes; ++size) {
-    masks[size] = masks[size - 1];
-    (size <= 8 ? masks[size].low : masks[size].high) |= std::uint64_t{0xFF} << (size - 1) % 8 * 8;
-  }
-  masks[0].high = std::uint64_t{0xFF} << 56;  // For long words.
-  return masks;
-}();
-
-WordKey WordKey::of(std::string_view word) {
-  if (word.size() <= kShortBytes) return if_short(word.data(), word.size());
-  return {XXH3_64bits(word.data(), word.size()) | 1, word.size() << 8};
-}
-
-void WordTable::Entry::set(WordKey key, WordIds ids) {
-  std::atomic_ref(words_[1]).store(key.high, std::memory_order_relaxed);
-  std::atomic_ref(words_[2]).store(ids.low, std::memory_order_relaxed);
-  std::atomic_ref(words_[3]).store(ids.high, std::memory_order_relaxed);
-  std::atomic_ref(words_[0]).store(key.low, std::memory_order_release);
-}
-
-bool WordTable::Entry::claim() {
-  std::uint64_t expected = kFree;
-  return std::atomic_ref(words_[0]).compare_exchange_strong(expected, kClaimed, std::memory_order_relaxed);
-}
-
-struct WordTable::Arena {
-  HugeArray<std::int32_t> ids{kArenaIds};
-  alignas(64) std::atomic<std::size_t> used = 0;
-};
+std::uint64_t WordTable::hash_of_long(std::string_view word) { return XXH3_64bits(word.data(), word.size()); }
 
 WordTable::WordTable(int bits)
-    : bits_(bits), entries_(std::size_t{1} << bits), arena_(std::make_shared<Arena>()) {}
+    : bits_(bits),
+      buckets_(std::size_t{1} << (bits - kEntriesPerBucketBits)),
+      arena_(std::size_t{1} << bits) {
+  arena_[0].spill({0, 0});
+  // A page that is read before it is written is faulted in twice, and older kernels then split the huge page.
+  constexpr std::size_t kHugePageBuckets = (2 << 20) / sizeof(Bucket);
+  for (std::size_t i = 0; i < buckets_.size(); i += kHugePageBuckets) buckets_[i].tags = 0;
+}
 
-WordTable::WordTable(int bits, const WordTable& smaller)
-    : bits_(bits), entries_(std::size_t{1} << bits), arena_(smaller.arena_), count_(smaller.count_.load()) {
-  for (const Entry& old : std::span(smaller.entries_.data(), smaller.entries_.size())) {
-    const WordKey key = old.key();
-    if (key.low == kFree || key.low == kClaimed) continue;
-    const std::span<Entry> near = probe_window(key);
-    const auto free = std::ranges::find(near, kFree, [](const Entry& entry) { return entry.key().low; });
-    if (free != near.end()) free->set(key, old.ids());
+const WordEntry* WordTable::find(std::uint64_t hash, WordKey key, std::string_view word) const {
+  Bucket& bucket = bucket_of(hash);
+  for (std::uint64_t matches = bucket.matches(hash); matches != 0; matches &= matches - 1) {
+    const WordEntry* const record = &arena_[bucket.record(matches)];
+    if (is_record_of(record, key, word)) return record;
   }
+  return none();
 }
 
-std::span<WordTable::Entry> WordTable::probe_window(WordKey key) const {
-  const std::size_t home = buckets().of(key) - entries_.data();
-  return {&entries_[home], std::min(kMaxProbes, entries_.size() - home)};
-}
-
-std::optional<WordIds> WordTable::find(WordKey key, std::string_view word) const {
-  for (const Entry& entry : probe_window(key)) {
-    const WordKey found = entry.key();
-    if (found.low == kFree) break;
-    if (found != key) continue;
-    const WordIds ids = entry.ids();
-    if (word.size() <= WordKey::kShortBytes) return ids;
-    if (std::memcmp(std::to_address(ids.spilled().end()), word.data(), word.size()) == 0) return ids;
+bool WordTable::add(std::span<const WordEntry> records, std::span<const NewRecord> listed) {
+  // One entry of padding keeps a reader of the last record out of the bytes that another thread is writing.
+  const std::size_t start = used_.fetch_add(records.size() + 1, std::memory_order_relaxed);
+  if (start + records.size() + 1 > arena_.size()) return false;
+  std::ranges::copy(records, &arena_[start]);
+  for (const NewRecord& record : listed) {
+    Bucket& bucket = bucket_of(record.hash);
+    const std::uint64_t tags = std::atomic_ref(bucket.tags).load(std::memory_order_relaxed);
+    const std::uint64_t way = tags >> 56;
+    const std::uint64_t next_way = way + 1 == kWays ? 0 : way + 1;
+    const std::uint64_t others = tags & UINT64_MAX >> 8 & ~(std::uint64_t{0xFF} << 8 * way);
+    std::atomic_ref(bucket.records[way]).store(start + record.index, std::memory_order_release);
+    std::atomic_ref(bucket.tags)
+        .store(others | tag_of(record.hash) << 8 * way | next_way << 56, std::memory_order_relaxed);
   }
-  return std::nullopt;
+  return true;
 }
 
-void WordTable::add(WordKey key, std::string_view word, std::span<const std::int32_t> ids) {
-  for (Entry& entry : probe_window(key)) {
-    const WordKey found = entry.key();
-    if (found == key) return;
-    if (found.low != kFree || !entry.claim()) continue;
-    const bool is_short = word.size() <= WordKey::kShortBytes;
-    if (is_short && ids.size() <= WordIds::kMaxInline)
-      return entry.set(key, WordIds::inline_ids(ids.data(), ids.size()));
-    // Readers copy whole groups, and must not run into what another thread is writing.
-    const std::size_t used = ids.size() + (is_short ? 0 : (word.size() + 3) / 4);
-    const std::size_t needed =
-        std::max(used, (ids.size() + WordIds::kGroup - 1) / WordIds::kGroup * WordIds::kGroup);
-    const std::size_t start = arena_->used.fetch_add(needed, std::memory_order_relaxed);
-    if (start + needed > kArenaIds) return;
-    std::int32_t* const text = std::ranges::copy(ids, &arena_->ids[start]).out;
-    if (!is_short) std::memcpy(text, word.data(), word.size());
-    return entry.set(key, WordIds::spilled_ids({&arena_->ids[start], ids.size()}));
+void WordTable::add_all(const WordTable& smaller) {
+  constexpr std::size_t kBatchWords = 256;
+  std::vector<WordEntry> records;
+  std::vector<NewRecord> listed;
+  for (Bucket& bucket : smaller.buckets_.span()) {
+    for (std::uint32_t& way : bucket.records) {
+      const WordEntry* const record = &smaller.arena_[std::atomic_ref(way).load(std::memory_order_acquire)];
+      if (record == smaller.none()) continue;
+      const std::size_t size = record->is_spilled() ? record->spilled_sizes().word_bytes : 0;
+      const std::uint64_t hash =
+          size > WordKey::kMaxWordBytes ? hash_of_long({word_of(record), size}) : hash_of_short(record->key);
+      prefetch(hash);
+      listed.push_back({hash, records.size()});
+      records.append_range(std::span(record, size_of(record)));
+    }
+    if (listed.size() < kBatchWords) continue;
+    add(records, listed);
+    records.clear();
+    listed.clear();
   }
+  add(records, listed);
 }
-
-bool WordTable::is_out_of_space() const { return arena_->used.load(std::memory_order_relaxed) > kArenaIds; }
 
 }  // namespace dcp

@@ -1,125 +1,112 @@
-// A fixed-size hash table from words to their ids, which threads read and add to without locks.
-// An entry never changes once it is written.
+// A fixed-size cache from words to their ids, which threads read and add to without locks.
+//
+// Each word has a record in an arena, which is written once: its WordEntry and, if that is spilled, the word
+// and the ids. A hash table of small buckets points to the records. A reader compares the record's word with
+// its own, so a race between two writers of one bucket can lose a word but cannot give wrong ids.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <cstring>
-#include <memory>
-#include <optional>
 #include <span>
 #include <string_view>
 
 #include "dcp/internal/huge_array.h"
+#include "tokenizer/cache/word_entry.h"
 
 namespace dcp {
 
-// A short word's bytes, inverted and padded with zeros. UTF-8 has no byte 0xFF, so the zeros show the length,
-// and keys with a zero byte before another byte are free for other uses.
-struct WordKey {
-  static constexpr std::size_t kShortBytes = 16;
-
-  std::uint64_t low;
-  std::uint64_t high;
-
-  // Reads kShortBytes whatever the size. A longer word gets a key that no entry has.
-  static WordKey if_short(const char* word, std::size_t size) {
-    WordKey bytes;
-    std::memcpy(&bytes, word, sizeof(bytes));
-    const WordKey& mask = kMasks[size <= kShortBytes ? size : 0];
-    return {~bytes.low & mask.low, ~bytes.high & mask.high};
-  }
-  // For a long word this is a hash.
-  static WordKey of(std::string_view word);
-
-  bool operator==(const WordKey& other) const { return ((low ^ other.low) | (high ^ other.high)) == 0; }
-
- private:
-  static const std::array<WordKey, kShortBytes + 1> kMasks;
-};
-
-// Up to four ids with their count in the last byte, or else the place and count of ids that lie elsewhere.
-struct alignas(16) WordIds {
-  static constexpr std::size_t kMaxInline = 4;
-  static constexpr std::uint64_t kSpilled = 0xFF;
-  // Ids that lie elsewhere are copied in groups of this many, so that much must be readable.
-  static constexpr std::size_t kGroup = 8;
-
-  std::uint64_t low;
-  std::uint64_t high;
-
-  // Reads four ids whatever the count.
-  static WordIds inline_ids(const std::int32_t* ids, std::uint64_t count) {
-    WordIds packed;
-    std::memcpy(&packed, ids, sizeof(packed));
-    return {packed.low, (packed.high & ~std::uint64_t{0} >> 8) | count << 56};
-  }
-  static WordIds spilled_ids(std::span<const std::int32_t> ids) {
-    return {std::bit_cast<std::uintptr_t>(ids.data()), ids.size() | kSpilled << 56};
-  }
-
-  std::uint64_t tag() const { return high >> 56; }
-  std::span<const std::int32_t> spilled() const {
-    return {std::bit_cast<const std::int32_t*>(low), static_cast<std::uint32_t>(high)};
-  }
-};
-
 class WordTable {
  public:
-  class alignas(32) Entry {
-   public:
-    // Read the key first: if it matches, the ids are complete.
-    WordKey key() const { return {load(words_[0], __ATOMIC_ACQUIRE), load(words_[1], __ATOMIC_RELAXED)}; }
-    WordIds ids() const { return {load(words_[2], __ATOMIC_RELAXED), load(words_[3], __ATOMIC_RELAXED)}; }
-    // Only for the one thread that has claimed the entry.
-    void set(WordKey key, WordIds ids);
-    bool claim();
-
-   private:
-    // std::atomic_ref cannot refer to a const object before C++26.
-    [[gnu::always_inline]] static std::uint64_t load(const std::uint64_t& word, int order) {
-      return __atomic_load_n(&word, order);
-    }
-
-    std::array<std::uint64_t, 4> words_;
+  // The place of a record among those that are given to add().
+  struct NewRecord {
+    std::uint64_t hash;
+    std::size_t index;
   };
 
-  // Where keys belong, as a value that a hot loop can keep in registers.
-  struct Buckets {
-    const Entry* entries;
-    int shift;
-    const Entry* of(WordKey key) const {
-      const std::uint64_t mixed = key.low * 0x9E3779B97F4A7C15 + key.high * 0xD6E8FEB86659FD93;
-      return entries + (mixed >> shift);
-    }
-  };
+  // These functions return the parts that follow a spilled entry. At least 32 readable bytes follow each
+  // part.
+  static const char* word_of(const WordEntry* record) { return reinterpret_cast<const char*>(record + 1); }
+  static const char* ids_of(const WordEntry* record) {
+    return word_of(record) + record->spilled_sizes().word_bytes;
+  }
+  // Returns how many entries of the arena a record takes.
+  static std::size_t size_of(const WordEntry* record) {
+    if (!record->is_spilled()) return 1;
+    const WordEntry::Sizes sizes = record->spilled_sizes();
+    return 1 + (sizes.word_bytes + sizes.id_bytes + sizeof(WordEntry) - 1) / sizeof(WordEntry);
+  }
+  static bool is_record_of(const WordEntry* record, WordKey key, std::string_view word) {
+    if (!record->is_spilled()) return record->key == key;
+    return std::string_view(word_of(record), record->spilled_sizes().word_bytes) == word;
+  }
 
+  static std::uint64_t hash_of_short(WordKey key) {
+    const __uint128_t product = __uint128_t{key.low ^ 0x9E3779B97F4AC015} * (key.high ^ 0xD6E8FEB86659FD93);
+    return (static_cast<std::uint64_t>(product) ^ static_cast<std::uint64_t>(product >> 64)) *
+           0xA0761D6478BD642F;
+  }
+  // This is the hash of a word of more than WordKey::kMaxWordBytes.
+  static std::uint64_t hash_of_long(std::string_view word);
+
+  // The arena holds 2^bits entries, and the table takes 40 bytes for each.
   explicit WordTable(int bits);
-  // A larger table that starts with the entries of `smaller`, which may still be in use.
-  WordTable(int bits, const WordTable& smaller);
 
   int bits() const { return bits_; }
-  Buckets buckets() const { return {entries_.data(), 64 - bits_}; }
-  std::optional<WordIds> find(WordKey key, std::string_view word) const;
 
-  // Does nothing where there is no room. Four ids must be readable. Report the additions to count_added().
-  void add(WordKey key, std::string_view word, std::span<const std::int32_t> ids);
-  void count_added(std::size_t words) { count_.fetch_add(words, std::memory_order_relaxed); }
-  bool is_overloaded() const { return count_.load(std::memory_order_relaxed) > entries_.size() * 5 / 8; }
-  bool is_out_of_space() const;
+  void prefetch(std::uint64_t hash) const { __builtin_prefetch(&bucket_of(hash)); }
+  // Returns the record that is most likely the word's, without reading it. If the table has none, this is
+  // none().
+  const WordEntry* guess(std::uint64_t hash) const {
+    Bucket& bucket = bucket_of(hash);
+    const std::uint64_t matches = bucket.matches(hash);
+    return none() +
+           (bucket.record(matches | std::uint64_t{0x80} << 8 * (kWays - 1)) & -std::uint32_t{matches != 0});
+  }
+  // Returns the word's record, or none().
+  const WordEntry* find(std::uint64_t hash, WordKey key, std::string_view word) const;
+  // This record matches no word.
+  const WordEntry* none() const { return arena_.data(); }
+
+  // Returns false, and adds nothing, if the table is full.
+  bool add(std::span<const WordEntry> records, std::span<const NewRecord> listed);
+  // Adds the words of a smaller table, which may still be in use.
+  void add_all(const WordTable& smaller);
 
  private:
-  // Ids that do not fit in an entry. A long word's text follows its ids.
-  struct Arena;
+  static constexpr int kWays = 6;
+  static constexpr int kEntriesPerBucketBits = 2;
 
-  std::span<Entry> probe_window(WordKey key) const;
+  static std::uint64_t tag_of(std::uint64_t hash) { return std::max<std::uint64_t>(hash & 0xFF, 1); }
 
-  int bits_;
-  HugeArray<Entry> entries_;
-  std::shared_ptr<Arena> arena_;
-  alignas(64) std::atomic<std::size_t> count_ = 0;
+  struct alignas(32) Bucket {
+    // A byte of each way's hash, which is 0 for a free way. The top byte is the way to replace next.
+    std::uint64_t tags;
+    std::array<std::uint32_t, kWays> records;
+
+    // Sets the top bit of each way's byte whose tag matches, and rarely of another way's.
+    std::uint64_t matches(std::uint64_t hash) {
+      constexpr std::uint64_t kOnes = 0x0101'0101'0101;
+      const std::uint64_t differences =
+          std::atomic_ref(tags).load(std::memory_order_relaxed) ^ tag_of(hash) * kOnes;
+      return (differences - kOnes) & ~differences & kOnes << 7;
+    }
+    // Returns the index in the arena of the first match.
+    std::uint32_t record(std::uint64_t matches) {
+      return std::atomic_ref(records[std::countr_zero(matches) / 8]).load(std::memory_order_acquire);
+    }
+  };
+
+  Bucket& bucket_of(std::uint64_t hash) const {
+    return buckets_[hash >> (64 + kEntriesPerBucketBits - bits_)];
+  }
+
+  const int bits_;
+  HugeArray<Bucket> buckets_;
+  HugeArray<WordEntry> arena_;
+  alignas(64) std::atomic<std::size_t> used_ = 2;  // After none() and its padding.
 };
 
 }  // namespace dcp

@@ -9,8 +9,16 @@ namespace dcp {
 
 constexpr std::uint64_t kMaxBytes = 1 << 30;
 
+namespace {
+
+void check_utf8(const std::string& path, std::string_view text) {
+  if (!simdjson::validate_utf8(text)) throw Error(path + ": the file is not UTF-8 text. Save it as UTF-8");
+}
+
+}  // namespace
+
 // Page faults would be half the cost of loading a large tokenizer, hence the huge pages here.
-TextFile::TextFile(const std::string& path) {
+TextFile::TextFile(const std::string& path, Unchecked) {
   const File file = File::open(path);
   const FileStatus status = file.status();
   if (!status.is_regular || status.size_bytes > kMaxBytes)
@@ -21,12 +29,11 @@ TextFile::TextFile(const std::string& path) {
   if (text_.starts_with("version https://git-lfs")) {
     throw Error(path + ": this is a Git LFS pointer, not the file itself. Run `git lfs pull`");
   }
-  if (!simdjson::validate_utf8(text_)) throw Error(path + ": the file is not UTF-8 text. Save it as UTF-8");
 }
 
-JsonFile::JsonFile(const std::string& path) {
-  const TextFile file(path);
-  const std::string_view text = file.text();
+TextFile::TextFile(const std::string& path) : TextFile(path, Unchecked()) { check_utf8(path, text_); }
+
+JsonFile::JsonFile(const std::string& path, std::string_view text) {
   if (document_.allocate(text.size()) != simdjson::SUCCESS) throw std::bad_alloc();
   prefer_huge_pages(document_.tape.get(), text.size() * sizeof(std::uint64_t));
   prefer_huge_pages(document_.string_buf.get(), text.size());
@@ -34,6 +41,7 @@ JsonFile::JsonFile(const std::string& path) {
   if (parser.allocate(text.size()) != simdjson::SUCCESS) throw std::bad_alloc();
   prefer_huge_pages(parser.implementation->structural_indexes.get(), text.size() * sizeof(std::uint32_t));
   if (const auto error = parser.parse_into_document(document_, text.data(), text.size(), false).get(root_)) {
+    check_utf8(path, text);
     throw Error(std::format("{}: not valid JSON: {}", path, simdjson::error_message(error)));
   }
 }

@@ -17,7 +17,11 @@ using Json = simdjson::dom::element;
 // A UTF-8 file's text, without a byte-order mark and with simdjson's padding after it.
 class TextFile {
  public:
+  // This leaves the check of the encoding to JsonFile, since simdjson makes it while it parses.
+  struct Unchecked {};
+
   explicit TextFile(const std::string& path);
+  TextFile(const std::string& path, Unchecked);
 
   std::string_view text() const { return text_; }
 
@@ -28,7 +32,9 @@ class TextFile {
 
 class JsonFile {
  public:
-  explicit JsonFile(const std::string& path);
+  explicit JsonFile(const std::string& path) : JsonFile(path, TextFile(path, TextFile::Unchecked()).text()) {}
+  // `text` is the file's, with simdjson's padding. It need not outlive the call.
+  JsonFile(const std::string& path, std::string_view text);
   JsonFile(const JsonFile&) = delete;
   JsonFile& operator=(const JsonFile&) = delete;
 

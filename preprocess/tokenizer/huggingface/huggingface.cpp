@@ -122,13 +122,44 @@ TokenizerParts read_parts(Json root, const Vocabulary& vocabulary, const Special
   return parts;
 }
 
+// Most of a BPE file is its merges, which `tokenizers` writes last and on lines of their own. They are parsed
+// in small parts, which takes much less memory and time than parsing the whole file. Returns nothing if the
+// file has another layout or any fault. The caller then parses it whole, which also gives an error its right
+// place.
+std::optional<BpeParts> read_bpe_in_parts(const std::string& path, std::string_view text,
+                                          const std::shared_future<SpecialTokens>& settings,
+                                          const TokenizerOptions& options) try {
+  const std::string_view merges = find_final_merges(text);
+  if (merges.empty()) return std::nullopt;
+  // A number stands in for the list. Finding it in the model shows that the list was the model's.
+  const std::size_t offset = merges.data() - text.data();
+  const std::string end = std::to_string(offset) + std::string(text.substr(offset + merges.size()));
+  const HugeArray<char> outline(offset + end.size() + simdjson::SIMDJSON_PADDING);
+  std::ranges::copy(end, std::ranges::copy(text.substr(0, offset), outline.data()).out);
+  const JsonFile file(path, {outline.data(), offset + end.size()});
+  const Json model = field(file.root(), "model");
+  if (model_type_of(model) != "BPE" || field<std::uint64_t>(model, "merges") != offset) return std::nullopt;
+  BpeSpec spec = read_bpe_model(model);
+  spec.merges = read_merges_in_parts(merges, spec.vocabulary);
+  TokenizerParts parts = read_parts(file.root(), spec.vocabulary, settings.get(), options);
+  return BpeParts{std::move(parts), std::move(spec)};
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::unique_ptr<Tokenizer> load_huggingface(const std::string& json_path, const TokenizerOptions& options) {
   // The settings are read on a second thread, since they can pass a megabyte.
-  std::future<SpecialTokens> settings = std::async(read_special_tokens, json_path);
+  const std::shared_future<SpecialTokens> settings = std::async(read_special_tokens, json_path);
   return naming_file(json_path, [&] {
-    std::optional<JsonFile> file(std::in_place, json_path);
+    std::optional<TextFile> text(std::in_place, json_path, TextFile::Unchecked());
+    if (std::optional<BpeParts> parts = read_bpe_in_parts(json_path, text->text(), settings, options)) {
+      text.reset();
+      return make_tokenizer(*std::move(parts), options);
+    }
+    std::optional<JsonFile> file(std::in_place, json_path, text->text());
+    text.reset();
     const Json root = file->root();
     check_layout(root);
     const Json listed = field(root, "model");
@@ -138,6 +169,7 @@ std::unique_ptr<Tokenizer> load_huggingface(const std::string& json_path, const 
       return make_tokenizer(std::move(parts), std::move(model), options);
     }
     BpeSpec spec = read_bpe_model(listed);
+    spec.merges = read_json_merges(field<Array>(listed, "merges"), spec.vocabulary);
     TokenizerParts parts = read_parts(root, spec.vocabulary, settings.get(), options);
     file.reset();  // The parsed file is several times the size of the model, so it goes before the tables are
                    // built.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <format>
 #include <future>
 #include <utility>
@@ -13,8 +14,8 @@ using Array = simdjson::dom::array;
 
 class MergeReader {
  public:
-  MergeReader(const Vocabulary& vocabulary, std::vector<Merge>& merges, std::size_t first_rank = 0)
-      : vocabulary_(vocabulary), merges_(merges), first_rank_(first_rank) {}
+  MergeReader(const Vocabulary& vocabulary, std::vector<Merge>& merges)
+      : vocabulary_(vocabulary), merges_(merges) {}
 
   void add(std::string_view left, std::string_view right) {
     const std::size_t size = left.size() + right.size();
@@ -40,8 +41,7 @@ class MergeReader {
       for (const std::size_t part : {i, i + 1, i + 2}) {
         if (ids[part] == kNoToken) fail(std::format("{:?} is not in the vocabulary", tokens_[part]));
       }
-      merges_.push_back(
-          {ids[i], ids[i + 1], static_cast<std::int32_t>(first_rank_ + merges_.size()), ids[i + 2]});
+      merges_.push_back({ids[i], ids[i + 1], static_cast<std::int32_t>(merges_.size()), ids[i + 2]});
     }
   }
 
@@ -65,12 +65,11 @@ class MergeReader {
       64;  // Look-ups wait until there are enough to overlap their cache misses.
 
   [[noreturn]] void fail(const std::string& cause) const {
-    throw Error(std::format("merge {}: {}", first_rank_ + merges_.size() + pending_ + 1, cause));
+    throw Error(std::format("merge {}: {}", merges_.size() + pending_ + 1, cause));
   }
 
   const Vocabulary& vocabulary_;
   std::vector<Merge>& merges_;
-  const std::size_t first_rank_;
   std::string joined_ = std::string(64 * kBatch, '\0');
   std::size_t used_ = 0;
   std::array<std::string_view, 3 * kBatch> tokens_;  // Of each pending merge: the left, the right and both.
@@ -79,25 +78,63 @@ class MergeReader {
 
 }  // namespace
 
-// This is the largest part of loading, which is most of a small job, so two threads share it.
 std::vector<Merge> read_json_merges(Array listed, const Vocabulary& vocabulary) {
-  const auto read = [&](std::size_t first, std::size_t end) {
+  std::vector<Merge> merges;
+  merges.reserve(listed.size());
+  MergeReader reader(vocabulary, merges);
+  for (const Json merge : listed) reader.add_json(merge);
+  reader.flush();
+  return merges;
+}
+
+std::string_view find_final_merges(std::string_view text) {
+  constexpr std::string_view kKey = "\"merges\": [\n";
+  const std::size_t end = text.find_last_not_of("} \t\r\n");
+  const void* const key = ::memmem(text.data(), text.size(), kKey.data(), kKey.size());
+  if (key == nullptr || text[end] != ']') return {};
+  return {static_cast<const char*>(key) + kKey.find('['), &text[end] + 1};
+}
+
+std::vector<Merge> read_merges_in_parts(std::string_view list, const Vocabulary& vocabulary) {
+  std::string_view items = list.substr(1, list.size() - 2);
+  const std::size_t last = items.find_last_not_of(" \t\r\n");
+  if (last == items.npos) return {};
+  // No string holds a line break, so this follows a merge. If it does not, a part fails to parse.
+  const std::string separator = {items[last], ',', '\n'};
+  const auto take = [&](std::string_view& rest, std::size_t min_bytes) {
+    const std::size_t found = rest.find(separator, min_bytes);
+    const std::string_view part = rest.substr(0, found == rest.npos ? found : found + 1);
+    rest.remove_prefix(std::min(part.size() + 1, rest.size()));
+    return part;
+  };
+  const auto read = [&](std::string_view rest, std::size_t room) {
+    constexpr std::size_t kPartBytes = 32 << 10;
     std::vector<Merge> merges;
-    merges.reserve(listed.size() - first);
+    merges.reserve(room);
     prefer_huge_pages(merges.data(), merges.capacity() * sizeof(Merge));
-    MergeReader reader(vocabulary, merges, first);
-    std::size_t rank = 0;
-    for (auto merge = listed.begin(); merge != listed.end() && rank < end; ++merge, ++rank) {
-      if (rank >= first) reader.add_json(*merge);
+    MergeReader reader(vocabulary, merges);
+    simdjson::dom::parser parser;
+    std::string part;
+    while (!rest.empty()) {
+      const std::size_t size = part.assign("[").append(take(rest, kPartBytes)).append("]").size();
+      part.append(simdjson::SIMDJSON_PADDING, ' ');
+      Array listed;
+      if (parser.parse(part.data(), size, false).get(listed) != simdjson::SUCCESS)
+        throw Error("not valid JSON");
+      for (const Json merge : listed) reader.add_json(merge);
     }
     reader.flush();
     return merges;
   };
-  const std::size_t half = listed.size() / 2;
-  std::future<std::vector<Merge>> reading_rest = std::async(read, half, SIZE_MAX);
-  std::vector<Merge> merges = read(0, half);
-  const std::vector<Merge> rest = reading_rest.get();
-  merges.append_range(rest);
+  // This is the largest part of loading, which is most of a small job, so two threads share it.
+  const std::size_t room = items.size() / 12;
+  const std::string_view first_half = take(items, items.size() / 2);
+  std::future<std::vector<Merge>> reading_rest = std::async(read, items, room / 2);
+  std::vector<Merge> merges = read(first_half, room);
+  for (Merge merge : reading_rest.get()) {
+    merge.rank = static_cast<std::int32_t>(merges.size());
+    merges.push_back(merge);
+  }
   return merges;
 }
 

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <format>
 
-#include "tokenizer/huggingface/huggingface_merges.h"
 #include "tokenizer/models/unigram_model.h"
 #include "tokenizer/models/wordpiece_model.h"
 
@@ -108,7 +107,12 @@ std::string_view model_type_of(Json model) {
 Vocabulary read_vocabulary(Json tokens) {
   const auto object = as<simdjson::dom::object>(tokens, "vocab");
   Vocabulary vocabulary(object.size());
-  for (const auto [token, id] : object) vocabulary.add(token, as<std::int64_t>(id, token));
+  auto ahead = object.begin();
+  for (std::size_t i = 0; i < Vocabulary::kPrefetchAhead && ahead != object.end(); ++i) ++ahead;
+  for (const auto [token, id] : object) {
+    if (ahead != object.end()) vocabulary.prefetch((ahead++).key());
+    vocabulary.add(token, as<std::int64_t>(id, token));
+  }
   return vocabulary;
 }
 
@@ -126,7 +130,6 @@ BpeSpec read_bpe_model(Json model) {
     spec.unknown_id = spec.vocabulary.find(unknown);
     spec.unknown_is_error = spec.unknown_id == kNoToken;
   }
-  spec.merges = read_json_merges(field<simdjson::dom::array>(model, "merges"), spec.vocabulary);
   return spec;
 }
 

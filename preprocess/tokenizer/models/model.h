@@ -47,6 +47,8 @@ class Model {
   // Models with equal fingerprints give equal ids. It enters the tokenizer's stored hash.
   virtual std::string fingerprint() const = 0;
   virtual std::unique_ptr<Segmenter> make_segmenter() const = 0;
+  // Whether a segmenter throws Error for some words, because the model has no token for unknown text.
+  virtual bool can_fail() const = 0;
 
   // Whether a word may be cut between these two bytes without changing its ids. This gives tokenizers that
   // have no pre-tokenizer short words to cache.

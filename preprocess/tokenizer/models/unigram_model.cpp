@@ -28,6 +28,7 @@ class UnigramModel final : public Model {
                        spec_.byte_fallback);
   }
   std::unique_ptr<Segmenter> make_segmenter() const override { return std::make_unique<Search>(*this); }
+  bool can_fail() const override { return spec_.unknown_id == kNoToken; }
   bool has_byte_fallback() const override { return spec_.byte_fallback; }
 
  private:

@@ -11,6 +11,7 @@
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "tokenizer/models/token_trie.h"
@@ -32,7 +33,8 @@ class Viterbi {
   // Calls `visit(token, id)` for each token in order. A character without a token has the id kNoToken.
   template <typename Visit>
   void search(std::string_view text, Visit visit) {
-    std::fill_n(lattice_.begin(), reach_ + 1, Node());  // An exception may have ended the last search.
+    // An exception may have ended the last search.
+    std::fill_n(lattice_.begin(), std::exchange(reach_, 0) + 1, Node());
     // Where no token spans a place, every path passes through it. So the text before that place is settled,
     // and the lattice stays small however long the text is.
     while (!text.empty()) {

@@ -63,6 +63,22 @@ void Vocabulary::find_expected(std::span<const std::string_view> tokens, std::sp
   }
 }
 
+void Vocabulary::find_all(std::span<const std::string_view> tokens, std::span<std::int32_t> ids) const {
+  find_expected(tokens, ids);
+  std::vector<std::uint32_t> found(tokens.size());
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    __builtin_prefetch(spans_.data() + std::max(ids[i], 0));
+    found[count] = i;
+    count += ids[i] != kNoToken ? 1 : 0;
+  }
+  found.resize(count);
+  for (const std::uint32_t i : found) __builtin_prefetch(token(ids[i]).data());
+  for (const std::uint32_t i : found) {
+    if (token(ids[i]) != tokens[i]) ids[i] = kNoToken;
+  }
+}
+
 void Vocabulary::place(std::string_view token, std::int32_t id, bool may_repeat) {
   const std::uint64_t hashed = hash(token);
   std::size_t slot = slot_of(hashed);

@@ -29,8 +29,17 @@ class Vocabulary {
   // id.
   void append(std::string_view token);
 
+  // Adding many tokens is several times faster if this is called for each token kPrefetchAhead tokens
+  // earlier.
+  static constexpr std::size_t kPrefetchAhead = 16;
+  void prefetch(std::string_view token) const {
+    __builtin_prefetch(&slots_[hash(token) & (slots_.size() - 1)]);
+  }
+
   std::int32_t find(std::string_view token) const { return slots_[slot_of(token, hash(token))].id(); }
-  // Much faster, for many tokens that should all be there: it compares hashes alone. A token that is there
+  // Works like find(), and is faster for many tokens, because their cache misses overlap.
+  void find_all(std::span<const std::string_view> tokens, std::span<std::int32_t> ids) const;
+  // Faster still, for many tokens that should all be there: it compares hashes alone. A token that is there
   // always gets its id, and one that is not passes for another about once in 2^40.
   void find_expected(std::span<const std::string_view> tokens, std::span<std::int32_t> ids) const;
   // Empty for an id without a token.

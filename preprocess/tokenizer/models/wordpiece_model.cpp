@@ -29,6 +29,7 @@ class WordPieceModel final : public Model {
                        unicode::quote(spec_.subword_prefix), spec_.max_word_chars);
   }
   std::unique_ptr<Segmenter> make_segmenter() const override { return std::make_unique<LongestMatch>(*this); }
+  bool can_fail() const override { return unknown_id_ == kNoToken; }
   std::optional<std::string_view> subword_prefix() const override { return spec_.subword_prefix; }
 
  private:

@@ -5,6 +5,7 @@
 
 #include "dcp/checksum.h"
 #include "dcp/file.h"
+#include "tokenizer/bpe/ranked_merges.h"
 #include "tokenizer/files/json_file.h"
 #include "tokenizer/sentencepiece/library_tokenizer.h"
 #include "tokenizer/sentencepiece/normalizer.h"

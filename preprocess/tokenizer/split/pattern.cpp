@@ -1,6 +1,7 @@
 #include "tokenizer/split/pattern.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "dcp/error.h"
@@ -152,8 +153,11 @@ class Matcher {
   std::size_t whitespace() const {
     const std::size_t end = skip(0, kWhite);
     if (pattern_.family != Pattern::kGpt2) {
-      const std::size_t line_break = text_.substr(0, end).find_last_of("\r\n");
-      if (line_break != std::string_view::npos) return line_break + 1;
+      const auto after_last = [&](char byte) -> std::size_t {
+        const void* const found = ::memrchr(text_.data(), byte, end);
+        return found == nullptr ? 0 : static_cast<const char*>(found) + 1 - text_.data();
+      };
+      if (const std::size_t after_break = std::max(after_last('\n'), after_last('\r'))) return after_break;
     }
     return inside(end) && previous(end) > 0 ? previous(end) : end;
   }
@@ -172,6 +176,9 @@ class Matcher {
       const utf8::Char c = utf8::decode(&text_[at]);
       if ((traits_[c.code] & boundary_bits_) != boundary_value_ || !accept(traits_[c.code])) break;
       at += c.size;
+      // The vector code leaves only long words to this matcher, and most of them repeat one character.
+      while (c.size == 1 && at + 8 <= text_.size() && std::memcmp(&text_[at - 1], &text_[at], 8) == 0)
+        at += 8;
     }
     return at;
   }

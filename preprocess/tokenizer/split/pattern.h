@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -62,5 +63,19 @@ inline constexpr std::size_t kSplitRoom = kSplitBytes + 192;
 // The vector version: stores where the first words of `text` end, and returns how many it found, at least
 // one. `text` is not empty and needs kTextPadding.
 std::size_t split_words(const Pattern& pattern, std::string_view text, std::uint32_t* ends);
+
+// Numbers the pairs of bytes, from 0 up to 2^16.
+inline std::size_t pair_index(char before, char after) {
+  return static_cast<std::uint8_t>(before) | static_cast<std::uint8_t>(after) << 8;
+}
+inline std::size_t pair_index(const char* pair) {
+  std::uint16_t both;
+  std::memcpy(&both, pair, sizeof(both));
+  return both;
+}
+
+// Has the contract of split_words(), and ends a word between two bytes if `cuts` has a 1 at their
+// pair_index().
+std::size_t split_between_pairs(const std::uint8_t* cuts, std::string_view text, std::uint32_t* ends);
 
 }  // namespace dcp

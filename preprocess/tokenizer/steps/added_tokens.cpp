@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bitset>
 
-#include "tokenizer/bpe/bpe_model.h"
 #include "tokenizer/split/byte_finder.h"
+#include "tokenizer/split/pattern.h"
 #include "tokenizer/split/trie.h"
 #include "tokenizer/unicode/tables.h"
 #include "tokenizer/unicode/utf8.h"

@@ -30,7 +30,6 @@ class BufferedNext : public Next {
 
  protected:
   ~BufferedNext() = default;
-  bool holds_text() const { return !rewritten_.empty(); }
 
  private:
   std::string rewritten_;
@@ -85,7 +84,10 @@ std::unique_ptr<Segmenter> segmenter_for(const Chain& chain, const Model& model)
 class ChainEncoder final : public Encoder {
  public:
   ChainEncoder(const Chain& chain, const Model& model, std::shared_ptr<WordCache> cache)
-      : chain_(chain), model_(model), words_(segmenter_for(chain, model), std::move(cache)) {
+      : chain_(chain),
+        model_(model),
+        words_can_fail_(model.can_fail() || std::ranges::any_of(chain.word_steps, &Step::can_fail)),
+        words_(segmenter_for(chain, model), std::move(cache), model.vocabulary().id_limit()) {
     links_.reserve(chain.steps.size());
     for (std::size_t step = 0; step < chain.steps.size(); ++step) links_.emplace_back(*this, step + 1);
   }
@@ -96,6 +98,16 @@ class ChainEncoder final : public Encoder {
   }
   void encode_after_token(std::string_view text, TokenBuffer& out) override {
     run({text, Piece::kLater}, out);
+  }
+  void add_to_batch(std::string_view text, EncodedTexts& batch) override {
+    // If a word can fail, it must do so during the call for its own text.
+    if (words_can_fail_) return Encoder::add_to_batch(text, batch);
+    if (batch.ends.empty()) words_.start(batch.ids);
+    add({text, Piece::kTextStart});
+    words_.end_text(batch.ends);
+  }
+  void finish_batch() override {
+    if (!words_can_fail_) words_.flush();
   }
   void ignore_tokens(const std::vector<bool>& by_id) override { ignored_ = by_id; }
   std::uint64_t ignored_count() const override { return ignored_count_; }
@@ -112,10 +124,6 @@ class ChainEncoder final : public Encoder {
       encoder_.ignored_count_ += is_ignored ? 1 : 0;
       return is_ignored;
     }
-    std::string& rewrite() override {
-      if (holds_text()) encoder_.words_.flush();  // Queued words may point into the text.
-      return BufferedNext::rewrite();
-    }
 
    private:
     ChainEncoder& encoder_;
@@ -124,8 +132,17 @@ class ChainEncoder final : public Encoder {
 
   void run(Piece piece, TokenBuffer& out) {
     words_.start(out);
-    feed(0, piece);
+    add(piece);
     words_.flush();
+  }
+
+  void add(Piece piece) {
+    try {
+      feed(0, piece);
+    } catch (...) {
+      words_.drop_open_text();
+      throw;
+    }
     for (Link& link : links_) link.release();
   }
 
@@ -136,18 +153,19 @@ class ChainEncoder final : public Encoder {
     if (text.size() > std::numeric_limits<std::int32_t>::max())
       throw Error("a text is past the limit of 2 GiB");
     do {
-      const std::size_t count = chain_.pattern ? split_words(*chain_.pattern, text, ends_.data())
-                                               : model_.split_at_cuts(text, ends_.data());
-      words_.add_words(text.data(), {ends_.data(), count});
-      text.remove_prefix(ends_[count - 1]);
+      const std::size_t count = chain_.pattern ? split_words(*chain_.pattern, text, &bounds_[1])
+                                               : model_.split_at_cuts(text, &bounds_[1]);
+      words_.add_words(text.data(), {bounds_.data(), count + 1});
+      text.remove_prefix(bounds_[count]);
     } while (!text.empty());
   }
 
   const Chain& chain_;
   const Model& model_;
+  const bool words_can_fail_;
   WordEncoder words_;
-  std::vector<Link> links_;  // What follows each step.
-  std::array<std::uint32_t, kSplitRoom> ends_;
+  std::vector<Link> links_;                             // What follows each step.
+  std::array<std::uint32_t, 1 + kSplitRoom> bounds_{};  // The first word starts at 0.
   std::vector<bool> ignored_;
   std::uint64_t ignored_count_ = 0;
 };

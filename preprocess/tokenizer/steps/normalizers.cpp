@@ -74,6 +74,7 @@ class ReplaceMatches final : public Step {
     out.append(piece.text.substr(done));
     next.pass_rewritten(piece.origin);
   }
+  bool can_fail() const override { return true; }
 
  private:
   Regex regex_;

@@ -37,6 +37,7 @@ class RegexSplit final : public Step {
     if (end < piece.text.size()) advance(piece.text.size(), invert_);
     pass();
   }
+  bool can_fail() const override { return true; }
 
  private:
   bool joins(bool first_is_match, bool second_is_match) const {

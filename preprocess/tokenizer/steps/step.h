@@ -55,6 +55,8 @@ class Step {
   virtual void run(Piece piece, Next& next) const = 0;
   // Whether this step treats the two sides alike with and without the cut. Updates `cut` to its output.
   virtual bool allows_cut(CutContext& /*cut*/) const { return false; }
+  // Whether run() throws Error for some pieces.
+  virtual bool can_fail() const { return false; }
 };
 
 using Steps = std::vector<std::unique_ptr<const Step>>;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <format>
+#include <utility>
 
 #include "tokenizer/bpe/byte_alphabet.h"
+#include "tokenizer/bpe/ranked_merges.h"
 #include "tokenizer/files/base64.h"
 
 namespace dcp {
@@ -11,17 +13,31 @@ namespace dcp {
 std::string_view RankedTokens::add(std::string_view base64, std::int64_t rank) {
   if (base64.empty() || !decode_base64(base64, bytes_))
     throw Error(std::format("the token {:?} is not base64", base64.substr(0, 80)));
-  token_.clear();
-  byte_alphabet::encode(bytes_, token_);
-  vocabulary_.add(token_, first_id_ + rank);
+  if (waiting_count_ == waiting_.size()) add_waiting();
+  Waiting& next = waiting_[waiting_count_++];
+  next.token.clear();
+  byte_alphabet::encode(bytes_, next.token);
+  next.id = first_id_ + rank;
+  vocabulary_.prefetch(next.token);
   return bytes_;
 }
 
+void RankedTokens::add_waiting() {
+  for (const Waiting& each : std::span(waiting_).first(std::exchange(waiting_count_, 0)))
+    vocabulary_.add(each.token, each.id);
+}
+
+const Vocabulary& RankedTokens::vocabulary() {
+  add_waiting();
+  return vocabulary_;
+}
+
 BpeSpec RankedTokens::finish() && {
+  add_waiting();
   for (int byte = 0; byte < 256; ++byte) {
-    token_.clear();
-    byte_alphabet::encode(std::string(1, static_cast<char>(byte)), token_);
-    if (vocabulary_.find(token_) == kNoToken)
+    std::string token;
+    byte_alphabet::encode(std::string(1, static_cast<char>(byte)), token);
+    if (vocabulary_.find(token) == kNoToken)
       throw Error(std::format(
           "the byte 0x{:02X} has no token, so the file is not a whole tiktoken vocabulary", byte));
   }

@@ -1,6 +1,7 @@
 // What the readers of tiktoken's vocabularies share. These files rank tokens of bytes, and list no merges.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -17,17 +18,27 @@ class RankedTokens {
   RankedTokens(std::size_t expected_count, std::int64_t first_id)
       : vocabulary_(expected_count), first_id_(first_id) {}
 
-  // Returns the token's bytes, which stay valid until the next call.
+  // Returns the token's bytes, which stay valid until the next call. A repeated token may be reported by a
+  // later call.
   std::string_view add(std::string_view base64, std::int64_t rank);
-  const Vocabulary& vocabulary() const { return vocabulary_; }
+  const Vocabulary& vocabulary();
   // Throws Error if some byte has no token.
   BpeSpec finish() &&;
 
  private:
+  struct Waiting {
+    std::string token;
+    std::int64_t id = 0;
+  };
+
+  void add_waiting();
+
   Vocabulary vocabulary_;
   std::int64_t first_id_;
   std::string bytes_;
-  std::string token_;
+  // Tokens wait here while their slots in the vocabulary are prefetched.
+  std::array<Waiting, Vocabulary::kPrefetchAhead> waiting_;
+  std::size_t waiting_count_ = 0;
 };
 
 // Reads a JSON list of {rank, token_bytes} until the ids reach `vocab_size`. The special tokens take the ids

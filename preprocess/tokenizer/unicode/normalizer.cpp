@@ -67,11 +67,21 @@ bool Normalizer::normalize(std::string_view text, std::string& out) const {
   std::size_t copied = 0;
   std::u32string codes;
   std::string normal;
-  for (std::size_t at = first_bytes_.find(text, 0); at < text.size();) {
-    if (static_cast<std::uint8_t>(text[at]) < 0x80) {
-      at = first_bytes_.find(text, at + 1);
-      continue;
+  ByteFinder::Block block{};
+  std::size_t searched = 0;
+  // Returns the first character from `from` on that is not inert. `block` holds the candidates that are left.
+  const auto skip_inert = [&](std::size_t from) {
+    for (;;) {
+      for (; block.members != 0; block.members &= block.members - 1) {
+        const std::size_t at = block.start + std::countr_zero(block.members);
+        if (at >= from && !is_inert(utf8::decode(&text[at]).code)) return at;
+      }
+      block = first_bytes_.find_block(text, std::max(from, searched));
+      searched = block.start + ByteFinder::kBlockBytes;
+      if (block.members == 0) return text.size();
     }
+  };
+  for (std::size_t at = 0; (at = skip_inert(at)) < text.size();) {
     // Find the run of characters here that are not inert, and whether it could change.
     const std::size_t run = at;
     bool suspect = false;
@@ -80,10 +90,6 @@ bool Normalizer::normalize(std::string_view text, std::string& out) const {
          at += next.size) {
       suspect |= (info(next.code) & kMayChange) != 0 || combining_class(next.code) < previous;
       previous = combining_class(next.code);
-    }
-    if (at == run) {
-      at += next.size;
-      continue;
     }
     if (!suspect) continue;
     // The character before the run may compose with it.
