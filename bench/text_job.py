@@ -52,9 +52,9 @@ class TextJob:
         """Works like time_peer(), for `tokenizers` 1.x in the environment of `python`."""
 
         def run(model: Path, inputs: list[Path], *settings: object) -> Finished:
-            return run_self_timed(
-                python, Path(__file__).with_name("tokenizers_job.py"), model, *settings, *inputs
-            )
+            script = Path(__file__).with_name("tokenizers_job.py")
+            # With -E it ignores our PYTHONPATH, which leads to the older release.
+            return run_self_timed(python, "-E", script, model, *settings, *inputs)
 
         return self._time_peer(ours, run)
 

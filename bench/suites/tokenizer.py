@@ -112,7 +112,8 @@ def beside_tokenizers(bench: Bench) -> None:
                 f"{theirs.seconds:.2f}",
             ]
             rows.append([*row, f"{ratios[-1]:.1f}x", "yes" if theirs.output else "no"])
-    version = run_process(python, "-c", "import tokenizers; print(tokenizers.__version__)").output.strip()
+    printed = run_process(python, "-E", "-c", "import tokenizers; print(tokenizers.__version__)").output
+    version = printed.strip()
     bench.table(
         ["Tokenizer", "Corpus", "dcp (s)", f"tokenizers {version} (s)", "Speed-up", "Same ids"], sorted(rows)
     )
