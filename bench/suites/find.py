@@ -1,8 +1,8 @@
 """Finding text.
 
 `dcp-find` searches datasets that were made from the three corpora, with 2-byte ids (GPT-2) and with 4-byte
-ids (Qwen3). A dataset is in the page cache, and is listed under several names until there are 500 MB of
-`.bin` files. The time is that of the whole command on one core, with its start and the block checksums.
+ids (Qwen3). A dataset is in the page cache, and is listed under several names until there are enough
+`.bin` files to scan. The time is that of the whole command on one core, with its start and the block checksums.
 
 No other tool searches tokens. The comparison is GNU `grep -F`, which counts the lines that match in the same
 documents as plain text. Its rate is given in the size of the `.bin` files too.
@@ -22,7 +22,6 @@ from timing import Finished, run_process
 CORPORA = ["prose", "code", "multilingual"]
 TOKENIZERS = ["gpt2", "qwen3"]
 TEXT_BYTES = 100_000_000
-SCANNED_BYTES = 500_000_000
 QUERIES = 10_000
 
 
@@ -53,12 +52,12 @@ def read_texts(bench: Bench, name: str) -> Texts:
     return texts
 
 
-def make_datasets(bench: Bench, texts: Texts, tokenizer: str) -> Searched:
+def make_datasets(bench: Bench, texts: Texts, tokenizer: str, scanned_bytes: float) -> Searched:
     folder = bench.emptied("data")
     flags = ["--tokenizer-model", bench.tokenizer(tokenizer), "--append-eod", "--output-prefix", folder / "d"]
     run_process(bench.program("dcp-preprocess"), "--input", texts.corpus, *flags)
     size = (folder / "d_text_document.bin").stat().st_size
-    links = [folder / str(number) for number in range(math.ceil(SCANNED_BYTES / size))]
+    links = [folder / str(number) for number in range(math.ceil(scanned_bytes / size))]
     for link in links:
         link.symlink_to(".")
     return Searched([link / "d_text_document" for link in links], size)
@@ -136,7 +135,7 @@ def compare(bench: Bench, cases_of: Callable[[Texts], Cases], least: float) -> N
             names = [name for name in cases if bench.wants(f"{corpus} {tokenizer} {name}")]
             if not names:
                 continue
-            searched = make_datasets(bench, texts, tokenizer)
+            searched = make_datasets(bench, texts, tokenizer, 2e6 * least)  # Two seconds at the target.
             for name in names:
                 queries, flags = cases[name]
                 done = time_find(bench, searched, queries, flags)

@@ -43,6 +43,18 @@ std::uint64_t load_word(const void* at) {
   return word;
 }
 
+// Returns a bit for each of 64 bytes, which is set unless the byte is 0.
+std::uint64_t nonzero_bytes(const std::uint8_t* bytes) {
+  constexpr std::uint64_t kLowBits = 0x7F7F7F7F7F7F7F7F;
+  constexpr std::uint64_t kGathersHighBits = 0x0002040810204081;
+  std::uint64_t bits = 0;
+  for (std::size_t at = 0; at < 64; at += 8) {
+    const std::uint64_t word = load_word(bytes + at);
+    bits |= ((((word & kLowBits) + kLowBits) | word) & ~kLowBits) * kGathersHighBits >> 56 << at;
+  }
+  return bits;
+}
+
 // Hashes `size` bytes, which are at most kMaxSize. Only the high bits of the result are well mixed.
 template <std::size_t kMaxSize>
 [[gnu::always_inline]] inline std::uint64_t hash_bytes(const char* bytes, std::size_t size) {
@@ -70,7 +82,7 @@ class HashedClass final : public PatternSet::LengthClass {
   HashedClass(std::span<const std::string_view> patterns, std::span<const std::uint32_t> members,
               std::span<std::uint32_t> next_equal)
       : bucket_shift_(shift_for(members.size())),
-        gram_shift_(shift_for(std::max<std::size_t>(16 * members.size(), 1 << 14))),
+        gram_shift_(shift_for(std::max<std::size_t>(16 * members.size(), 1 << 15))),
         key_shift_(shift_for(std::max<std::size_t>(32 * members.size(), 1 << 15))) {
     fill_buckets(patterns, members);
     order_buckets(next_equal);
@@ -85,14 +97,16 @@ class HashedClass final : public PatternSet::LengthClass {
   void find(const TextRange& range, std::vector<Match>& matches) const override {
     for (const LiteralSearch& literal : literals_) literal.find(range, matches);
     if (!literals_.empty()) return;
-    std::array<Probe, kBlockProbes> probes;
     std::array<Candidate, 8 * kBlockProbes> candidates;
     for (std::size_t begin = range.begin; begin < range.end; begin += kBlockProbes * kShape.stride) {
-      const std::size_t end = std::min(begin + kBlockProbes * kShape.stride, range.end);
-      const std::size_t passed = filter_by_gram({range.text, begin, end}, probes.data());
-      const std::size_t count = filter_by_key(range.text, std::span(probes).first(passed), candidates.data());
-      for (const Candidate& candidate : std::span(candidates).first(count)) {
-        if (candidate.offset < end) search_bucket(range.text, candidate, matches);
+      const TextRange block = {range.text, begin, std::min(begin + kBlockProbes * kShape.stride, range.end)};
+      const std::size_t count = filter_by_gram(block, candidates.data());
+      for (std::size_t first = 0; first < count; first += 64) {
+        const std::span group(&candidates[first], std::min<std::size_t>(count - first, 64));
+        for (std::uint64_t passed = filter_by_key(range.text, group); passed != 0; passed &= passed - 1) {
+          const Candidate candidate = group[std::countr_zero(passed)];
+          if (candidate.offset < block.end) search_bucket(range.text, candidate, matches);
+        }
       }
     }
   }
@@ -105,12 +119,6 @@ class HashedClass final : public PatternSet::LengthClass {
     std::uint32_t pattern = 0;
     std::uint32_t prefix =
         PatternSet::kNone;  // The longest entry of the same bucket that this one starts with.
-  };
-  // Bit `key * stride + back` of `starts` means that a pattern with that key size may start `back` bytes
-  // earlier.
-  struct Probe {
-    std::uint32_t offset;
-    std::uint32_t starts;
   };
   struct Candidate {
     std::uint32_t offset;
@@ -176,38 +184,45 @@ class HashedClass final : public PatternSet::LengthClass {
     }
   }
 
-  // The two filters write every candidate and count only those that pass. Without a branch that depends on a
-  // table, the cache misses of many lookups overlap.
-  std::size_t filter_by_gram(const TextRange range, Probe* probes) const {
+  // In both filters, neither a branch nor the address of a store depends on a table while it is being read.
+  // The cache misses of many lookups can then overlap.
+  std::size_t filter_by_gram(const TextRange block, Candidate* candidates) const {
     const std::uint8_t* const grams = grams_.data();
     const int shift = gram_shift_;
-    std::size_t count = 0;
+    const std::size_t first_offset = block.begin + kShape.stride - 1;
+    const std::size_t probes = (block.end - block.begin + kShape.stride - 1) / kShape.stride;
+    // Bit `key * stride + back` says that a pattern with that key size may start `back` bytes before the
+    // gram.
+    std::array<std::uint8_t, kBlockProbes> starts{};
 #pragma GCC unroll 4
-    for (std::size_t at = range.begin; at < range.end; at += kShape.stride) {
-      const std::size_t offset = at + kShape.stride - 1;
-      const std::uint32_t starts = grams[hash_gram(range.text.data() + offset) >> shift];
-      probes[count] = {static_cast<std::uint32_t>(offset), starts};
-      count += starts != 0 ? 1 : 0;
+    for (std::size_t probe = 0; probe < probes; ++probe)
+      starts[probe] = grams[hash_gram(block.text.data() + first_offset + probe * kShape.stride) >> shift];
+
+    std::size_t count = 0;
+    for (std::size_t first = 0; first < probes; first += 64) {
+      for (std::uint64_t passed = nonzero_bytes(&starts[first]); passed != 0; passed &= passed - 1) {
+        const std::size_t probe = first + std::countr_zero(passed);
+        std::uint32_t bits = starts[probe];
+        do {
+          const std::uint32_t bit = std::countr_zero(bits);
+          candidates[count++] = {
+              static_cast<std::uint32_t>(first_offset + probe * kShape.stride - bit % kShape.stride),
+              static_cast<std::uint32_t>(bit / kShape.stride)};
+          bits &= bits - 1;
+        } while (bits != 0);
+      }
     }
     return count;
   }
 
-  std::size_t filter_by_key(std::string_view text, std::span<const Probe> probes,
-                            Candidate* candidates) const {
-    const std::uint64_t* const keys = keys_.data();
-    const int shift = key_shift_;
-    std::size_t count = 0;
-    for (const Probe& probe : probes) {
-      for (std::uint32_t starts = probe.starts; starts != 0; starts &= starts - 1) {
-        const std::uint32_t start = std::countr_zero(starts);
-        const Candidate candidate = {static_cast<std::uint32_t>(probe.offset - start % kShape.stride),
-                                     static_cast<std::uint32_t>(start / kShape.stride)};
-        const std::uint64_t bit = hash_key(text.data() + candidate.offset, candidate.key) >> shift;
-        candidates[count] = candidate;
-        count += keys[bit / 64] >> bit % 64 & 1;
-      }
+  // Returns a bit for each of up to 64 candidates.
+  std::uint64_t filter_by_key(std::string_view text, std::span<const Candidate> candidates) const {
+    std::uint64_t passed = 0;
+    for (const Candidate& candidate : candidates | std::views::reverse) {
+      const std::uint64_t bit = hash_key(text.data() + candidate.offset, candidate.key) >> key_shift_;
+      passed = 2 * passed + (keys_[bit / 64] >> bit % 64 & 1);
     }
-    return count;
+    return passed;
   }
 
   // Any entry that the text starts with is also a prefix of the last entry that does not sort after the text.

@@ -31,10 +31,15 @@ namespace {
 Codec::Codec(std::unique_ptr<Tokenizer> given, const FindOptions& options, std::vector<std::string>& warnings)
     : tokenizer(std::move(given)),
       table(*tokenizer),
-      matcher(texts_to_find(options, *tokenizer, warnings), options.words) {}
+      texts(texts_to_find(options, *tokenizer, warnings)),
+      matcher(texts, options.words) {
+  if (options.words == 0 && texts.size() <= TokenFilter::kMaxPatterns) filter.emplace(table, texts);
+}
 
 ScannedDataset::ScannedDataset(const std::string& prefix, std::size_t given_number, const Codec& given_codec)
     : number(given_number), codec(given_codec), index(prefix) {
+  if (index.dtype() == DType::kFloat32 || index.dtype() == DType::kFloat64)
+    throw Error(prefix + " holds floating-point numbers, not token ids");
   index.check_all();
   index.check_document_bounds();
   measure_documents(index);  // This checks that each sequence starts where the one before it ends.

@@ -12,6 +12,7 @@
 #include "dcp/dataset_index.h"
 #include "dcp/find.h"
 #include "match/query_matcher.h"
+#include "match/token_filter.h"
 #include "text/token_table.h"
 
 namespace dcp::finding {
@@ -22,7 +23,9 @@ struct Codec {
 
   const std::unique_ptr<const Tokenizer> tokenizer;
   const TokenTable table;
+  const std::vector<std::string> texts;  // One for each query.
   const QueryMatcher matcher;
+  std::optional<TokenFilter> filter;  // Without it, all tokens are decoded.
 };
 
 // An open dataset, whose whole index has been checked. It never changes.

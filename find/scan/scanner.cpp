@@ -10,6 +10,10 @@ namespace {
 
 static_assert(ByteBuffer::kPadding >= 2 * kMatchPadding);
 
+// After a skip, the steps start small and then double, so that close hits need no skips.
+constexpr std::size_t kFirstStepTokens = 16;
+constexpr std::size_t kUsualStepTokens = 4096;
+
 bool is_inside_character(std::string_view text, std::size_t offset) {
   return offset < text.size() && (static_cast<std::uint8_t>(text[offset]) & 0xC0) == 0x80;
 }
@@ -17,7 +21,10 @@ bool is_inside_character(std::string_view text, std::size_t offset) {
 }  // namespace
 
 Scanner::Scanner(const FindOptions& options)
-    : options_(options), counts_(options.queries.size()), last_document_of_query_(options.queries.size()) {}
+    : options_(options),
+      context_bytes_(options.count_only ? 0 : options.context_bytes),
+      counts_(options.queries.size()),
+      last_document_of_query_(options.queries.size()) {}
 
 void Scanner::start(CorpusPart part) {
   part_ = std::move(part);
@@ -26,6 +33,9 @@ void Scanner::start(CorpusPart part) {
   window_.reset(part_.dataset->codec.table, next_token_);
   searched_ = 0;
   tagged_document_ = -1;
+  block_.clear();
+  candidate_ = -1;
+  step_tokens_ = kFirstStepTokens;
 }
 
 bool Scanner::scan(Clock::time_point deadline, std::size_t max_bytes, ScannedHits& found) {
@@ -44,16 +54,17 @@ bool Scanner::scan(Clock::time_point deadline, std::size_t max_bytes, ScannedHit
 }
 
 void Scanner::search_next_text() {
-  constexpr std::size_t kMinTokens = 4096;
   constexpr std::size_t kMaxTextBytes = 1 << 30;  // Offsets in the text have 32 bits.
   const Codec& codec = part_.dataset->codec;
   // A match needs this much text on both sides, plus one byte to see where a character starts.
-  const std::size_t margin = codec.matcher.longest_query() + options_.context_bytes + 1;
+  const std::size_t margin = codec.matcher.longest_query() + context_bytes_ + 1;
   const std::size_t dropped = searched_ - std::min(searched_, margin);
   window_.drop_front(dropped);
   searched_ -= dropped;
-  decode(static_cast<std::int64_t>(
-      std::clamp<std::size_t>(kMaxTextBytes / codec.table.max_bytes(), 1, std::max(kMinTokens, margin))));
+  if (codec.filter && window_.token_at(searched_) > candidate_) skip_to_next_candidate();
+  step_tokens_ = std::min({2 * step_tokens_, std::max(kUsualStepTokens, margin),
+                           std::max<std::size_t>(kMaxTextBytes / codec.table.max_bytes(), 1)});
+  decode(static_cast<std::int64_t>(step_tokens_));
 
   const std::string_view text = window_.text();
   const std::size_t end =
@@ -65,6 +76,39 @@ void Scanner::search_next_text() {
   if (!std::ranges::is_sorted(matches_, {}, &Match::offset)) std::ranges::sort(matches_, {}, &Match::offset);
 }
 
+// Starts the window afresh shortly before the next token that passes the filter, unless that token is close.
+void Scanner::skip_to_next_candidate() {
+  const ScannedDataset& dataset = *part_.dataset;
+  const DType dtype = dataset.index.dtype();
+  const std::size_t width = size_of(dtype);
+  const std::int64_t unsearched = window_.token_at(searched_);
+  candidate_ =
+      unsearched + static_cast<std::int64_t>(dataset.codec.filter->find(dtype, tokens_from(unsearched)));
+  constexpr std::size_t kMinSkippedTokens = 128;  // A skip costs about as much as decoding these.
+  if (candidate_ < next_token_ + static_cast<std::int64_t>(std::max(step_tokens_, kMinSkippedTokens))) return;
+
+  std::int64_t document = part_.first_document - (candidate_ < document_end_token_ ? 1 : 0);
+  while (dataset.first_token_of(document + 1) <= candidate_) ++document;
+  const std::int64_t document_start = dataset.first_token_of(document);
+  const std::int64_t earliest = std::max(document_start, next_token_);
+  const auto before = tokens_from(earliest).first((candidate_ - earliest) * width);
+  std::int64_t restart =
+      earliest + static_cast<std::int64_t>(dataset.codec.table.find_restart(dtype, before, context_bytes_));
+  if (restart == candidate_ && document_start < next_token_) return;
+  if (restart == candidate_) restart = document_start;
+
+  done_bytes_ += (restart - next_token_) * width;
+  next_token_ = restart;
+  part_.first_document = document + 1;
+  document_end_token_ = dataset.first_token_of(document + 1);
+  window_.reset(dataset.codec.table, restart);
+  window_.start_document(document, document_start);
+  // Inside a document, the first token's text may be wrong, so it is not searched.
+  if (restart != document_start) decode(1);
+  searched_ = window_.text().size();
+  step_tokens_ = kFirstStepTokens;
+}
+
 void Scanner::decode(std::int64_t max_tokens) {
   const ScannedDataset& dataset = *part_.dataset;
   const auto width = static_cast<std::int64_t>(size_of(dataset.index.dtype()));
@@ -72,33 +116,35 @@ void Scanner::decode(std::int64_t max_tokens) {
     if (next_token_ == document_end_token_) {
       document_end_token_ = dataset.first_token_of(++part_.first_document);
       if (next_token_ == document_end_token_) continue;
-      window_.start_document(part_.first_document - 1);
+      window_.start_document(part_.first_document - 1, next_token_);
     }
-    if (unread_.empty()) read_block();
+    const std::span<const std::byte> unread = tokens_from(next_token_);
     const std::int64_t bytes =
-        std::min((std::min(end, document_end_token_) - next_token_) * width, std::ssize(unread_));
+        std::min((std::min(end, document_end_token_) - next_token_) * width, std::ssize(unread));
     try {
-      window_.append(dataset.index.dtype(), unread_.first(bytes));
+      window_.append(dataset.index.dtype(), unread.first(bytes));
     } catch (const Error& error) {
       throw Error(
           std::format("{}, document {}: {}", dataset.index.prefix(), part_.first_document - 1, error.what()));
     }
-    unread_ = unread_.subspan(bytes);
     next_token_ += bytes / width;
     done_bytes_ += bytes;
   }
 }
 
-// A read ends at a multiple of the block size, so that the next one starts at the start of a checksum's
-// block.
-void Scanner::read_block() {
+std::span<const std::byte> Scanner::tokens_from(std::int64_t first) {
   constexpr std::uint64_t kBlockBytes = 64 << 10;
-  const std::uint64_t width = size_of(part_.dataset->index.dtype());
-  const std::uint64_t start = next_token_ * width;
-  const std::uint64_t end = std::min((start / kBlockBytes + 1) * kBlockBytes, end_token_ * width);
-  block_.clear();
-  part_.dataset->bin.read(start, block_.extend(end - start));
-  unread_ = block_.bytes();
+  const DatasetIndex& index = part_.dataset->index;
+  const std::uint64_t width = size_of(index.dtype());
+  const std::uint64_t offset_bytes = first * width;
+  if (offset_bytes < block_offset_bytes_ || offset_bytes >= block_offset_bytes_ + block_.size()) {
+    // A read that starts with a checksum's block needs no second copy.
+    block_offset_bytes_ = offset_bytes - offset_bytes % block_bytes_of(PairFile::kBin);
+    block_.clear();
+    part_.dataset->bin.read(block_offset_bytes_,
+                            block_.extend(std::min(kBlockBytes, end_token_ * width - block_offset_bytes_)));
+  }
+  return block_.bytes().subspan(offset_bytes - block_offset_bytes_);
 }
 
 void Scanner::report_next_offset(ScannedHits& found) {
@@ -133,8 +179,8 @@ ScannedHit Scanner::describe(const QueryHit& query_hit, const TextWindow::Docume
                              std::size_t offset) const {
   const std::string_view text = window_.text().substr(0, document.end);
   const std::size_t match_end = offset + query_hit.size;
-  std::size_t begin = offset - std::min<std::size_t>(options_.context_bytes, offset - document.begin);
-  std::size_t end = std::min(match_end + options_.context_bytes, document.end);
+  std::size_t begin = offset - std::min(context_bytes_, offset - document.begin);
+  std::size_t end = std::min(match_end + context_bytes_, document.end);
   while (begin < offset && is_inside_character(text, begin)) ++begin;
   while (end > match_end && is_inside_character(text, end)) --end;
 

@@ -1,5 +1,6 @@
 // Reads a part of a dataset, decodes it a few thousand tokens at a time, and searches the text while it is in
-// the processor's cache. It can stop at any point and go on later.
+// the processor's cache. It skips the tokens that a filter rules out. It can stop at any point and go on
+// later.
 //
 // Thread safety: a Scanner belongs to one thread at a time.
 #pragma once
@@ -51,13 +52,16 @@ class Scanner {
   };
 
   void decode(std::int64_t max_tokens);
-  void read_block();
+  // Returns the stored tokens from `first` up to the end of a block, which has at least one.
+  std::span<const std::byte> tokens_from(std::int64_t first);
+  void skip_to_next_candidate();
   void search_next_text();
   void report_next_offset(ScannedHits& found);
   ScannedHit describe(const QueryHit& query_hit, const TextWindow::Document& document,
                       std::size_t offset) const;
 
   const FindOptions& options_;
+  const std::size_t context_bytes_;
   std::vector<QueryCount> counts_;
   std::vector<std::uint64_t>
       last_document_of_query_;      // The value of `document_tag_` at the query's last hit.
@@ -70,7 +74,9 @@ class Scanner {
   std::int64_t document_end_token_ = 0;
   std::int64_t end_token_ = 0;
   ByteBuffer block_;
-  std::span<const std::byte> unread_;  // The rest of the block.
+  std::uint64_t block_offset_bytes_ = 0;
+  std::int64_t candidate_ = -1;  // The last token that has passed the filter.
+  std::size_t step_tokens_ = 0;  // How many tokens to decode next.
 
   TextWindow window_;
   std::size_t searched_ = 0;  // All matches that start before this offset of the window have been found.

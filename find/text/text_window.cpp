@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <type_traits>
 
 namespace dcp::finding {
 
@@ -14,19 +13,15 @@ void TextWindow::reset(const TokenTable& table, std::int64_t first_token) {
   documents_.clear();
 }
 
-void TextWindow::start_document(std::int64_t number) {
-  documents_.push_back(
-      {number, first_token_ + static_cast<std::int64_t>(tokens_), text_.size(), text_.size()});
+void TextWindow::start_document(std::int64_t number, std::int64_t first_token) {
+  documents_.push_back({number, first_token, text_.size(), text_.size()});
   at_start_ = true;
 }
 
 void TextWindow::append(DType dtype, std::span<const std::byte> tokens) {
-  visit_dtype(dtype, [&]<typename Token>(Token) {
-    if constexpr (std::is_integral_v<Token>) {
-      append_ids(std::span(reinterpret_cast<const Token*>(tokens.data()), tokens.size() / sizeof(Token)));
-    } else {
-      throw Error("it holds floating-point numbers, not token ids");
-    }
+  visit_ids(dtype, tokens, [&](auto ids) {
+    append_ids(ids);
+    return ids.size();
   });
   documents_.back().end = text_.size();
 }
@@ -45,7 +40,7 @@ void TextWindow::append_ids(std::span<const Token> ids) {
   }
 }
 
-// A search spends most of its time here. A slot is copied whole, and the next token overwrites the excess.
+// A slot is copied whole, and the next token overwrites the excess.
 template <typename Token>
 std::size_t TextWindow::append_regular(std::span<const Token> ids) {
   using Slot = TokenTable::Slot;
@@ -57,14 +52,12 @@ std::size_t TextWindow::append_regular(std::span<const Token> ids) {
   std::size_t count = 0;
 #pragma GCC unroll 4
   for (; count < ids.size(); ++count) {
-    auto id = static_cast<std::uint64_t>(ids[count]);
-    if constexpr (!std::is_same_v<Token, std::uint16_t>) id = std::min<std::uint64_t>(id, slots.size() - 1);
-    const Slot& slot = slots[id];
+    const Slot& slot = entry_for_id(slots, ids[count]);
     std::size_t added = slot.size;
     std::memcpy(text + size, &slot, sizeof(slot));
     if (added >= Slot::kLong) [[unlikely]] {
       if (added == Slot::kIrregular) break;
-      const std::string_view long_text = table_->long_text(slot);
+      const std::string_view long_text = table_->text_of(slot);
       added = long_text.copy(text + size, long_text.size());
     }
     size += added;

@@ -29,7 +29,7 @@ class TextWindow {
 
   // Empties the window. `first_token` is the place in the .bin file of the next token.
   void reset(const TokenTable& table, std::int64_t first_token);
-  void start_document(std::int64_t number);
+  void start_document(std::int64_t number, std::int64_t first_token);
   // Decodes stored tokens of the current document. Throws Error for an id outside the vocabulary.
   void append(DType dtype, std::span<const std::byte> tokens);
   void drop_front(std::size_t bytes);

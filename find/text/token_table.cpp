@@ -33,4 +33,22 @@ TokenTable::TokenTable(const Tokenizer& tokenizer) : tokenizer_(tokenizer) {
   }
 }
 
+// Only whitespace depends on whether a token is at the start of a text. A regular token with any other text
+// leaves the next token in the middle, wherever it is itself.
+std::size_t TokenTable::find_restart(DType dtype, std::span<const std::byte> tokens,
+                                     std::size_t bytes) const {
+  return visit_ids(dtype, tokens, [&](auto ids) {
+    std::size_t passed = 0;
+    for (std::size_t place = ids.size(); place-- > 0;) {
+      const Slot& slot = entry_for_id(slots(), ids[place]);
+      if (slot.size == Slot::kIrregular) continue;
+      const std::string_view text = text_of(slot);
+      const std::size_t sure = text.size() - (text.starts_with(' ') ? 1 : 0);
+      if (passed >= bytes && sure > 0) return place;
+      passed += sure;
+    }
+    return ids.size();
+  });
+}
+
 }  // namespace dcp::finding

@@ -208,7 +208,11 @@ TEST_P(TextSearch, FindsWhatDecodingFinds) {
     check_search();
   }
   write<std::int32_t>(DType::kInt32, 12, 9000);
-  options_.context_bytes = 9;
+  for (const int context_bytes : {0, 3, 9, 0, 40, 9}) {
+    options_.context_bytes = context_bytes;
+    choose_queries(1 + below(3), 8, 8 + below(40));
+    check_search();
+  }
   choose_queries(60, 9, 70);
   check_search();
   options_.words = 5;
