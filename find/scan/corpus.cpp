@@ -67,12 +67,15 @@ Corpus::Corpus(std::vector<std::string> prefixes, const FindOptions& options,
     if (const std::optional<Manifest> manifest = read_current_manifest(prefixes_[i]))
       recorded[i] = manifest->provenance.tokenizer;
   });
-  const bool job_names_it = !options.tokenizer.named() && options.job && options.job->data.tokenizer;
-  const TokenizerOptions& named = job_names_it ? options.job->data.tokenizer->options : options.tokenizer;
+  TokenizerOptions named = options.tokenizer;
+  if (!named.named() && options.job) {
+    if (const std::optional<TokenizerInfo>& of_job = options.job->data.tokenizer) named = of_job->options;
+  }
   for (std::size_t i = 0; i < prefixes_.size(); ++i) {
-    const std::string hash = recorded[i] ? recorded[i]->hash : "";
+    const std::optional<TokenizerInfo>& info = recorded[i];
+    const std::string hash = info ? info->hash : "";
     if (!codecs_.contains(hash)) {
-      std::unique_ptr<Tokenizer> tokenizer = tokenizer_of(prefixes_[i], recorded[i], named);
+      std::unique_ptr<Tokenizer> tokenizer = tokenizer_of(prefixes_[i], info, named);
       if (!tokenizer) refuse_without_tokenizer(prefixes_[i]);
       codecs_.try_emplace(hash, std::move(tokenizer), options, warnings);
     }

@@ -61,7 +61,7 @@ void Scanner::search_next_text() {
   const std::size_t dropped = searched_ - std::min(searched_, margin);
   window_.drop_front(dropped);
   searched_ -= dropped;
-  if (codec.filter && window_.token_at(searched_) > candidate_) skip_to_next_candidate();
+  if (codec.filter && window_.token_at(searched_) > candidate_) skip_to_next_candidate(*codec.filter);
   step_tokens_ = std::min({2 * step_tokens_, std::max(kUsualStepTokens, margin),
                            std::max<std::size_t>(kMaxTextBytes / codec.table.max_bytes(), 1)});
   decode(static_cast<std::int64_t>(step_tokens_));
@@ -77,13 +77,12 @@ void Scanner::search_next_text() {
 }
 
 // Starts the window afresh shortly before the next token that passes the filter, unless that token is close.
-void Scanner::skip_to_next_candidate() {
+void Scanner::skip_to_next_candidate(const TokenFilter& filter) {
   const ScannedDataset& dataset = *part_.dataset;
   const DType dtype = dataset.index.dtype();
   const std::size_t width = size_of(dtype);
   const std::int64_t unsearched = window_.token_at(searched_);
-  candidate_ =
-      unsearched + static_cast<std::int64_t>(dataset.codec.filter->find(dtype, tokens_from(unsearched)));
+  candidate_ = unsearched + static_cast<std::int64_t>(filter.find(dtype, tokens_from(unsearched)));
   constexpr std::size_t kMinSkippedTokens = 128;  // A skip costs about as much as decoding these.
   if (candidate_ < next_token_ + static_cast<std::int64_t>(std::max(step_tokens_, kMinSkippedTokens))) return;
 

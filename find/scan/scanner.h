@@ -54,7 +54,7 @@ class Scanner {
   void decode(std::int64_t max_tokens);
   // Returns the stored tokens from `first` up to the end of a block, which has at least one.
   std::span<const std::byte> tokens_from(std::int64_t first);
-  void skip_to_next_candidate();
+  void skip_to_next_candidate(const TokenFilter& filter);
   void search_next_text();
   void report_next_offset(ScannedHits& found);
   ScannedHit describe(const QueryHit& query_hit, const TextWindow::Document& document,

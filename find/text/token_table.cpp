@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <format>
+#include <ranges>
 
 #include "dcp/error.h"
 
@@ -16,9 +17,9 @@ TokenTable::TokenTable(const Tokenizer& tokenizer) : tokenizer_(tokenizer) {
   }
   slots_ = HugeArray<Slot>(std::max<std::int64_t>(vocab_size, 1 << 16) + 1);
   std::string text;
-  for (std::int64_t id = 0; Slot& slot : slots_.span()) {
+  for (const auto [id, slot] : std::views::enumerate(slots_.span())) {
     text.clear();
-    if (id >= vocab_size || tokenizer.decode_token(id++, false, text)) {
+    if (id >= vocab_size || tokenizer.decode_token(id, false, text)) {
       slot.size = Slot::kIrregular;
     } else if (text.size() <= slot.text.size()) {
       std::ranges::copy(text, slot.text.begin());

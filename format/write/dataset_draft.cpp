@@ -285,21 +285,20 @@ Manifest DatasetDraft::seal(const DraftExtent& whole, Provenance provenance) {
   const std::string partial_index = directory_ + kIndex + ".partial";
   Manifest manifest{dtype_, whole.counts, whole.tokens, {}, std::move(provenance)};
   // Each file starts on its way to the disk as soon as it is complete, so the syncs wait for them together.
-  const auto started = [](const File& file) -> const File& {
-    file.start_writeback(0, 0);
-    return file;
-  };
-  const File& tokens = started(tokens_.flush(whole.tokens.size_bytes));
+  const auto start_writeback = [](const File& file) { file.start_writeback(0, 0); };
+  const File& tokens = tokens_.flush(whole.tokens.size_bytes);
+  start_writeback(tokens);
   {
     GrowingFile growing_index(partial_index, 0);
     ChecksumDraft index_checksums(directory_, PairFile::kIdx);
     manifest.idx = write_index(growing_index, index_checksums, whole.counts);
-    const File& index = started(growing_index.flush(manifest.idx.size_bytes));
+    const File& index = growing_index.flush(manifest.idx.size_bytes);
+    start_writeback(index);
     const File checksums = File::open_for_update(directory_ + kChecksums);
     ChecksumDraft::write(checksums, index_checksums, manifest.idx, token_checksums_, manifest.bin);
-    started(checksums);
+    start_writeback(checksums);
     manifest.origins = origins_.finish();
-    if (manifest.origins) started(*origins_.file());
+    if (manifest.origins) start_writeback(*origins_.file());
     // The manifest needs no temporary name, because nothing reads it until the index has its final name.
     const File manifest_file = open_array(directory_ + kManifest, 0);
 
@@ -310,7 +309,7 @@ Manifest DatasetDraft::seal(const DraftExtent& whole, Provenance provenance) {
     manifest.idx_fingerprint = FileFingerprint::of(index.path());
     const std::string text = to_json(manifest);
     manifest_file.write_at(0, std::as_bytes(std::span(text)));
-    started(manifest_file);
+    start_writeback(manifest_file);
     checksums.sync();
     if (manifest.origins) origins_.file()->sync();
     manifest_file.sync();

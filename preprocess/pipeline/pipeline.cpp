@@ -263,18 +263,21 @@ class Pipeline {
     const bool is_pipe = job_.inputs[slices_[item.slice].input].kind == InputKind::kPipe;
     const std::uint64_t stored =
         is_pipe ? item.chunk.stored_bytes : std::min(item.chunk.stored_bytes, slice_bytes);
-    unsaved_bytes_ += std::max(advance_to(slice_start_bytes_ + stored), item.chunk.text_bytes);
-    if (is_checkpoint_due() && job_.is_repeatable()) {
+    const std::uint64_t gain = std::max(advance_to(slice_start_bytes_ + stored), item.chunk.text_bytes);
+    unsaved_bytes_ += gain;
+    period_bytes_ += gain;
+    const bool ends_period = period_bytes_ >= checkpoint_bytes_;
+    if (ends_period) period_bytes_ = 0;
+    if ((ends_period || wants_extra_checkpoint()) && job_.is_repeatable()) {
       writer_.start_checkpoint();
       unsaved_bytes_ = 0;
     }
   }
 
-  // Checkpoints come closer together near the end. The final sync cannot overlap with any work, and this
-  // leaves it little to do.
-  bool is_checkpoint_due() const {
+  // Extra checkpoints come ever closer together near the end, if the disk keeps up. The final sync cannot
+  // overlap with any work, and they leave it little to do.
+  bool wants_extra_checkpoint() const {
     constexpr std::uint64_t kMinGapBytes = 6 << 20;
-    if (unsaved_bytes_ >= checkpoint_bytes_) return true;
     const std::uint64_t left_bytes = total_bytes_ - std::min(total_bytes_, writer_.state().done_bytes);
     return left_bytes >= kMinGapBytes / 2 && unsaved_bytes_ >= std::max(left_bytes, kMinGapBytes) &&
            !writer_.is_storing_checkpoint();
@@ -315,6 +318,7 @@ class Pipeline {
   std::uint64_t slice_start_bytes_ = 0;
   std::uint64_t total_bytes_ = 0;
   std::uint64_t unsaved_bytes_ = 0;
+  std::uint64_t period_bytes_ = 0;  // Since the last regular checkpoint.
   double commit_seconds_ = 0;
 };
 

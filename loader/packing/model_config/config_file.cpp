@@ -80,7 +80,8 @@ bool ConfigFile::is_text(std::string_view name) const {
 
 bool ConfigFile::is_on(std::string_view name) const {
   const nlohmann::json* const value = find(name);
-  return value != nullptr && !value->empty() && *value != false && *value != 0 && *value != "";
+  return value != nullptr && !value->empty() && *value != false && *value != 0 &&
+         *value != nlohmann::json("");
 }
 
 std::vector<std::string_view> ConfigFile::keys_that_are_on() const {

@@ -119,7 +119,7 @@ def test_data_that_fails_its_manifest_gets_no_checksums(damage):
         flip_bit(f"{prefix}.{damage}", {"bin": 7000, "idx": 34 + 12 * 6000 + 8}[damage])
     error = add(prefix, status=1).stderr
     assert ("has 100 bytes" if damage == "cut" else f".{damage}: its checksum is") in error
-    assert os.listdir(f"{prefix}.dcp") == ["manifest.json"]
+    assert sorted(os.listdir(f"{prefix}.dcp")) == ["manifest.json", "origins"]
 
 
 @pytest.mark.parametrize("damage", [8, 20, 64, 127, 700, "empty", "cut", "zeros"])
