@@ -156,7 +156,7 @@ class StepSearch : public ::testing::TestWithParam<unsigned> {
     for (int step = 2 + below(10); step > 0 && loader.steps_left() > 0; --step) loader.next_step();
     job_.data.continue_from = loader.state();
     job_.data.seq_length = 36 - job_.data.seq_length;
-    *job_.data.train_iters += 15;
+    job_.data.train_iters = job_.data.train_iters.value_or(0) + 15;
     if (job_.data.data_path.size() > 2) job_.data.data_path[0] += "1";
   }
 
@@ -227,7 +227,7 @@ TEST_P(StepSearch, FollowsChangedRuns) {
     job_.data.data_path = {"1", job_.data.data_path[0], "2", job_.data.data_path[1]};
   change_run();
   if (one_in(2)) change_run();
-  if (one_in(2)) job_.data.phase_transition_iterations = {*job_.data.train_iters - 4};
+  if (one_in(2)) job_.data.phase_transition_iterations = {job_.data.train_iters.value_or(0) - 4};
   check_steps();
 }
 
