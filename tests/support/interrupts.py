@@ -19,11 +19,14 @@ def read_with_interrupts(iterator, after_each_interrupt=lambda items: None):
 
     def interrupt(_, frame):
         nonlocal is_armed
+        if not is_armed:
+            return
+        is_armed = False  # On a busy machine, the next signal comes before the walk below has ended.
         while frame is not None and not frame.f_code.co_filename.startswith(PACKAGE):
             frame = frame.f_back
-        if is_armed and frame is not None and next(turns):
-            is_armed = False
+        if frame is not None and next(turns):
             raise KeyboardInterrupt
+        is_armed = True
 
     items, interrupts = [], 0
     before = signal.signal(signal.SIGALRM, interrupt)
