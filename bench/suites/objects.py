@@ -122,11 +122,9 @@ def training(bench: Bench) -> None:
     remote = replace(local, data_path=[f"s3://{BUCKET}/data"], object_cache=bench.scratch / "copies")
     expected = run_alone([], read_with_dcp, local.keywords()).output
 
-    with seaweedfs(program) as port, contextlib.closing(FaultProxy(port)) as proxy:
+    files = [bench.scratch / name for name in ("data.bin", "data.idx")]
+    with seaweedfs(program, BUCKET, files) as port, contextlib.closing(FaultProxy(port)) as proxy:
         client = client_of(port, attempts=10)  # SeaweedFS fails some requests while it makes new volumes.
-        client.create_bucket(Bucket=BUCKET)
-        for name in ("data.bin", "data.idx"):
-            client.upload_file(bench.scratch / name, BUCKET, name)
         os.environ |= aws_variables(f"http://127.0.0.1:{port}")
         peer = run_alone([], read_with_megatron, replace(remote, cache=bench.scratch / "peer")).output
         os.environ |= aws_variables(proxy.endpoint)

@@ -1,6 +1,7 @@
 """S3 servers on loopback, and the environment that keeps every client on them."""
 
 import contextlib
+import http.client
 import json
 import os
 import socket
@@ -8,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -72,8 +73,8 @@ def moto() -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def seaweedfs(program: str) -> Iterator[int]:
-    """Yields the port. `program` is SeaweedFS's `weed`."""
+def seaweedfs(program: str, bucket: str = "ready", files: Iterable[Path] = ()) -> Iterator[int]:
+    """Yields the port. `program` is SeaweedFS's `weed`. The server starts with `files` in `bucket`."""
     from botocore.exceptions import BotoCoreError, ClientError
 
     names = [f"-{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
@@ -101,14 +102,26 @@ def seaweedfs(program: str) -> Iterator[int]:
                 try:
                     # The server answers before it has a volume to store anything in.
                     if not client.list_buckets()["Buckets"]:
-                        client.create_bucket(Bucket="ready")
-                    client.put_object(Bucket="ready", Key="ready", Body=bytes(1 << 20))
+                        client.create_bucket(Bucket=bucket)
+                    client.put_object(Bucket=bucket, Key="ready", Body=bytes(1 << 20))
                     break
                 except (BotoCoreError, ClientError):
                     if server.poll() is not None or time.monotonic() > deadline:
                         raise
                     time.sleep(0.3)
+            for path in files:
+                _store_in_large_chunks(path, bucket, filer_port=ports[names.index("-filer.port")])
             yield ports[0]
+
+
+def _store_in_large_chunks(path: Path, bucket: str, filer_port: int) -> None:
+    """Each read costs SeaweedFS time for every chunk of the object, and its S3 API makes chunks of 8 MB."""
+    connection = http.client.HTTPConnection("127.0.0.1", filer_port, blocksize=1 << 20)
+    with contextlib.closing(connection), path.open("rb") as file:
+        headers = {"Content-Length": str(path.stat().st_size)}
+        connection.request("PUT", f"/buckets/{bucket}/{path.name}?maxMB=128", file, headers)
+        if (reply := connection.getresponse()).status != http.client.CREATED:
+            raise OSError(f"SeaweedFS did not store {path}: {reply.read()!r}")
 
 
 def any_server() -> contextlib.AbstractContextManager[int]:
