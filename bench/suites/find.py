@@ -2,7 +2,8 @@
 
 `dcp-find` searches datasets that were made from the three corpora, with 2-byte ids (GPT-2) and with 4-byte
 ids (Qwen3). A dataset is in the page cache, and is listed under several names until there are enough
-`.bin` files to scan. The time is that of the whole command on one core, with its start and the block checksums.
+`.bin` files to scan. The time is that of the whole command on one core, with its start and the block
+checksums.
 
 No other tool searches tokens. The comparison is GNU `grep -F`, which counts the lines that match in the same
 documents as plain text. Its rate is given in the size of the `.bin` files too.
